@@ -29,3 +29,4 @@ pub mod status;
 pub mod supply;
 mod template;
 pub mod text;
+pub mod work;

@@ -42,6 +42,9 @@ impl Consent {
         for change in &preview.changes {
             let (harm, fix) = match &change.harm {
                 Some(harm @ Harm::EndsWork(_)) if !self.end_work => (harm, "wait for that work to end, or add --force"),
+                Some(harm @ Harm::MayEndWork(_)) if !self.end_work => {
+                    (harm, "bring the scheduler back so that it can be asked, or add --force")
+                }
                 Some(harm @ Harm::DeletesData(_)) if !self.delete_data => (harm, "add --delete-data"),
                 _ => continue,
             };

@@ -11,6 +11,7 @@ use crate::hostlist;
 use crate::node::Subject;
 use crate::problem::{counted, printable};
 use crate::text::Text;
+use crate::work::Work;
 
 /// How many different versions of one file's diff the text shows.
 const DIFFS_SHOWN: usize = 3;
@@ -44,6 +45,8 @@ pub enum Action {
 pub enum Harm {
     /// With the ids of the jobs.
     EndsWork(Vec<String>),
+    /// With the reason why nobody can tell.
+    MayEndWork(String),
     DeletesData(String),
 }
 
@@ -94,12 +97,22 @@ impl Action {
 }
 
 impl Harm {
+    /// Of a change that ends whatever `work` is.
+    pub fn ending(work: &Work) -> Option<Self> {
+        match work {
+            Work::Idle => None,
+            Work::Running(jobs) => Some(Self::EndsWork(jobs.clone())),
+            Work::Unknown(why) => Some(Self::MayEndWork(why.clone())),
+        }
+    }
+
     pub fn describe(&self) -> String {
         match self {
             Self::EndsWork(jobs) => {
                 let more = if jobs.len() > 5 { ", ..." } else { "" };
                 format!("ends {} ({}{more})", counted(jobs.len(), "job"), jobs[..jobs.len().min(5)].join(", "))
             }
+            Self::MayEndWork(why) => format!("may end jobs, which cannot be listed: {why}"),
             Self::DeletesData(what) => format!("deletes {what}"),
         }
     }
