@@ -17,6 +17,13 @@ impl Work {
         if jobs.is_empty() { Self::Idle } else { Self::Running(jobs) }
     }
 
+    /// Of a scheduler that cannot be asked: idle only if the node itself shows no trace of a job.
+    pub fn unheard(why: &str, traces: impl IntoIterator<Item = String>) -> Self {
+        let Self::Running(jobs) = Self::of(traces) else { return Self::Idle };
+        let more = if jobs.len() > 10 { ", ..." } else { "" };
+        Self::Unknown(format!("{why}, and the node has traces of {}{more}", jobs[..jobs.len().min(10)].join(", ")))
+    }
+
     /// Both together. Known jobs are named in preference to a doubt.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
@@ -24,5 +31,11 @@ impl Work {
             (Self::Idle, other) | (Self::Unknown(_), other @ Self::Running(_)) => other,
             (first, _) => first,
         }
+    }
+}
+
+impl FromIterator<Self> for Work {
+    fn from_iter<T: IntoIterator<Item = Self>>(all: T) -> Self {
+        all.into_iter().fold(Self::Idle, Self::and)
     }
 }

@@ -4,6 +4,8 @@
 
 #[path = "plans/convergence.rs"]
 mod convergence;
+#[path = "plans/guard.rs"]
+mod guard;
 
 use inspan_core::facts::Facts;
 use inspan_core::fleet::{Fleet, Machine, membership, network, preflight};

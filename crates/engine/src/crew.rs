@@ -8,7 +8,6 @@ use inspan_core::node::NodeName;
 use inspan_core::plan::{self, NodeState};
 use inspan_core::problem::Problem;
 use inspan_core::resource::Resource;
-use inspan_core::stacks;
 
 use crate::error::{Error, Result};
 use crate::node::Connection;
@@ -57,11 +56,9 @@ impl Crew {
         desired.iter().for_each(|resource| own.entry(resource.node).or_default().push(resource));
         let (own, head) = (&own, self.machines.get(&NodeName::HEAD));
         let looks = self.links.iter_mut().zip(self.machines.values()).map(|((node, link), machine)| async move {
-            let record = machine.facts.record.clone();
-            let queries = plan::queries(own.get(node).into_iter().flatten().copied(), record.as_deref());
-            let work = stacks::work(&head.unwrap_or(machine).facts, *node, &machine.facts);
-            let bare_jobs = stacks::base::jobs(&machine.facts);
-            Ok((*node, NodeState { observation: link.observe(&queries).await?, record, work, bare_jobs }))
+            let queries = plan::queries(own.get(node).into_iter().flatten().copied(), machine.facts.record.as_deref());
+            let observation = link.observe(&queries).await?;
+            Ok((*node, NodeState::new(&head.unwrap_or(machine).facts, *node, &machine.facts, observation)))
         });
         Ok(all(looks).await?.into_iter().collect())
     }

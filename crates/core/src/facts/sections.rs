@@ -33,6 +33,15 @@ impl Sections {
         self.0.get(section).map_or("", |text| text.trim())
     }
 
+    /// The lines that have `N` fields between bars. The last field may hold bars of its own.
+    pub fn rows<const N: usize>(&self, section: &str) -> impl Iterator<Item = [&str; N]> + use<'_, N> {
+        self.text(section).lines().filter_map(|line| line.splitn(N, '|').collect::<Vec<_>>().try_into().ok())
+    }
+
+    pub fn lines(&self, section: &str) -> impl Iterator<Item = String> + use<'_> {
+        self.text(section).lines().map(str::to_owned)
+    }
+
     pub fn value(&self, section: &str, key: &str) -> Option<&str> {
         self.text(section).lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
     }

@@ -82,6 +82,28 @@ pub fn unfinished(jobs: &[RayJob]) -> Vec<String> {
     super::unfinished(jobs.iter().map(RayJob::job))
 }
 
+/// Whether this is the class of an actor that Ray's libraries keep for their own books.
+pub fn is_helper(class: &str) -> bool {
+    let helpers = ["_StatsActor", "_Autoscaling", "AutoscalingRequester", "ActorLocationTracker", "TrainStateActor"];
+    helpers.iter().any(|helper| class.starts_with(helper))
+}
+
+/// From the answer to `/api/v0/actors`: those that have outlived their jobs. `None` unless the list is whole.
+pub fn detached_actors(answer: Answer, jobs: &[RayJob]) -> Option<Vec<String>> {
+    let value: Value = answer.json().ok()?;
+    let list = &value["data"]["result"];
+    let unfinished: Vec<_> =
+        jobs.iter().filter(|job| !job.job().state.is_over()).map(|job| job.job_id.as_deref()).collect();
+    let name = |actor: &Value| {
+        let class = actor["class_name"].as_str().unwrap_or_default();
+        let name = actor["name"].as_str().filter(|name| !name.is_empty()).unwrap_or(class);
+        let has_job = class == "JobSupervisor" || unfinished.contains(&actor["job_id"].as_str());
+        (!has_job && !is_helper(class)).then(|| format!("actor {}", tail(name, 1)))
+    };
+    let actors: Vec<String> = list["result"].as_array()?.iter().filter_map(name).collect();
+    (!actors.is_empty() || list["num_after_truncation"].as_u64() >= list["total"].as_u64()).then_some(actors)
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RayNode {
     pub address: String,

@@ -92,9 +92,8 @@ fn write(resource: &Resource, file: &File, digest: String, state: &NodeState) ->
     };
     let undo = Undo::File { path: file.path.clone(), owner: file.owner.clone(), reload: file.reload.clone() };
     let step = claiming(resource, Op::Write { file: file.clone(), keep_copy }, undo, state);
-    let harm = state.harm_to_work().filter(|_| file.ends_work && found.is_some_and(|found| found.digest != digest));
     let receipt = Some(Entry::Applied { id: resource.id.clone(), digest });
-    Some(Step { receipt, ..step }.shown_as(action, detail).with_diff(diff).with_harm(harm))
+    Some(Step { receipt, ..step }.shown_as(action, detail).with_diff(diff))
 }
 
 fn edit(resource: &Resource, block: &Block, state: &NodeState) -> Result<Option<Step>, Problem> {

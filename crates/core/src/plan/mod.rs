@@ -4,6 +4,7 @@
 
 mod apply;
 mod change;
+mod guard;
 mod observation;
 mod preview;
 mod revert;
@@ -16,6 +17,7 @@ pub use self::change::{Action, Change, Diff, Harm, describe};
 pub use self::observation::{FileState, Observation, Query, UnitState, queries};
 pub use self::preview::Preview;
 pub use self::schedule::Schedule;
+use crate::facts::Facts;
 use crate::fleet::Roster;
 use crate::node::{NodeName, Subject};
 use crate::problem::Problem;
@@ -23,17 +25,21 @@ use crate::record::{Claim, Entry, Record};
 use crate::resource::{File, Packages, Ref, Resource, file_id};
 use crate::script::Script;
 use crate::secret::Fingerprints;
+use crate::stacks;
 use crate::supply::Supply;
+use crate::work::Work;
+
+/// Those that answer.
+pub type Nodes = BTreeMap<NodeName, NodeState>;
 
 /// What the planner knows about one node.
 #[derive(Debug, Clone, Default)]
 pub struct NodeState {
     pub record: Option<Arc<Record>>,
     pub observation: Observation,
-    /// The ids of the jobs that would end with it.
-    pub work: Vec<String>,
-    /// The ids of its jobs that run under no scheduler, and so under no unit.
-    pub bare_jobs: Vec<String>,
+    pub facts: Option<Facts>,
+    /// What would end with it.
+    pub work: Work,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -139,11 +145,18 @@ impl Step {
         self.change = self.change.map(|change| Change { harm, ..change });
         self
     }
+
+    /// Whether it stops, restarts or takes back this resource.
+    pub(crate) fn interrupts(&self, id: &str) -> bool {
+        let is_restart = self.change.as_ref().is_some_and(|change| change.action == Action::Restart);
+        self.resource == id && (is_restart || matches!(self.op, Op::Stop { .. } | Op::Undo { .. }))
+    }
 }
 
 impl NodeState {
-    fn harm_to_work(&self) -> Option<Harm> {
-        (!self.work.is_empty()).then(|| Harm::EndsWork(self.work.clone()))
+    pub fn new(head: &Facts, node: NodeName, facts: &Facts, observation: Observation) -> Self {
+        let work = stacks::work(head, node, Some(facts));
+        Self { record: facts.record.clone(), observation, facts: Some(facts.clone()), work }
     }
 
     fn applied(&self, id: &str) -> Option<&str> {
@@ -160,12 +173,7 @@ impl NodeState {
 /// Nodes of `nodes` that have no resource in `desired` leave the cluster.
 ///
 /// `delete_data` also purges packages that the user chose, which deletes what those packages stored.
-pub fn plan(
-    desired: &[Resource],
-    nodes: &BTreeMap<NodeName, NodeState>,
-    secrets: &Fingerprints,
-    delete_data: bool,
-) -> Result<Plan, Problem> {
+pub fn plan(desired: &[Resource], nodes: &Nodes, secrets: &Fingerprints, delete_data: bool) -> Result<Plan, Problem> {
     let by_reference: BTreeMap<Ref, &Resource> =
         desired.iter().map(|resource| (resource.reference(), resource)).collect();
     let mut own: BTreeMap<NodeName, Vec<&Resource>> = nodes.keys().map(|node| (*node, Vec::new())).collect();
@@ -195,6 +203,10 @@ pub fn plan(
     // Until a node is clean, the roster is the only way to find it again.
     if let Some(position) = positions.get(&Ref { node: NodeName::HEAD, id: file_id(Roster::PATH) }) {
         steps[*position].needs.extend(removals);
+    }
+    for step in &mut steps {
+        let harm = guard::harm(step, !own[&step.node].is_empty(), nodes);
+        step.change = step.change.take().map(|change| Change { harm: change.harm.or(harm), ..change });
     }
     Ok(Plan { steps })
 }

@@ -16,7 +16,7 @@ pub(super) fn steps(
 ) -> Result<Vec<Step>, Problem> {
     let Some(record) = &state.record else { return Ok(Vec::new()) };
     let unwanted = record.claims.iter().rev().filter(|claim| !desired.iter().any(|resource| resource.id == claim.id));
-    let ending = (desired.is_empty() && !state.bare_jobs.is_empty()).then(|| Ok(end_bare_jobs(node, state)));
+    let ending = end_bare_jobs(node, state).filter(|_| desired.is_empty()).map(Ok);
     let releases = unwanted.map(|claim| release(node, claim, state));
     let mut steps = ending.into_iter().chain(releases).collect::<Result<Vec<_>, _>>()?;
     steps.extend(uninstall(node, record, desired, delete_data));
@@ -26,9 +26,11 @@ pub(super) fn steps(
     Ok(steps)
 }
 
-fn end_bare_jobs(node: NodeName, state: &NodeState) -> Step {
+/// They run under no scheduler, and so under no unit.
+fn end_bare_jobs(node: NodeName, state: &NodeState) -> Option<Step> {
+    let harm = Harm::ending(&base::jobs(state.facts.as_ref()?))?;
     let op = Op::Undo { script: base::end_jobs(), before: String::new() };
-    Step::new(node, "jobs", op).shown_as(Action::Stop, "").with_harm(Some(Harm::EndsWork(state.bare_jobs.clone())))
+    Some(Step::new(node, "jobs", op).shown_as(Action::Stop, "").with_harm(Some(harm)))
 }
 
 fn release(node: NodeName, claim: &Claim, state: &NodeState) -> Result<Step, Problem> {
@@ -53,10 +55,7 @@ fn release(node: NodeName, claim: &Claim, state: &NodeState) -> Result<Step, Pro
                 .shown_as(Action::Restore, "")
                 .with_diff(Some(diff))
         }
-        Undo::Unit { name, end_work } => {
-            let harm = state.harm_to_work().filter(|_| end_work.is_some());
-            step(Op::Stop { unit: name, before, end_work }).shown_as(Action::Stop, "").with_harm(harm)
-        }
+        Undo::Unit { name, end_work } => step(Op::Stop { unit: name, before, end_work }).shown_as(Action::Stop, ""),
         Undo::Command { script } => step(Op::Undo { script, before }).shown_as(Action::Remove, ""),
     })
 }

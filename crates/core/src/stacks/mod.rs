@@ -10,11 +10,13 @@ use std::collections::BTreeSet;
 use crate::facts::Facts;
 use crate::fleet::{Fleet, Machine, Node};
 use crate::node::NodeName;
+use crate::plan::{Harm, Nodes, Step};
 use crate::problem::Problem;
 use crate::resource::{Packages, Resource};
 use crate::script::Script;
 use crate::secret::Secret;
 use crate::spec::{Cluster, StackName};
+use crate::work::Work;
 
 pub const ALL: [&dyn Stack; 4] = [&base::Base, &slurm::Slurm, &k3s::K3s, &ray::Ray];
 
@@ -44,10 +46,11 @@ pub trait Stack: Sync {
 
     fn resources(&self, fleet: &Fleet) -> Result<Vec<Resource>, Problem>;
 
-    /// The ids of the jobs that would end with this node.
-    fn work(&self, _head: &Facts, _node: NodeName, _facts: &Facts) -> Vec<String> {
-        Vec::new()
-    }
+    /// What would end with this node. It has no `facts` if it does not answer.
+    fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work;
+
+    /// What a step on a node that stays would cost, beyond what `ends_work` and `end_work` declare.
+    fn harm(&self, step: &Step, head: &Facts, nodes: &Nodes) -> Option<Harm>;
 
     /// What the stack itself holds against a node now.
     fn trouble(&self, _head: &Facts, _node: NodeName) -> Option<String> {
@@ -94,8 +97,8 @@ pub fn secrets(cluster: &Cluster) -> impl Iterator<Item = Secret> {
 }
 
 /// Asks every stack, since the file may have dropped the one that is running.
-pub fn work(head: &Facts, node: NodeName, facts: &Facts) -> Vec<String> {
-    ALL.iter().flat_map(|stack| stack.work(head, node, facts)).collect()
+pub fn work(head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+    ALL.iter().map(|stack| stack.work(head, node, facts)).collect()
 }
 
 /// Everything that the fleet's nodes should have.

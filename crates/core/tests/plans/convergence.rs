@@ -35,18 +35,26 @@ struct World(BTreeMap<NodeName, Machine>);
 
 /// What a cluster file asks for. Nothing is `down`.
 #[derive(Debug, Clone, Default)]
-struct Wish {
-    resources: Vec<Resource>,
-    secrets: Fingerprints,
+pub struct Wish {
+    pub resources: Vec<Resource>,
+    pub secrets: Fingerprints,
+}
+
+pub fn wish(nodes: usize, settings: &str) -> Wish {
+    let mut fleet = fleet(&vec![VM; nodes], settings).unwrap();
+    let secrets = stacks::secrets(&fleet.cluster).map(|secret| (secret.label(), digest::of(secret.label())));
+    fleet.secrets.digests = secrets.collect();
+    Wish { resources: stacks::desired(&fleet).unwrap(), secrets: fleet.secrets }
+}
+
+/// The nodes as they are once `up` has finished.
+pub fn installed(wish: &Wish) -> Vec<NodeState> {
+    let mut world = World::rented();
+    world.run(wish, usize::MAX, 0);
+    world.0.values().map(Machine::state).collect()
 }
 
 fn wishes() -> Vec<Wish> {
-    let wish = |nodes: usize, settings: &str| {
-        let mut fleet = fleet(&vec![VM; nodes], settings).unwrap();
-        let secrets = stacks::secrets(&fleet.cluster).map(|secret| (secret.label(), digest::of(secret.label())));
-        fleet.secrets.digests = secrets.collect();
-        Wish { resources: stacks::desired(&fleet).unwrap(), secrets: fleet.secrets }
-    };
     let team = "stack: slurm\nslurm: {conf: {KillWait: 7}, accounting: true, users: [{name: cleo}]}";
     vec![wish(2, "stack: slurm"), wish(3, team), wish(3, "stack: ray"), wish(2, "stack: kubernetes"), Wish::default()]
 }

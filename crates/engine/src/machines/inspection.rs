@@ -13,6 +13,7 @@ use inspan_core::script::join;
 use inspan_core::spec::{Choice, Host, StackName};
 use inspan_core::stacks::{self, base, slurm};
 use inspan_core::status::{Sighting, State, Status};
+use inspan_core::work::Work;
 
 use super::access::Nodes;
 use super::{Machines, OwnMachines, status, up};
@@ -72,8 +73,8 @@ impl Surveyed {
             let Ok(facts) = &sighting.facts else { return false };
             // A Ray job's driver is on the head, and its tasks show when their nodes are held.
             let counts = self.stack() != Some(StackName::Ray) || sighting.node == NodeName::HEAD;
-            let work = stacks::work(self.head.as_ref().unwrap_or(facts), sighting.node, facts);
-            (counts && !work.is_empty()) || !base::jobs(facts).is_empty()
+            let work = stacks::work(self.head.as_ref().unwrap_or(facts), sighting.node, Some(facts));
+            (if counts { work } else { base::jobs(facts) }) != Work::Idle
         };
         self.sightings.iter().filter(has_work).map(|sighting| sighting.node.to_string()).collect()
     }

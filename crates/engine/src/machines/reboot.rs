@@ -7,7 +7,8 @@ use inspan_core::node::NodeName;
 use inspan_core::problem::Problem;
 use inspan_core::record::Outcome;
 use inspan_core::spec::Cluster;
-use inspan_core::stacks::{self, base, base::driver};
+use inspan_core::stacks::{self, base::driver};
+use inspan_core::work::Work;
 
 use super::Machines;
 use super::survey::Survey;
@@ -25,8 +26,7 @@ pub fn due(cluster: &Cluster, survey: &Survey, outcomes: &BTreeMap<NodeName, Out
     let is_due = |(node, outcome): &(&NodeName, &Outcome)| {
         let Some((head, own)) = machines.get(&NodeName::HEAD).zip(machines.get(node)) else { return false };
         matches!(outcome, Outcome::Failed { step, log } if *step == driver::id() && log.contains(driver::NEEDS_REBOOT))
-            && stacks::work(&head.facts, **node, &own.facts).is_empty()
-            && base::jobs(&own.facts).is_empty()
+            && stacks::work(&head.facts, **node, Some(&own.facts)) == Work::Idle
     };
     let is_allowed = cluster.driver.as_ref().is_some_and(|driver| driver.may_reboot);
     outcomes.iter().filter(|_| is_allowed).filter(is_due).map(|(node, _)| *node).collect()

@@ -14,7 +14,8 @@ use crate::template::render;
 
 /// In the log of the step that loads it, when only a reboot can.
 pub const NEEDS_REBOOT: &str = "needs a reboot";
-const PACKAGE: &str = "nvidia-open";
+pub(super) const PACKAGE: &str = "nvidia-open";
+pub(super) const FABRIC: &str = "nvidia-fabricmanager.service";
 const PIN: &str = "/etc/apt/preferences.d/inspan-nvidia";
 const SOURCE: &str = "nvidia-repository";
 const LOAD: &str = "nvidia-driver";
@@ -106,7 +107,7 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
             Resource::supplied(node.name, SOURCE, source),
             load.after_own([PACKAGES]),
         ]);
-        let fabric = Unit::new("nvidia-fabricmanager.service", [file_id(PIN)]);
+        let fabric = Unit::new(FABRIC, [file_id(PIN)]);
         resources.extend(has_nvswitches(node).then(|| Resource::unit(node.name, fabric).after_own([id()])));
     }
     Ok(resources)

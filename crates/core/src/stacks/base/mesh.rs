@@ -14,7 +14,7 @@ use crate::template::render;
 
 pub const SEED: Secret = Secret { name: "mesh_key", shape: Shape::Random(32) };
 pub(super) const PORT: u16 = 51_871;
-const UNIT: &str = "inspan-mesh.service";
+pub(super) const UNIT: &str = "inspan-mesh.service";
 const PROOF: &str = "proof:mesh";
 
 pub fn key_of(node: NodeName) -> Secret {

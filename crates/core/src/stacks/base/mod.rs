@@ -17,10 +17,12 @@ use super::Stack;
 use crate::facts::Facts;
 use crate::fleet::{Fleet, Node, Roster};
 use crate::node::NodeName;
+use crate::plan::{Harm, Nodes, Op, Step};
 use crate::problem::{Problem, counted};
-use crate::resource::{File, Resource};
+use crate::resource::{File, Resource, unit_id};
 use crate::script::{Script, quote};
 use crate::secret::{self, Secret};
+use crate::work::Work;
 
 pub struct Base;
 
@@ -60,6 +62,20 @@ impl Stack for Base {
         Ok(parts.into_iter().flatten().chain(gpus).collect())
     }
 
+    fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+        let logins = head.sections.rows("bare_logins").filter(|[to, _]| NodeName::parse(to) == Some(node));
+        facts.map_or_else(|| Work::of(logins.map(|[_, job]| job.to_owned())), jobs)
+    }
+
+    /// Any job may have files open in `/shared`, connections over the mesh, and the driver's libraries loaded.
+    fn harm(&self, step: &Step, _head: &Facts, nodes: &Nodes) -> Option<Harm> {
+        let is_used = [shared::MOUNT_UNIT, mesh::UNIT, driver::FABRIC]
+            .iter()
+            .any(|unit| step.interrupts(&unit_id(unit)))
+            || matches!(&step.op, Op::Uninstall { dropped, .. } if dropped.iter().any(|name| name == driver::PACKAGE));
+        is_used.then(|| Harm::ending(&nodes[&step.node].work))?
+    }
+
     fn summary(&self, head: &Facts) -> String {
         format!("the base is on {}", counted(head.roster.as_ref().map_or(0, |roster| roster.members.len()), "node"))
     }
@@ -69,9 +85,9 @@ impl Stack for Base {
     }
 }
 
-/// The ids of the jobs that `inspan run` has on this machine with no scheduler.
-pub fn jobs(facts: &Facts) -> Vec<String> {
-    facts.sections.text("bare_jobs").lines().map(str::to_owned).collect()
+/// The jobs that `inspan run` has on this machine with no scheduler.
+pub fn jobs(facts: &Facts) -> Work {
+    Work::of(facts.sections.lines("bare_jobs"))
 }
 
 pub(crate) fn end_jobs() -> Script {

@@ -13,7 +13,7 @@ use crate::template::render;
 const SERVER: (&str, &str) = ("exportfs", "nfs-kernel-server");
 const CLIENT: (&str, &str) = ("mount.nfs", "nfs-common");
 const SERVER_UNIT: &str = "nfs-server.service";
-const MOUNT_UNIT: &str = "shared.mount";
+pub(super) const MOUNT_UNIT: &str = "shared.mount";
 const EXPORTS: &str = "/etc/exports.d/inspan.exports";
 const FOLDER: &str = "shared-folder";
 

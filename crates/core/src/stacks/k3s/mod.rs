@@ -13,11 +13,13 @@ use super::Stack;
 use crate::facts::Facts;
 use crate::fleet::{Fleet, Node};
 use crate::node::NodeName;
+use crate::plan::{Harm, Nodes, Step};
 use crate::problem::Problem;
 use crate::resource::{Resource, command_id};
 use crate::script::Script;
 use crate::secret::{Secret, Shape};
 use crate::spec::Cluster;
+use crate::work::Work;
 
 /// On the head, where the login user can read it.
 pub const KUBECONFIG: &str = "/etc/rancher/k3s/k3s.yaml";
@@ -66,8 +68,14 @@ impl Stack for K3s {
         Ok(resources)
     }
 
-    fn work(&self, head: &Facts, node: NodeName, _facts: &Facts) -> Vec<String> {
-        view::work(head, node)
+    fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+        view::work(head, node, facts)
+    }
+
+    /// Removing the cluster is what `down` is asked for, but another stack in the file only implies it.
+    fn harm(&self, step: &Step, _head: &Facts, _nodes: &Nodes) -> Option<Harm> {
+        (step.node == NodeName::HEAD && step.interrupts(&command_id(installation::K3S)))
+            .then(|| Harm::DeletesData("k3s's datastore, with every object in Kubernetes".to_owned()))
     }
 
     fn trouble(&self, head: &Facts, node: NodeName) -> Option<String> {

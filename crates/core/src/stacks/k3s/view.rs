@@ -3,18 +3,18 @@
 use crate::facts::Facts;
 use crate::node::NodeName;
 use crate::problem::counted;
+use crate::work::Work;
+
+const SILENT: &str = "Kubernetes' API server does not answer";
 
 /// Each node's name, whether it is ready, and its allocatable GPUs.
 fn nodes(head: &Facts) -> impl Iterator<Item = (&str, bool, usize)> {
-    head.sections.text("k3s_nodes").lines().filter_map(|line| {
-        let [name, ready, gpus] = line.split('|').collect::<Vec<_>>()[..] else { return None };
-        Some((name, ready == "True", gpus.parse().unwrap_or_default()))
-    })
+    head.sections.rows("k3s_nodes").map(|[name, ready, gpus]| (name, ready == "True", gpus.parse().unwrap_or_default()))
 }
 
 pub(super) fn trouble(head: &Facts, node: NodeName) -> Option<String> {
     if !head.sections.has("k3s_nodes") {
-        return (node == NodeName::HEAD).then(|| "Kubernetes' API server does not answer".to_owned());
+        return (node == NodeName::HEAD).then(|| SILENT.to_owned());
     }
     let expected = head.roster.as_ref()?.member(node)?.gpus;
     match nodes(head).find(|(name, ..)| *name == node.to_string()) {
@@ -33,11 +33,15 @@ pub(super) fn summary(head: &Facts) -> String {
     format!("k3s {version}: {} ready, {} allocatable", counted(count, "node"), counted(gpus, "GPU"))
 }
 
-/// The users' pods there. A DaemonSet's pod serves its node, and loses nothing with it.
-pub(super) fn work(head: &Facts, node: NodeName) -> Vec<String> {
-    let pods = head.sections.text("k3s_pods").lines().filter_map(|line| {
-        let [place, owner, pod] = line.split('|').collect::<Vec<_>>()[..] else { return None };
-        (place == node.to_string() && owner != "DaemonSet").then(|| pod.to_owned())
-    });
-    pods.collect()
+/// The users' pods there, and on the head those that wait for a node. A DaemonSet's pod loses nothing with its node.
+pub(super) fn work(head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+    let is_there = |place| NodeName::parse(place).map_or(place.is_empty() && node == NodeName::HEAD, |own| own == node);
+    let pods = head.sections.rows("k3s_pods").filter(|[place, owner, _]| is_there(place) && *owner != "DaemonSet");
+    match facts {
+        _ if head.sections.has("k3s_pods_failed") => Work::Unknown("`kubectl get pods` failed".to_owned()),
+        _ if head.sections.has("k3s_pods") => Work::of(pods.map(|[.., pod]| pod.to_owned())),
+        Some(facts) => Work::unheard(SILENT, facts.sections.lines("k3s_traces")),
+        None if head.sections.has("k3s_server") => Work::Unknown(format!("{SILENT}, and neither does {node}")),
+        None => Work::Idle,
+    }
 }

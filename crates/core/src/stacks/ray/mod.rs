@@ -13,10 +13,12 @@ use super::Stack;
 use crate::facts::Facts;
 use crate::fleet::{Fleet, Machine, Node};
 use crate::node::NodeName;
+use crate::plan::{Harm, Nodes, Step};
 use crate::problem::Problem;
 use crate::resource::{Resource, unit_id};
 use crate::secret::{Secret, Shape};
 use crate::spec::Cluster;
+use crate::work::Work;
 
 /// On the head.
 pub const DASHBOARD: &str = "127.0.0.1:8265";
@@ -69,8 +71,14 @@ impl Stack for Ray {
         Ok(resources)
     }
 
-    fn work(&self, head: &Facts, _node: NodeName, _facts: &Facts) -> Vec<String> {
-        view::work(head)
+    fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+        view::work(head, node, facts)
+    }
+
+    /// Whatever causes the restart. The head's takes every node's work with it.
+    fn harm(&self, step: &Step, _head: &Facts, nodes: &Nodes) -> Option<Harm> {
+        let hit = nodes.iter().filter(|(node, _)| step.node == NodeName::HEAD || **node == step.node);
+        step.interrupts(&unit_id(UNIT)).then(|| Harm::ending(&hit.map(|(_, state)| state.work.clone()).collect()))?
     }
 
     fn trouble(&self, head: &Facts, node: NodeName) -> Option<String> {

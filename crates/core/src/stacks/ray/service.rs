@@ -58,6 +58,13 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Pro
     let mut resources: Vec<Resource> = files.map(|file| Resource::file(node.name, file)).collect();
     resources.extend(service(node, UNIT, login, "set -a; . /etc/inspan/ray/client.env; exec /etc/inspan/ray/start.sh"));
     resources.push(unit.after_own([block_id(HOSTS), command_id(INSTALL)]).after(head));
+    if node.is_head() {
+        let script =
+            Script::new(concat!(include_str!("../../jobs/scripts/ray-http.sh"), include_str!("scripts/dashboard.sh")));
+        let script = script.args([login, include_str!("scripts/dashboard.py")]);
+        let revive = Resource::command(node.name, "ray-dashboard", "bring back Ray's dashboard; jobs go on", script);
+        resources.push(revive.after_own([unit_id(UNIT)]));
+    }
     resources.push(Resource::proof(node.name, "task", proof).after_own([unit_id(UNIT)]));
     Ok(resources)
 }

@@ -4,10 +4,12 @@ use crate::facts::Facts;
 use crate::jobs::ray::{self, Answer, RayJob, RayNode};
 use crate::node::NodeName;
 use crate::problem::counted;
+use crate::work::Work;
+
+const SILENT: &str = "Ray's dashboard does not answer";
 
 fn nodes(head: &Facts) -> Result<Vec<RayNode>, String> {
-    let silent = || "Ray's dashboard does not answer".to_owned();
-    ray::living_nodes(Answer::parse(head.sections.text("ray_nodes")).ok_or_else(silent)?)
+    ray::living_nodes(Answer::parse(head.sections.text("ray_nodes")).ok_or(SILENT)?)
 }
 
 pub(super) fn trouble(head: &Facts, node: NodeName) -> Option<String> {
@@ -30,8 +32,18 @@ pub(super) fn summary(head: &Facts) -> String {
     format!("Ray {version}: {} alive, {}", counted(nodes.len(), "node"), counted(gpus, "GPU"))
 }
 
-/// Any job may have tasks on any node.
-pub(super) fn work(head: &Facts) -> Vec<String> {
-    let jobs: Option<Vec<RayJob>> = Answer::parse(head.sections.text("ray_jobs")).and_then(|all| all.json().ok());
-    ray::unfinished(&jobs.unwrap_or_default())
+/// Any job may have tasks on any node, and any actor may call another.
+pub(super) fn work(head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+    let answer = |section| Answer::parse(head.sections.text(section));
+    let jobs: Option<Vec<RayJob>> = answer("ray_jobs").and_then(|all| all.json().ok());
+    let actors = jobs.as_ref().and_then(|jobs| ray::detached_actors(answer("ray_actors")?, jobs));
+    let listed = Work::of(ray::unfinished(&jobs.unwrap_or_default()));
+    let traces = [Some(head), facts].into_iter().flatten().flat_map(|facts| facts.sections.lines("ray_traces"));
+    listed.and(match actors {
+        Some(actors) => Work::of(actors),
+        None if facts.is_none() && head.sections.has("ray_nodes") => {
+            Work::Unknown(format!("{SILENT}, and neither does {node}"))
+        }
+        None => Work::unheard(SILENT, traces.filter(|title| !ray::is_helper(title.trim_start_matches("ray::")))),
+    })
 }

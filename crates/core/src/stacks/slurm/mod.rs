@@ -5,6 +5,7 @@ mod config;
 mod containers;
 mod installation;
 mod layout;
+mod queue;
 mod settings;
 mod users;
 mod view;
@@ -25,6 +26,7 @@ use crate::fleet::{Fleet, Machine, Node};
 use crate::health::periodic_script;
 use crate::jobs::LAUNCHERS;
 use crate::node::NodeName;
+use crate::plan::{Harm, Nodes, Step};
 use crate::problem::Problem;
 use crate::resource::{File, PACKAGES, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
 use crate::script::Script;
@@ -32,6 +34,7 @@ use crate::secret::{Secret, Shape};
 use crate::spec::Cluster;
 use crate::template::render;
 use crate::text::Text;
+use crate::work::Work;
 
 const MUNGE_KEY: Secret = Secret { name: "munge_key", shape: Shape::Random(64) };
 const MUNGE_KEY_PATH: &str = "/etc/munge/munge.key";
@@ -105,8 +108,12 @@ impl Stack for Slurm {
         Ok(resources)
     }
 
-    fn work(&self, head: &Facts, node: NodeName, facts: &Facts) -> Vec<String> {
-        view::work(head, node, facts)
+    fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+        queue::work(head, node, facts)
+    }
+
+    fn harm(&self, step: &Step, head: &Facts, nodes: &Nodes) -> Option<Harm> {
+        Harm::ending(&queue::broken_by(step, head, nodes))
     }
 
     fn trouble(&self, head: &Facts, node: NodeName) -> Option<String> {

@@ -100,6 +100,8 @@ show_queue() {
 show_ray() {
     local said status=7
     [[ -z $1 ]] || { said=$(ray_http "$1" "$2" GET "/api/jobs/$3" </dev/null); status=$?; }
+    # Jobs outlive the dashboard, so a closed port means "no Ray" only if its head is gone too.
+    if [[ $status == 7 && $1 == 127.* ]] && grep -qsx gcs_server /proc/[0-9]*/comm; then status=1 said='its dashboard is down'; fi
     case $status:$said in
         7:*) echo '@@ no_ray' ;;
         0:HTTP/1.?\ 200* | 0:HTTP/1.?\ 404*) printf '@@ ray\n%s\n' "$said" ;;

@@ -2,6 +2,8 @@
 # The driver of a Ray job, which keeps its output and exit code where they outlive Ray. Arguments: RECORD COMMAND...
 record=$1
 shift
+# Shows that the job runs while the dashboard cannot say so.
+echo $$ >"$record/pid"
 # Ray expands `$` in the values of variables, so those come once more, encoded.
 eval "$(printf %s "${INSPAN_EXACT_ENV:-}" | base64 -d)"
 unset INSPAN_EXACT_ENV

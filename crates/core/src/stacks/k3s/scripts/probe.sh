@@ -7,12 +7,21 @@ for path in /usr/local/bin/k3s /var/lib/rancher/k3s/server/db /etc/kubernetes/ku
 done
 if [ -f /etc/inspan/k3s/server-token ]; then
     sed 's/^/version=/' /var/lib/rancher/k3s/.inspan
+    echo '@@ k3s_server'
     ask() { timeout 30 /usr/local/bin/k3s kubectl --kubeconfig=/etc/rancher/k3s/k3s.yaml --cache-dir=/run/k3s/cache get "$@"; }
     ready='{.status.conditions[?(@.type=="Ready")].status}' gpus='{.status.allocatable.nvidia\.com/gpu}'
     if nodes=$(ask nodes -o jsonpath="{range .items[*]}{.metadata.name}|$ready|$gpus{'\n'}{end}"); then
         printf '@@ k3s_nodes\n%s\n@@ k3s_pods\n' "$nodes"
         pod='{.spec.nodeName}|{.metadata.ownerReferences[0].kind}|{.metadata.namespace}/{.metadata.name}'
-        ask pods --all-namespaces --field-selector=status.phase=Running,metadata.namespace!=kube-system \
-            -o jsonpath="{range .items[*]}$pod{'\n'}{end}"
+        unfinished=status.phase!=Succeeded,status.phase!=Failed,metadata.namespace!=kube-system
+        ask pods --all-namespaces --field-selector=$unfinished -o jsonpath="{range .items[*]}$pod{'\n'}{end}" ||
+            printf '\n@@ k3s_pods_failed\n'
     fi
 fi
+# Pods outlive k3s. containerd keeps such a file for as long as it has the container.
+echo '@@ k3s_traces'
+for spec in /run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io/*/config.json; do
+    if [ ! -f "$spec" ] || [ ! -d /etc/inspan/k3s ]; then continue; fi
+    label() { sed -n "s/.*\"io.kubernetes.cri.sandbox-$1\": *\"\([^\"]*\)\".*/\1/p" "$spec"; }
+    [ "$(label namespace)" = kube-system ] || echo "$(label namespace)/$(label name)"
+done

@@ -25,11 +25,15 @@ if [ -f /etc/systemd/system/slurmctld.service.d/inspan.conf ]; then
         echo 'it is not running'
     elif timeout 20 sinfo --noheader --Node --format='%N|%T|%E' 2>&1; then
         echo '@@ slurm_jobs'
-        timeout 20 squeue --noheader --all --format='%i|%T|%N' 2>&1
+        timeout 20 squeue --noheader --noconvert --all --format='%i|%T|%N|%u|%P|%D|%n' || echo '@@ slurm_jobs_failed'
     fi
 fi
-# Jobs outlive their controller, so each node also tells of the steps that it runs.
-echo '@@ slurm_steps'
-for socket in /var/spool/inspan-slurm/node/node-*_*.*; do
-    if [ -S "$socket" ]; then echo "${socket##*_}"; fi
-done
+# Jobs outlive their controller, so each node also tells of its steps, of the batch jobs that are saved there (until
+# some minutes after their end), and of clients that wait for an allocation.
+spool=/var/spool/inspan-slurm
+echo '@@ slurm_traces'
+for path in "$spool"/node/node-*_*.* "$spool"/controller/hash.*/job.*; do
+    name=${path##*[/_]}
+    if [ -S "$path" ]; then echo "${name%%.*}"; elif [ -d "$path" ]; then echo "${name#job.}"; fi
+done | sort -nru
+if [ -d $spool ]; then grep -hxE 'srun|salloc' /proc/[0-9]*/comm 2>/dev/null || true; fi
