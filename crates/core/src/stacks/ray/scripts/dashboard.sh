@@ -3,15 +3,16 @@
 # Arguments: USER PROGRAM.
 answers() { ray_http 127.0.0.1:8265 /etc/inspan/ray/token GET /api/version </dev/null | grep -q '^HTTP/1.. 200'; }
 processes() { grep -slzE "$1" /proc/[0-9]*/cmdline | xargs -r grep -slF /var/lib/inspan-ray/ | cut -d/ -f3; }
+family() { echo "$1" && grep -slx "PPid:.$1" /proc/[0-9]*/status | cut -d/ -f3 | while read -r child; do family "$child"; done; }
 
 raylet=$(processes '/raylet/raylet$' | head -n 1)
 # A Ray that is not running brings its dashboard when it starts.
 [ "$ACTION" != undo ] && [ -n "$raylet" ] || exit 0
 if [ "$ACTION" = check ]; then answers; exit; fi
 
-# The old one may only hang, and so hold the port. Its modules are its children.
+# The old one may only hang, and so hold the port.
 for old in $(processes '/ray/dashboard/dashboard\.py$'); do
-    { echo "$old" && grep -slx "PPid:.$old" /proc/[0-9]*/status | cut -d/ -f3; } | xargs kill -KILL 2>/dev/null
+    family "$old" | xargs kill -KILL 2>/dev/null
     timeout 10 tail --pid="$old" -s 0.1 -f /dev/null
 done
 log=/var/lib/inspan-ray/ray/session_latest/logs/dashboard

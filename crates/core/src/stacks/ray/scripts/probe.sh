@@ -16,7 +16,8 @@ printf '\n@@ ray_traces\n'
 if [ -f /etc/inspan/ray/node.sh ] && grep -qsx raylet /proc/[0-9]*/comm; then
     grep -shzoE '^RAY_JOB_CONFIG_JSON_ENV_VAR=.*"job_submission_id": "[^"]+' /proc/[0-9]*/environ | tr '\0' '\n' | sed 's/.*"//'
     grep -shz '^ray::' /proc/[0-9]*/cmdline | tr '\0' '\n' | cut -d' ' -f1 | grep -vE '^ray::(IDLE|DashboardAgent|RuntimeEnvAgent)'
+    rays_own='^ray(::|-dashboard)|/site-packages/ray/|^ray\.util\.client|/bin/ray$|import start_api_server'
     grep -slF /_raylet.so /proc/[0-9]*/maps | cut -d/ -f3 | while read -r pid; do
-        grep -qszE '^ray(::|-dashboard)|/site-packages/ray/|^ray\.util\.client|/bin/ray$' "/proc/$pid/cmdline" || echo "process $pid"
+        grep -qszE "$rays_own" "/proc/$pid/cmdline" || echo "process $pid"
     done
 fi
