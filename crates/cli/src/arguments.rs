@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use inspan_core::spec::{Choice, Os, StackName};
+use inspan_core::choice::Choice;
+use inspan_core::spec::{Os, StackName};
 
 use crate::commands::check::Check;
 use crate::commands::diagnose::Diagnose;

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use inspan_core::event::Event;
 use inspan_core::group::FEW;
 use inspan_core::node::NodeName;
-use inspan_core::plan::Preview;
+use inspan_core::preview::Preview;
 use inspan_engine::Operator;
 
 use crate::output::{indented, tell};
@@ -101,7 +101,7 @@ impl Operator for Terminal {
                 steps.resources = resources.into_iter().map(tally).collect();
             }
             Event::Started { node, resource } => {
-                if resource == inspan_core::resource::PACKAGES && steps.said.insert(resource.clone()) {
+                if resource == inspan_core::machines::resource::PACKAGES && steps.said.insert(resource.clone()) {
                     self.line("Working on packages");
                 }
                 steps.running.insert(node, resource);

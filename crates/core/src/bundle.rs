@@ -6,15 +6,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::facts::Facts;
-use crate::fleet::{Fleet, Machine, network};
+use crate::choice::Choice;
+use crate::machines::facts::Facts;
+use crate::machines::fleet::{Fleet, Machine, network};
+use crate::machines::plan::{Op, Plan};
+use crate::machines::resource::Kind;
+use crate::machines::stacks;
+use crate::machines::supply::Supply;
 use crate::node::NodeName;
-use crate::plan::{Op, Plan};
 use crate::problem::Problem;
-use crate::resource::Kind;
-use crate::spec::{Choice, Cluster, Host, Os};
-use crate::stacks::{self, slurm};
-use crate::supply::Supply;
+use crate::spec::{Cluster, Host, Os, slurm};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {

@@ -1,21 +1,19 @@
-//! A cluster's state, judged from what its nodes report now.
+//! A cluster's state, on any target.
 
 use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::facts::Facts;
-use crate::fleet::Member;
-use crate::node::NodeName;
-use crate::record::Outcome;
-use crate::spec::{Choice, Cluster, Host, StackName};
-use crate::{group, hostlist, stacks};
+use crate::choice::Choice;
+use crate::spec::{Cluster, Host};
+use crate::{group, hostlist};
 
 /// How many nodes `stack_detail` tells about.
 const NODES_DETAILED: usize = 5;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum State {
     Provisioning,
     Installing,
@@ -23,19 +21,6 @@ pub enum State {
     Degraded,
     Failed,
     Terminated,
-}
-
-impl State {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Provisioning => "provisioning",
-            Self::Installing => "installing",
-            Self::Ready => "ready",
-            Self::Degraded => "degraded",
-            Self::Failed => "failed",
-            Self::Terminated => "terminated",
-        }
-    }
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -61,88 +46,15 @@ pub struct NodeStatus {
     pub detail: String,
 }
 
-/// A member of the cluster, and what it reported or why it did not.
-#[derive(Debug, Clone)]
-pub struct Sighting {
-    pub node: NodeName,
-    pub host: Host,
-    pub member: Option<Member>,
-    pub facts: Result<Facts, String>,
-}
-
 impl Status {
     /// For a cluster that has no nodes to ask.
     pub fn bare(cluster: &Cluster, state: State, detail: &str) -> Self {
         let (target, stack) = (cluster.target.kind(), cluster.stack.word());
         Self { name: cluster.name.clone(), target, stack, state, stack_detail: detail.to_owned(), nodes: Vec::new() }
     }
-
-    /// `sightings` are in the order of their nodes.
-    pub fn judge(cluster: &Cluster, sightings: &[Sighting]) -> Self {
-        if sightings.iter().all(|sighting| {
-            sighting.facts.as_ref().is_ok_and(|facts| facts.record.is_none() && facts.locked_by().is_none())
-        }) {
-            return Self::bare(cluster, State::Terminated, "inspan has nothing on these machines");
-        }
-        let head =
-            sightings.iter().find(|sighting| sighting.node == NodeName::HEAD).and_then(|head| head.facts.as_ref().ok());
-        // The file may have been edited since the last `up`.
-        let stack = head.and_then(|head| StackName::from_word(&head.roster.as_ref()?.stack)).unwrap_or(cluster.stack);
-        let nodes: Vec<NodeStatus> =
-            sightings.iter().map(|sighting| NodeStatus::judge(sighting, head, stack)).collect();
-        let (state, detail) = match (head, head.and_then(Facts::locked_by)) {
-            (None, _) => (State::Failed, troubles(&nodes)),
-            (_, Some(holder)) => (State::Installing, format!("{holder} is at work")),
-            (Some(head), None) if nodes.iter().all(|node| node.state == State::Ready) => {
-                (State::Ready, stacks::get(stack).summary(head))
-            }
-            (Some(_), None) => (State::Degraded, troubles(&nodes)),
-        };
-        Self { stack: stack.word(), nodes, ..Self::bare(cluster, state, &detail) }
-    }
 }
 
-const UNFINISHED: &str = "`up` did not finish here";
-
-impl NodeStatus {
-    fn judge(sighting: &Sighting, head: Option<&Facts>, stack: StackName) -> Self {
-        let expected_gpus = sighting.member.as_ref().map(|member| member.gpus);
-        let (state, detail) = match &sighting.facts {
-            Err(cause) => (State::Failed, cause.clone()),
-            Ok(facts) if facts.locked_by().is_some() => (State::Installing, String::new()),
-            Ok(facts) if facts.record.is_none() => (State::Provisioning, "it has not been set up".to_owned()),
-            Ok(facts) => own_trouble(facts, expected_gpus)
-                .or_else(|| stacks::get(stack).trouble(head?, sighting.node))
-                .map_or((State::Ready, String::new()), |trouble| (State::Degraded, trouble)),
-        };
-        let gpus = sighting.facts.as_ref().ok().map(|facts| &facts.gpus);
-        Self {
-            name: sighting.node.to_string(),
-            host: Some(sighting.host.clone()),
-            address: sighting.member.as_ref().map(|member| member.address),
-            gpus: gpus.map_or(0, |gpus| gpus.devices.len().min(expected_gpus.unwrap_or(usize::MAX))),
-            simulated: gpus.is_some_and(|gpus| gpus.simulated),
-            state,
-            detail,
-        }
-    }
-}
-
-fn own_trouble(facts: &Facts, expected_gpus: Option<usize>) -> Option<String> {
-    match &facts.outcome {
-        Some(Outcome::Failed { step, log }) => return Some(format!("{step} failed:\n{log}")),
-        Some(Outcome::Unfinished) | None => return Some(UNFINISHED.to_owned()),
-        Some(Outcome::Proved) => {}
-    }
-    let units = facts.sections.text("units").lines().filter_map(|line| line.split_once('='));
-    let stopped: Vec<String> =
-        units.filter(|(_, state)| *state != "active").map(|(unit, state)| format!("{unit} is {state}")).collect();
-    if stopped.is_empty() {
-        facts.gpus.shortfall(expected_gpus.unwrap_or(facts.gpus.present))
-    } else {
-        Some(stopped.join(", "))
-    }
-}
+pub(crate) const UNFINISHED: &str = "`up` did not finish here";
 
 /// Nodes with the same trouble are named together, and those that only waited for another come last.
 pub fn troubles(nodes: &[NodeStatus]) -> String {

@@ -7,15 +7,16 @@ mod convergence;
 #[path = "plans/guard.rs"]
 mod guard;
 
-use inspan_core::facts::Facts;
-use inspan_core::fleet::{Fleet, Machine, membership, network, preflight};
+use inspan_core::machines::facts::Facts;
+use inspan_core::machines::fleet::{Fleet, Machine, membership, network, preflight};
+use inspan_core::machines::plan::{self, NodeState, Op, Plan, Schedule};
+use inspan_core::machines::resource::{Content, File};
+use inspan_core::machines::stacks;
 use inspan_core::node::NodeName;
-use inspan_core::plan::{self, NodeState, Op, Plan, Preview, Schedule};
+use inspan_core::preview::Preview;
 use inspan_core::problem::Problem;
-use inspan_core::resource::{Content, File};
 use inspan_core::secret::Fingerprints;
 use inspan_core::spec::{self, Target};
-use inspan_core::stacks;
 
 const H100: &str = include_str!("fixtures/facts/ubuntu-22.04-8xh100.txt");
 const GB200: &str = include_str!("fixtures/facts/ubuntu-24.04-arm64-4xgb200.txt");

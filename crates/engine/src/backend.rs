@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use inspan_core::plan::Preview;
+use inspan_core::preview::Preview;
 use inspan_core::spec::Target;
 use inspan_core::status::Status;
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use inspan_core::fleet::Machine;
+use inspan_core::machines::fleet::Machine;
+use inspan_core::machines::plan::{self, NodeState};
+use inspan_core::machines::resource::Resource;
 use inspan_core::node::NodeName;
-use inspan_core::plan::{self, NodeState};
 use inspan_core::problem::Problem;
-use inspan_core::resource::Resource;
 
 use crate::error::{Error, Result};
 use crate::node::Connection;

@@ -1,6 +1,6 @@
 //! `list`.
 
-use inspan_core::spec::Choice;
+use inspan_core::choice::Choice;
 use inspan_core::status::State;
 use serde::Serialize;
 

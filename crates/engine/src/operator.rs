@@ -1,7 +1,9 @@
 //! Whoever asked for the work: they hear what happens, and agree to changes.
 
+use inspan_core::change::Harm;
+use inspan_core::choice::Choice;
 use inspan_core::event::Event;
-use inspan_core::plan::{Harm, Preview};
+use inspan_core::preview::Preview;
 use inspan_core::problem::Problem;
 
 use crate::error::{Error, Result};

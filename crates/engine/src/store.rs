@@ -9,8 +9,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use inspan_core::event::Event;
-use inspan_core::fleet::Member;
-use inspan_core::plan::Preview;
+use inspan_core::machines::fleet::Member;
+use inspan_core::preview::Preview;
 use inspan_core::problem::{Problem, nearest};
 use inspan_core::record::{FORMAT, parse_versioned};
 use inspan_core::spec::{self, Cluster, Target};

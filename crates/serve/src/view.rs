@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use inspan_core::spec::{self, Choice};
+use inspan_core::choice::Choice;
+use inspan_core::spec;
 use inspan_core::status::{NodeStatus, State, Status};
 
 use crate::cluster::{self, Cluster, Remembered};
@@ -93,7 +94,7 @@ fn from_memory(live: &Remembered, operation: Option<&Operation>) -> model::Clust
     };
     let mut view = bare(&live.definition.cluster, state, detail, operation);
     if state == State::Installing {
-        let member = |member: &inspan_core::fleet::Member| Node {
+        let member = |member: &inspan_core::machines::fleet::Member| Node {
             name: member.node.to_string(),
             host: Some(member.host.to_string()),
             address: Some(member.address.to_string()),

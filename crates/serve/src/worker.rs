@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use inspan_core::event::Event;
-use inspan_core::plan::Preview;
+use inspan_core::preview::Preview;
 use inspan_core::problem::Problem;
 use inspan_engine::Operator;
 use tokio::sync::{Semaphore, oneshot};

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::{Args, Subcommand, value_parser};
+use inspan_core::choice::Choice;
 use inspan_core::hostlist;
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, JobState};

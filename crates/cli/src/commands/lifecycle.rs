@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use inspan_core::choice::Choice;
+use inspan_core::machines::stacks;
 use inspan_core::problem::counted;
-use inspan_core::spec::{Choice, Cluster, Os, StackName, Target};
+use inspan_core::spec::{Cluster, Os, StackName, Target};
 use inspan_core::status::{NodeStatus, State, Status};
-use inspan_core::{group, hostlist, stacks};
+use inspan_core::{group, hostlist};
 use inspan_engine::{Consent, Definition, Error, Listed, Result};
 use serde_json::json;
 

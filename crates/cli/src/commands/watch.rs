@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
+use inspan_core::choice::Choice;
 use inspan_core::hostlist;
 use inspan_core::jobs::Job;
 use inspan_core::problem::{counted, printable};

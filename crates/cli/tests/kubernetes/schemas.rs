@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use inspan_core::kubernetes::json::{entries, from_mapping, from_yaml, list, text};
+use inspan_core::objects::json::{entries, from_mapping, from_yaml, list, text};
 use inspan_testbed::{LightBed, wait_until};
 use serde_json::{Value, json};
 

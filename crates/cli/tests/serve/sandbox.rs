@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::net::UnixStream;
 use std::process::Command;
 
-use inspan_core::stacks::k3s::KUBECONFIG;
+use inspan_core::machines::stacks::k3s::KUBECONFIG;
 use serde_json::json;
 
 use crate::cluster::{Cluster, FILE, wait_until};

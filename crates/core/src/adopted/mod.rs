@@ -1,11 +1,8 @@
-//! An existing Slurm cluster: its settings, the script that starts Ray in an allocation, and its state.
+//! An existing Slurm cluster: the script that starts Ray in an allocation, and its state.
 
 pub mod allocation;
 pub mod ray_sub;
-mod settings;
 
-pub(crate) use self::settings::Section;
-pub use self::settings::SlurmTarget;
 use crate::jobs::queue::SlurmNode;
 use crate::problem::counted;
 use crate::spec::Cluster;

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::sources::{Suite, mirror_path, url_of};
 use crate::digest;
-use crate::facts::Sections;
 use crate::problem::{Problem, tail};
+use crate::sections::Sections;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resolution {

@@ -1,33 +1,13 @@
 //! What costs money. Prices depend on the contract, so inspan counts and does not price.
 
-use std::fmt;
-
-use serde::Serialize;
 use serde_json::Value;
 
 use super::command::Command;
 use super::json::{leaf, list, number, text};
 use super::observation::{Found, Observation};
 use super::resource::{Kind, Spec};
-use super::settings::Settings;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Billed {
-    pub count: u32,
-    pub what: String,
-}
-
-impl Billed {
-    fn new(count: u32, what: impl Into<String>) -> Self {
-        Self { count, what: what.into() }
-    }
-}
-
-impl fmt::Display for Billed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} x {}", self.count, self.what)
-    }
-}
+use crate::preview::Billed;
+use crate::spec::gke::Settings;
 
 /// Networks, subnets, rules and policies are free.
 pub fn of(settings: &Settings, spec: &Spec) -> Vec<Billed> {
@@ -55,10 +35,6 @@ pub fn total(settings: &Settings) -> Vec<Billed> {
         }
     }
     all
-}
-
-pub fn describe(bill: &[Billed]) -> String {
-    bill.iter().map(Billed::to_string).collect::<Vec<_>>().join(", ")
 }
 
 /// What is billed for something that exists.

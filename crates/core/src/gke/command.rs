@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::resource::{Id, Kind, OWNER_LABEL, Pool, ROLE_LABEL, Resource, Spec};
-use super::settings::{FILESTORE_SHARE, Settings};
+use crate::spec::gke::{FILESTORE_SHARE, Settings};
 
 const MTU: u32 = 8896;
 pub const BETA_APIS: [&str; 4] = [

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::problem::{Problem, tail};
 
-use super::settings::Settings;
+use crate::spec::gke::Settings;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {

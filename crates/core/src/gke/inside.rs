@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::machine::Installer;
 use super::resource::{Interface, ROLE_LABEL, gpu_pool_name};
-use super::settings::{DraVersion, Settings};
+use crate::spec::gke::machine::Installer;
+use crate::spec::gke::{DraVersion, Settings};
 
-/// Its key in `charts`.
-pub(super) const INSTALLER: &str = "nccl-rdma-installer";
 const DRA_NAMESPACE: &str = "nvidia-dra-driver-gpu";
 const CLAIM: &str = "compute-domain-channel";
 const NCCL: [(&str, &str); 6] = [
@@ -156,11 +154,6 @@ fn attachment(name: &str, interface: &Interface, mode: &str) -> [Part; 2] {
     ]
 }
 
-/// The chart was renamed when the project moved.
-pub(super) fn dra_chart(version: &DraVersion) -> &'static str {
-    if version.is_from_before_the_move() { "nvidia-dra-driver-gpu" } else { "dra-driver-nvidia-gpu" }
-}
-
 fn dra_driver(version: &DraVersion, nodes: u32, workers: &Placement, management: &Placement) -> [Part; 3] {
     let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": DRA_NAMESPACE } });
     // GKE admits pods of a critical class only into a namespace that has a quota for them.
@@ -182,7 +175,7 @@ fn dra_driver(version: &DraVersion, nodes: u32, workers: &Placement, management:
         "controller": management.chart_values(),
         "kubeletPlugin": workers.chart_values(),
     });
-    let name = dra_chart(version);
+    let name = version.chart();
     let (registry, repository) = match version.is_from_before_the_move() {
         true => ("", Some("https://helm.ngc.nvidia.com/nvidia")),
         false => ("oci://registry.k8s.io/dra-driver-nvidia/charts/", None),

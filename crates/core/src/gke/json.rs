@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-pub use crate::kubernetes::json::{list, text};
+pub use crate::objects::json::{list, text};
 
 /// Google's APIs write 64-bit numbers as strings, and quotas as floats.
 pub fn number(value: &Value) -> Option<u32> {

@@ -2,21 +2,38 @@
 
 use serde_json::json;
 
-use super::inside::{Group, INSTALLER, Inside, Part, Placement, Templates};
-use super::machine::INSTALLERS_COMMIT;
-use super::settings::Share;
-use super::target::GkeTarget;
-use crate::kubernetes::item::{Chart, Item, Manifest, Object};
-use crate::kubernetes::json::literal;
-use crate::kubernetes::pod::Pod;
-use crate::kubernetes::settings::{Division, Pool, Volume};
-use crate::kubernetes::{self, SHARED, charts, quantity};
-use crate::spec::StackName;
+use super::inside::{Group, Inside, Part, Placement, Templates};
+use crate::choice::Choice;
+use crate::kubernetes::{SHARED, charts, images};
+use crate::objects::item::{Chart, Item, Manifest, Object};
+use crate::objects::json::literal;
+use crate::objects::{Pod, quantity};
+use crate::spec::gke::machine::INSTALLERS_COMMIT;
+use crate::spec::gke::{GkeTarget, INSTALLER, Share};
+use crate::spec::kubernetes::names::ray_version;
+use crate::spec::kubernetes::{self, Division, Pool, Volume};
+use crate::spec::{Cluster, StackName};
 
 /// NFS enforces no size, but a claim must state one, and could not grow with Filestore.
 const NOMINAL_SIZE: i64 = 1024 * quantity::GIB;
 
 impl GkeTarget {
+    /// What will not work on a cluster that comes up all the same.
+    pub fn warnings(&self, cluster: &Cluster) -> Vec<String> {
+        let is_stock = ray_version(&images::of_ray(cluster)).is_some();
+        let warning = match cluster.stack {
+            StackName::Ray if is_stock => {
+                "Ray's own images lack libnl, without which NCCL cannot use RDMA; \
+                 name your own in `ray.image`, and run `inspan image build --push`"
+            }
+            StackName::Slurm if self.cloud.storage.is_none() => {
+                "with neither `filestore` nor `nfs` there is no /shared, which `inspan run` needs under Slurm"
+            }
+            _ => return Vec::new(),
+        };
+        vec![warning.to_owned()]
+    }
+
     pub fn kubernetes(&self, stack: StackName, share: Option<Share>) -> kubernetes::Settings {
         let (cloud, written) = (&self.cloud, &self.written);
         let templates = if stack == StackName::Ray { Templates::PerPool } else { Templates::One };

@@ -8,17 +8,12 @@ pub mod failure;
 pub mod inside;
 mod json;
 mod kubernetes;
-pub mod machine;
 pub mod observation;
 pub mod plan;
 pub mod preflight;
 pub mod resource;
 pub mod script;
-pub mod settings;
-mod target;
 
 pub use self::failure::Problems;
 pub use self::inside::{Inside, Templates};
 pub use self::plan::Plan;
-pub use self::settings::{Mistake, Section, Settings, Share};
-pub use self::target::GkeTarget;

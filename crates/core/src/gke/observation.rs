@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::command::Command;
 use super::json::{leaf, list, number, text};
 use super::resource::{Id, Kind};
-use super::settings::Settings;
+use crate::spec::gke::Settings;
 
 /// The operations of GKE that inspan starts. Others, such as repairs, come and go on a cluster that is as planned.
 const OWN_OPERATIONS: [&str; 5] =

@@ -4,7 +4,8 @@ use std::fmt;
 
 use ipnet::Ipv4Net;
 
-use super::settings::{Filestore, Settings};
+use crate::choice::Choice;
+use crate::spec::gke::{Filestore, Settings};
 
 /// On the cluster, its pools' nodes and Filestore, with the cluster's name. The rest has only a description.
 pub const OWNER_LABEL: &str = "inspan-cluster";
@@ -15,14 +16,18 @@ pub const SYSTEM_POOL: &str = "default-pool";
 const SYSTEM_NODES: u32 = 2;
 const CPU_DISK_GIB: u32 = 100;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
     Network,
     Subnet,
+    #[strum(serialize = "firewall-rule")]
     Firewall,
+    #[strum(serialize = "workload-policy")]
     Policy,
     Filestore,
     Cluster,
+    #[strum(serialize = "node-pool")]
     Pool,
 }
 
@@ -68,18 +73,6 @@ pub struct Interface {
 }
 
 impl Kind {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Network => "network",
-            Self::Subnet => "subnet",
-            Self::Firewall => "firewall-rule",
-            Self::Policy => "workload-policy",
-            Self::Filestore => "filestore",
-            Self::Cluster => "cluster",
-            Self::Pool => "node-pool",
-        }
-    }
-
     pub fn named(self, name: impl Into<String>) -> Id {
         Id { kind: self, name: name.into() }
     }

@@ -1,11 +1,12 @@
 //! `gcloud.sh`: the commands of `up` and `down`, for a person to review and run.
 
+use crate::preview::describe_bill;
 use crate::script::{join, quote};
 
 use super::bill;
 use super::command::{Command, VARIABLES};
 use super::resource::{Id, Kind, Resource, SYSTEM_POOL};
-use super::settings::Settings;
+use crate::spec::gke::Settings;
 
 const FRAME: &str = include_str!("gcloud.sh");
 
@@ -14,7 +15,7 @@ pub fn render(settings: &Settings) -> String {
     resources.retain(|resource| resource.id != Kind::Pool.named(SYSTEM_POOL));
     let create = |resource: &Resource| guarded(settings, "! ", &resource.id, &Command::create(settings, resource));
 
-    let mut up = vec![format!("    # Billed: {}", bill::describe(&bill::total(settings)))];
+    let mut up = vec![format!("    # Billed: {}", describe_bill(&bill::total(settings)))];
     up.extend(resources.iter().map(create));
     up.push(format!("    gcloud {}", one_line(&Command::credentials(settings))));
     if settings.filestore().is_some() {

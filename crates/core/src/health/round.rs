@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::facts::Sections;
 use crate::script::Script;
+use crate::sections::Sections;
 
 use crate::health::parse::last_words;
 

@@ -7,12 +7,13 @@
 use super::queue::Queued;
 use super::ray::{Answer, RayJob};
 use super::{Job, JobState};
-use crate::facts::Sections;
+use crate::choice::Choice;
 use crate::problem::printable;
 use crate::record::FORMAT;
-use crate::spec::Choice;
+use crate::sections::Sections;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
     /// One process a node, under no scheduler.
     Bare,
@@ -20,11 +21,6 @@ pub enum Kind {
     Ray,
     /// The Slurm job that holds an interactive Ray cluster.
     Allocation,
-}
-
-impl Choice for Kind {
-    const WORDS: &'static [(&'static str, Self)] =
-        &[("bare", Self::Bare), ("slurm", Self::Slurm), ("ray", Self::Ray), ("allocation", Self::Allocation)];
 }
 
 /// The file `about` of a new record. `submitted` is in milliseconds since 1970.

@@ -17,8 +17,9 @@ pub const ADDRESS_OF: &str = include_str!("scripts/address.sh");
 /// Defines `ray_http`.
 pub const RAY_HTTP: &str = include_str!("scripts/ray-http.sh");
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum JobState {
     Pending,
     Running,
@@ -38,16 +39,6 @@ pub struct Job {
 }
 
 impl JobState {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Running => "running",
-            Self::Succeeded => "succeeded",
-            Self::Failed => "failed",
-            Self::Cancelled => "cancelled",
-        }
-    }
-
     pub fn is_over(self) -> bool {
         !matches!(self, Self::Pending | Self::Running)
     }

@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::item::{Item, Object, Reference, SecretEntry};
-use super::json::text;
-use super::pod::{Pod, TEMPLATE, pull_secret};
-use super::settings::Pull;
+use super::pod::{TEMPLATE, pull_secret};
 use super::shape::{Shape, Shapes};
-use super::{Settings, fabric, kuberay, slinky, storage};
+use super::{fabric, kuberay, slinky, storage};
+use crate::objects::Pod;
+use crate::objects::item::{Item, Object, Reference, SecretEntry};
+use crate::objects::json::text;
+use crate::spec::kubernetes::{Pull, Settings};
 use crate::spec::{Cluster, StackName};
 
 #[derive(Debug, Clone, Default)]

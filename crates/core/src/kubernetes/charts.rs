@@ -2,13 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::Settings;
-use super::item::{Addon, Chart, Item, Kind, Manifest, Object, Release};
-use super::json::{merge, tidy};
-
-/// The keys of `charts` in the cluster file.
-pub const NAMES: [&str; 6] =
-    ["kuberay-operator", "cert-manager", "slurm-operator-crds", "slurm-operator", "slurm", "multus"];
+use crate::objects::item::{Addon, Chart, Item, Kind, Manifest, Object, Release};
+use crate::objects::json::{merge, tidy};
+use crate::spec::kubernetes::Settings;
 
 const KUBERAY: &str = "1.7.0";
 const SLINKY: &str = "1.2.1";

@@ -2,11 +2,12 @@
 
 use serde_json::{Map, Value, json};
 
-use super::item::{Item, Object, Reference};
-use super::json::literal;
-use super::pod::{Pod, worker_pool};
-use super::settings::Mtu;
-use super::{Settings, charts};
+use super::charts;
+use super::pod::worker_pool;
+use crate::objects::Pod;
+use crate::objects::item::{Item, Object, Reference};
+use crate::objects::json::literal;
+use crate::spec::kubernetes::{Mtu, Settings};
 
 const KUBECTL: &str = "registry.k8s.io/kubectl:v1.34.3";
 const RBAC: &str = "rbac.authorization.k8s.io/v1";

@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 
+use super::GPU;
 use super::blueprint::Group;
-use super::json::{self, condition, entries, holds, is_ending, list, name, text};
 use super::nodes::requests;
 use super::pod::TEMPLATE;
-use super::{GPU, quantity};
 use crate::hostlist;
+use crate::objects::json::{self, condition, entries, holds, is_ending, list, name, text};
+use crate::objects::quantity;
 use crate::problem::{printable, tail};
 use crate::status::{NodeStatus, State};
 

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::problem::Problem;
+use crate::spec::kubernetes::names::split_tag;
 use crate::spec::{Cluster, StackName, Target};
 use crate::template::render;
 
@@ -45,24 +46,12 @@ fn stock_ray(cluster: &Cluster, variant: &str) -> String {
     format!("docker.io/rayproject/ray:{}{variant}", cluster.ray.version)
 }
 
-fn split_tag(image: &str) -> (&str, Option<&str>) {
-    image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or((image, None), |(name, tag)| (name, Some(tag)))
-}
-
 /// As Helm charts take an image.
 pub(super) fn in_parts(image: &str) -> Value {
     match (image.split_once('@'), split_tag(image)) {
         (Some((name, digest)), _) => json!({ "repository": split_tag(name).0, "digest": digest }),
         (None, (name, tag)) => json!({ "repository": name, "tag": tag.unwrap_or("latest") }),
     }
-}
-
-/// The version in the tag of one of Ray's own images.
-pub(crate) fn ray_version(image: &str) -> Option<&str> {
-    let (name, tag) = split_tag(image);
-    let version =
-        tag?.split('-').next().filter(|own| own.split('.').filter(|part| part.parse::<u32>().is_ok()).count() == 3);
-    version.filter(|own| name.contains("rayproject/ray") && own.split('.').count() == 3)
 }
 
 /// What an image's name says that it is built for.

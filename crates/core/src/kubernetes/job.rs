@@ -3,14 +3,16 @@
 use serde_json::{Value, json};
 
 use super::health::{A_MOMENT, Scene, Trouble};
-use super::item::{Object, Reference};
-use super::json::{condition, holds, list, literal, name, text};
 use super::nodes::Node;
-use super::pod::{Pod, socket_variables, worker_pool};
+use super::pod::{socket_variables, worker_pool};
+use super::preflight;
 use super::shape::{Shape, open_to};
-use super::{Settings, preflight};
 use crate::jobs::{self, Job, JobState};
+use crate::objects::Pod;
+use crate::objects::item::{Object, Reference};
+use crate::objects::json::{condition, holds, list, literal, name, text};
 use crate::problem::{Problem, printable};
+use crate::spec::kubernetes::Settings;
 
 /// The label with a job's id, on all its parts.
 pub const ID: &str = "inspan/job";
@@ -201,7 +203,7 @@ pub fn judge(object: &Value, scene: &Scene) -> Job {
         }
     };
     let (name, detail) = (printable(text(&annotations[NAME])), printable(&detail));
-    Job { id: super::json::name(object).to_owned(), name, state, exit_code, detail }
+    Job { id: crate::objects::json::name(object).to_owned(), name, state, exit_code, detail }
 }
 
 /// How far one pod's log has been read. Kubernetes resumes a log by the second, so lines come twice.

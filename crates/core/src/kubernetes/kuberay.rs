@@ -3,13 +3,14 @@
 use serde_json::{Map, Value, json};
 
 use super::blueprint::{Blueprint, Group};
-use super::item::{Item, Object, Reference};
-use super::pod::{Pod, socket_variables};
-use super::settings::{Division, Head};
+use super::pod::socket_variables;
 use super::shape::{Shape, Shapes};
-use super::{Settings, charts, images, quantity};
+use super::{charts, images};
+use crate::objects::item::{Item, Object, Reference};
+use crate::objects::{Pod, quantity};
 use crate::script::quote;
 use crate::spec::Cluster;
+use crate::spec::kubernetes::{Division, Head, Settings};
 
 /// In the head's pod.
 pub const TOKEN_FILE: &str = "/var/run/inspan/auth_token";

@@ -7,27 +7,21 @@ pub mod charts;
 pub mod fabric;
 pub mod health;
 pub mod images;
-pub mod item;
 pub mod job;
-pub mod json;
 mod kuberay;
 pub mod nodes;
 pub mod plan;
 pub mod pod;
 pub mod preflight;
-pub mod quantity;
 pub mod record;
 pub mod render;
-pub mod settings;
 pub mod shape;
 mod slinky;
 pub mod storage;
 
 pub use self::kuberay::TOKEN_FILE as RAY_TOKEN_FILE;
-pub use self::settings::{KubernetesTarget, Settings};
+use crate::objects::OWNER;
 
-/// On everything that inspan makes, with the cluster's name. Nothing without it is changed or removed.
-pub const OWNER: &str = "inspan/cluster";
 pub const GPU: &str = "nvidia.com/gpu";
 pub const SHARED: &str = "/shared";
 pub const PROVE_RAY: &str = include_str!("scripts/prove-ray.sh");
@@ -37,8 +31,4 @@ pub const PROVE_SLURM: &str = include_str!("scripts/prove-slurm.sh");
 /// The label selector for what a cluster owns.
 pub fn owned_by(cluster: &str) -> String {
     format!("{OWNER}={cluster}")
-}
-
-pub fn labels(cluster: &str) -> serde_json::Value {
-    serde_json::json!({ "app.kubernetes.io/managed-by": "inspan", OWNER: cluster })
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::json::{entries, holds, list, name, text};
-use super::{GPU, quantity};
+use super::GPU;
+use crate::objects::json::{entries, holds, list, name, text};
+use crate::objects::quantity;
 
 /// By resource, in [thousandths](quantity).
 pub type Amounts = BTreeMap<String, i64>;

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::OWNER;
 use super::blueprint::Group;
-use super::item::{Addon, Item, Kind, Object, Reference, Release};
-use super::json::{self, is_ending, list, merge, text, to_yaml};
 use super::record::{Entry, Record};
+use crate::change::{Action, Change, Diff, Harm};
 use crate::node::Subject;
-use crate::plan::{Action, Change, Diff, Harm};
+use crate::objects::OWNER;
+use crate::objects::item::{Addon, Item, Kind, Object, Reference, Release};
+use crate::objects::json::{self, is_ending, list, merge, text, to_yaml};
 
 /// The add-ons that the cluster has.
 #[derive(Debug, Default)]

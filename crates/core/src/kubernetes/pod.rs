@@ -1,47 +1,18 @@
 //! The pod that takes a node's GPUs, the same for Ray, Slurm and plain jobs.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::json::{literal, merge, tidy};
-use super::settings::{Pool, Pull};
 use super::shape::Shape;
-use super::{GPU, SHARED, Settings, fabric, quantity, storage};
+use super::{GPU, SHARED, fabric, storage};
 use crate::digest;
+use crate::objects::json::{literal, merge};
+use crate::objects::{OWNER, Pod, quantity};
+use crate::spec::kubernetes::{Pool, Pull, Settings};
 
 /// The annotation that tells a pod of an earlier template from a current one.
 pub const TEMPLATE: &str = "inspan/template";
 
-/// A pod with one container, or additions to one. Lists are joined, and entries of the same name merged.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Pod {
-    /// Labels and annotations.
-    metadata: Map<String, Value>,
-    /// Fields of a PodSpec.
-    spec: Map<String, Value>,
-    /// Fields of its main container.
-    container: Map<String, Value>,
-}
-
 impl Pod {
-    /// From an object with any of `metadata`, `spec` and `container`.
-    pub fn new(parts: Value) -> Self {
-        Self::default().with(parts)
-    }
-
-    pub fn with(self, parts: Value) -> Self {
-        let mut all = self.parts();
-        merge(&mut all, &tidy(parts));
-        let part = |key: &str| all[key].as_object().cloned().unwrap_or_default();
-        Self { metadata: part("metadata"), spec: part("spec"), container: part("container") }
-    }
-
-    pub fn parts(&self) -> Value {
-        json!({ "metadata": self.metadata, "spec": self.spec, "container": self.container })
-    }
-
     pub fn template(&self) -> Value {
         let mut spec = json!({ "containers": [self.container] });
         merge(&mut spec, &json!(self.spec));
@@ -57,7 +28,7 @@ impl Pod {
     /// Ours, on `pool`, with the pull secret.
     pub fn placed(cluster: &str, settings: &Settings, pool: &Pool) -> Self {
         Self::new(json!({
-            "metadata": { "labels": { super::OWNER: cluster } },
+            "metadata": { "labels": { OWNER: cluster } },
             "spec": {
                 "nodeSelector": Some(&pool.selector).filter(|selector| !selector.is_empty()),
                 "tolerations": pool.tolerations,

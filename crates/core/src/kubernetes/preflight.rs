@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::blueprint::{Blueprint, Group};
-use super::item::Item;
-use super::json::{entries, list, name, text};
 use super::nodes::{Node, Obstacle, requests};
-use super::{GPU, Settings, images, quantity};
+use super::{GPU, images};
 use crate::hostlist;
+use crate::objects::item::Item;
+use crate::objects::json::{entries, list, name, text};
+use crate::objects::quantity;
 use crate::problem::{Problem, counted};
+use crate::spec::kubernetes::Settings;
 
 /// Older API servers cannot close the input of a command in a pod.
 const OLDEST_MINOR: u32 = 30;

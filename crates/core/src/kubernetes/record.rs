@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::blueprint::Group;
-use super::item::{Item, Kind, Object, Reference};
-use super::json::text;
 use super::shape::Shapes;
+use crate::objects::item::{Item, Kind, Object, Reference};
+use crate::objects::json::text;
 use crate::problem::Problem;
 use crate::record::{FORMAT, parse_versioned};
 use crate::status::State;

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::item::{Item, Manifest, Object, Release, SecretEntry};
-use super::json::{text, to_yaml};
-use super::settings::SecretSource;
 use super::shape::{Shapes, USUAL_GPUS};
-use super::{Settings, blueprint, images};
+use super::{blueprint, images};
+use crate::objects::item::{Item, Manifest, Object, Release, SecretEntry, SecretSource};
+use crate::objects::json::{text, to_yaml};
 use crate::problem::Problem;
 use crate::script::{join, quote};
+use crate::spec::kubernetes::Settings;
 use crate::spec::{Cluster, Target};
 use crate::template::render;
 

@@ -3,16 +3,16 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::GPU;
 use super::nodes::Node;
 use super::pod::worker_pool;
-use super::quantity::{GIB, MIB, ONE};
-use super::settings::Pool;
-use super::{GPU, Settings};
+use crate::objects::quantity::{GIB, MIB, ONE};
+use crate::spec::kubernetes::{Pool, Settings};
 
 /// What `render` takes a node to have, since it asks none.
 pub const USUAL_GPUS: u32 = 8;
 
-/// Amounts are in [thousandths](super::quantity). The record keeps this, so it is a stored format.
+/// Amounts are in [thousandths](crate::objects::quantity). The record keeps this, so it is a stored format.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     pub gpus: u32,

@@ -3,12 +3,14 @@
 use serde_json::{Map, Value, json};
 
 use super::blueprint::{Blueprint, Group};
-use super::item::{Item, Object, Reference, Release, SecretEntry};
-use super::json::merge;
-use super::pod::{Pod, socket_variables};
+use super::pod::socket_variables;
 use super::shape::{Shape, Shapes};
-use super::{Settings, charts, images, quantity, storage};
+use super::{charts, images, storage};
+use crate::objects::item::{Item, Object, Reference, Release, SecretEntry};
+use crate::objects::json::merge;
+use crate::objects::{Pod, quantity};
 use crate::spec::Cluster;
+use crate::spec::kubernetes::Settings;
 
 /// Slurm's nodes are named after it: `node-0`, `node-1`, ...
 const NODE_SET: &str = "node";

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::item::{Object, Reference};
-use super::pod::Pod;
-use super::settings::Volume;
-use super::{SHARED, Settings, quantity};
+use super::SHARED;
+use crate::objects::item::{Object, Reference};
+use crate::objects::{Pod, quantity};
+use crate::spec::kubernetes::{Settings, Volume};
 
 /// A helper that its maker could not remove ends by itself.
 const HELPER_SECONDS: u32 = 12 * 3600;

@@ -4,11 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::environment::{EnvironmentSection, Written};
+use super::kubernetes::{self, BuildSection, SlinkySection};
 use super::yaml::{At, OneOrMany, Word};
-use super::{Os, PackageRoute, SharedMode, StackName};
-use crate::adopted;
-use crate::kubernetes::settings::{self as kubernetes, BuildSection, SlinkySection};
-use crate::stacks::{k3s, ray, slurm};
+use super::{Os, PackageRoute, SharedMode, StackName, adopted, driver, gke, k3s, ray, slurm};
 
 /// An inspan cluster: where it runs and what runs there.
 #[derive(Deserialize, JsonSchema)]
@@ -31,7 +29,7 @@ pub(super) struct ClusterFile {
     #[schemars(with = "Option<String>")]
     pub shared: Option<Word<SharedMode>>,
     /// An NVIDIA driver for machines that have none.
-    pub driver: Option<At<crate::stacks::base::driver::Section>>,
+    pub driver: Option<At<driver::Section>>,
     /// Corrections to what is detected. Later entries win.
     pub hardware: Option<At<Vec<HardwareSection>>>,
     /// Launchers to install where they are missing.
@@ -68,7 +66,7 @@ pub(super) struct TargetSection {
     /// An existing Kubernetes cluster.
     pub kubernetes: Option<At<kubernetes::Section>>,
     /// A new cluster on Google Kubernetes Engine.
-    pub gke: Option<At<crate::gke::Section>>,
+    pub gke: Option<At<gke::Section>>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,12 +1,19 @@
 //! The cluster file, and the validated [`Cluster`] that it describes.
 
+pub mod adopted;
+pub mod driver;
 mod environment;
 mod error;
 mod file;
+pub mod gke;
 mod host;
 mod hosts;
 mod inventory;
+pub mod k3s;
+pub mod kubernetes;
 mod outline;
+pub mod ray;
+pub mod slurm;
 mod validate;
 mod yaml;
 
@@ -14,19 +21,18 @@ use std::collections::BTreeMap;
 
 use ipnet::Ipv4Net;
 
+use self::adopted::SlurmTarget;
 pub use self::environment::{Environment, Setting, check_variable_name};
 pub use self::error::FileError;
+use self::gke::GkeTarget;
 pub use self::host::Host;
+use self::kubernetes::{Build, KubernetesTarget, Slinky};
 pub(crate) use self::outline::Outline;
 pub use self::validate::{check_name, check_sandbox};
 pub(crate) use self::validate::{choice, number, package_names};
 pub(crate) use self::yaml::{At, Fault, OneOrMany, Word};
-use crate::adopted::SlurmTarget;
-use crate::gke::GkeTarget;
-use crate::kubernetes::KubernetesTarget;
-use crate::kubernetes::settings::{Build, Slinky};
+use crate::choice::Choice;
 use crate::node::NodeName;
-use crate::stacks::{k3s, ray, slurm};
 
 pub const MAX_FILE_BYTES: usize = 1024 * 1024;
 pub const MAX_NODES: usize = 1024;
@@ -69,7 +75,7 @@ pub struct Cluster {
     pub shared: SharedMode,
     /// `SERVER:/PATH`, in place of `shared`.
     pub shared_from: Option<String>,
-    pub driver: Option<crate::stacks::base::driver::Driver>,
+    pub driver: Option<driver::Driver>,
     pub hardware: Vec<HardwareOverride>,
     pub mpi: bool,
     pub pdsh: bool,
@@ -186,24 +192,8 @@ pub struct HardwareOverride {
 /// Raw `Key=value` settings for a stack's own configuration file.
 pub type RawSettings = BTreeMap<String, String>;
 
-/// A setting that is one word out of a fixed list, in any letter case.
-pub trait Choice: Copy + PartialEq + 'static {
-    const WORDS: &'static [(&'static str, Self)];
-
-    fn from_word(word: &str) -> Option<Self> {
-        Self::WORDS.iter().find(|(known, _)| known.eq_ignore_ascii_case(word.trim())).map(|(_, choice)| *choice)
-    }
-
-    fn word(self) -> &'static str {
-        Self::WORDS.iter().find(|(_, choice)| *choice == self).map_or("", |(word, _)| word)
-    }
-
-    fn words() -> Vec<&'static str> {
-        Self::WORDS.iter().map(|(word, _)| *word).collect()
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum StackName {
     #[default]
     None,
@@ -212,12 +202,8 @@ pub enum StackName {
     Ray,
 }
 
-impl Choice for StackName {
-    const WORDS: &'static [(&'static str, Self)] =
-        &[("none", Self::None), ("slurm", Self::Slurm), ("kubernetes", Self::Kubernetes), ("ray", Self::Ray)];
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum SharedMode {
     #[default]
     Auto,
@@ -226,13 +212,9 @@ pub enum SharedMode {
     None,
 }
 
-impl Choice for SharedMode {
-    const WORDS: &'static [(&'static str, Self)] =
-        &[("auto", Self::Auto), ("nfs", Self::Nfs), ("existing", Self::Existing), ("none", Self::None)];
-}
-
 /// Who downloads packages.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum PackageRoute {
     #[default]
     Auto,
@@ -240,26 +222,16 @@ pub enum PackageRoute {
     Operator,
 }
 
-impl Choice for PackageRoute {
-    const WORDS: &'static [(&'static str, Self)] =
-        &[("auto", Self::Auto), ("nodes", Self::Nodes), ("operator", Self::Operator)];
-}
-
 /// The supported operating systems.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, strum::IntoStaticStr, strum::VariantArray)]
 pub enum Os {
     #[default]
+    #[strum(serialize = "debian-12")]
     Debian12,
+    #[strum(serialize = "debian-13")]
     Debian13,
+    #[strum(serialize = "ubuntu-22.04")]
     Ubuntu2204,
+    #[strum(serialize = "ubuntu-24.04")]
     Ubuntu2404,
-}
-
-impl Choice for Os {
-    const WORDS: &'static [(&'static str, Self)] = &[
-        ("debian-12", Self::Debian12),
-        ("debian-13", Self::Debian13),
-        ("ubuntu-22.04", Self::Ubuntu2204),
-        ("ubuntu-24.04", Self::Ubuntu2404),
-    ];
 }

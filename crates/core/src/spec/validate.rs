@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use ipnet::Ipv4Net;
 
 use super::file::{ClusterFile, HardwareSection, SandboxSection, TargetSection};
-use super::hosts;
+use super::gke::GkeTarget;
 use super::yaml::{At, Fault, OneOrMany, Word};
-use super::{Choice, Cluster, HardwareOverride, MAX_NODES, Reader, SandboxTarget, StackName, Target};
-use crate::gke::GkeTarget;
+use super::{Cluster, HardwareOverride, MAX_NODES, Reader, SandboxTarget, StackName, Target, hosts};
+use crate::choice::Choice;
 use crate::hostlist;
 use crate::node::NodeName;
 use crate::problem::Problem;

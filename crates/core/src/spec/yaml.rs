@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, Deserializer};
 use serde_saphyr::{Error, Location, Spanned};
 
-use super::{Choice, MAX_FILE_BYTES};
+use super::MAX_FILE_BYTES;
+use crate::choice::Choice;
 use crate::problem::{Problem, nearest};
 
 /// A problem and its place in the file.

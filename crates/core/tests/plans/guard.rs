@@ -1,9 +1,10 @@
 //! No plan for machines ends work, or deletes k3s's datastore, without saying so.
 
-use inspan_core::facts::Facts;
-use inspan_core::fleet::Roster;
+use inspan_core::change::Change;
+use inspan_core::machines::facts::Facts;
+use inspan_core::machines::fleet::Roster;
+use inspan_core::machines::plan::{self, NodeState, Observation};
 use inspan_core::node::NodeName;
-use inspan_core::plan::{self, NodeState, Observation};
 use serde_json::{Value, json};
 
 use super::convergence::{Wish, installed, wish};
@@ -56,7 +57,7 @@ impl Cluster {
         let desired: Vec<_> = wish.resources.iter().filter(|own| nodes.contains_key(&own.node)).cloned().collect();
         let changes = plan::plan(&desired, &nodes, &wish.secrets, false).unwrap().changes();
         assert!(!changes.is_empty());
-        let line = |change: &plan::Change| {
+        let line = |change: &Change| {
             Some(format!("{} {}: {}\n", change.target, change.resource, change.harm.as_ref()?.describe()))
         };
         changes.iter().filter_map(line).collect()

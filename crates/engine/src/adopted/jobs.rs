@@ -5,7 +5,7 @@ use inspan_core::adopted::ray_sub;
 use inspan_core::jobs::ledger::Kind;
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, command_line};
-use inspan_core::stacks::ray::check_mounts;
+use inspan_core::spec::ray::check_mounts;
 use inspan_core::status::State;
 
 use super::site::{self, Site};

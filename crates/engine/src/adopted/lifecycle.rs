@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use inspan_core::adopted::allocation::Allocation;
 use inspan_core::adopted::{judge_partition, ray_sub};
+use inspan_core::change::{Action, Change, Harm};
 use inspan_core::digest;
 use inspan_core::jobs::{JobState, ray};
 use inspan_core::node::Subject;
-use inspan_core::plan::{Action, Change, Harm, Preview};
+use inspan_core::preview::Preview;
 use inspan_core::spec::Target;
 use inspan_core::status::{State, Status};
 

@@ -7,9 +7,10 @@ mod lifecycle;
 mod site;
 
 use async_trait::async_trait;
-use inspan_core::adopted::{SlurmTarget, ray_sub};
-use inspan_core::plan::Preview;
+use inspan_core::adopted::ray_sub;
+use inspan_core::preview::Preview;
 use inspan_core::spec::StackName;
+use inspan_core::spec::adopted::SlurmTarget;
 use inspan_core::status::Status;
 
 use self::site::Site;

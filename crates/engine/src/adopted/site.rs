@@ -1,11 +1,11 @@
 //! An adopted cluster once its login host has answered: the folder, and the allocation if there is one.
 
-use inspan_core::adopted::SlurmTarget;
 use inspan_core::adopted::allocation::{Allocation, RayCluster};
-use inspan_core::facts::Sections;
 use inspan_core::jobs::ledger::Kind;
 use inspan_core::problem::Problem;
+use inspan_core::sections::Sections;
 use inspan_core::spec::StackName;
+use inspan_core::spec::adopted::SlurmTarget;
 
 use crate::error::{Error, Result};
 use crate::gate::{Gate, Input};

@@ -1,8 +1,8 @@
 //! Gathers a cluster's logs for a diagnosis: a job's own, and each node's kernel and daemons.
 
-use inspan_core::facts::Sections;
 use inspan_core::jobs::JobState;
 use inspan_core::problem::tail;
+use inspan_core::sections::Sections;
 use inspan_core::status::State;
 use inspan_diagnose::{Diagnosis, Finding, Source};
 

@@ -1,6 +1,6 @@
 //! `down` on GKE. What is inside the cluster goes with it.
 
-use inspan_core::plan::Preview;
+use inspan_core::preview::Preview;
 use inspan_core::spec::StackName;
 use inspan_core::status::{State, Status};
 use inspan_gke::Presence;

@@ -6,10 +6,11 @@ mod up;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use inspan_core::gke::{GkeTarget, Problems, Share, script};
-use inspan_core::plan::Preview;
+use inspan_core::gke::{Problems, script};
+use inspan_core::preview::Preview;
 use inspan_core::problem::Problem;
 use inspan_core::spec::Target;
+use inspan_core::spec::gke::{GkeTarget, Share};
 use inspan_core::status::{State, Status};
 use inspan_gke::{Cloud, Gcloud, Presence};
 

@@ -1,7 +1,7 @@
 //! `plan` and `up` on GKE: the cloud and the inside of the cluster as one plan, agreed to once.
 
-use inspan_core::gke::{Plan, bill};
-use inspan_core::plan::Preview;
+use inspan_core::gke::Plan;
+use inspan_core::preview::{Preview, describe_bill};
 use inspan_core::problem::Problem;
 use inspan_core::spec::Target;
 use inspan_core::status::{State, Status};
@@ -67,7 +67,7 @@ impl<'a> OnGke<'a> {
 
         store.save(&Saved::new(self.definition, State::Provisioning, Vec::new()))?;
         match self.cloud.apply(&cloud, &|event| operator.report(event)).await {
-            Ok(billed) => (&operator as &dyn Operator).stage(format!("Billed: {}", bill::describe(&billed))),
+            Ok(billed) => (&operator as &dyn Operator).stage(format!("Billed: {}", describe_bill(&billed))),
             Err(problems) => return store.set_state(State::Failed).map_err(Into::into).and(Err(problems.into())),
         }
         // The nodes are up and billed, so from here on a failure is a state of the cluster.

@@ -4,11 +4,11 @@ use std::cell::{OnceCell, RefCell};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use inspan_core::facts::Sections;
 use inspan_core::jobs::ledger::{Kind, Ledger};
 use inspan_core::jobs::queue::QUEUE_FORMAT;
 use inspan_core::jobs::{Job, RAY_HTTP};
 use inspan_core::problem::{Problem, tail};
+use inspan_core::sections::Sections;
 
 use super::parcel::Parcel;
 use super::ray::Dashboard;

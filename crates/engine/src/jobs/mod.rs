@@ -81,7 +81,7 @@ impl Request {
 
     /// Refuses what no cluster could run.
     pub fn check(&self) -> Result<()> {
-        self.image.as_deref().map_or(Ok(()), inspan_core::kubernetes::settings::check_image).map_err(Error::Usage)?;
+        self.image.as_deref().map_or(Ok(()), inspan_core::spec::kubernetes::check_image).map_err(Error::Usage)?;
         self.placement.check().and(self.name.as_deref().map_or(Ok(()), sbatch::check_word)).map_err(Error::Usage)?;
         if self.restarts > Some(0) && !self.nodelist.is_empty() {
             return Err(Error::usage(

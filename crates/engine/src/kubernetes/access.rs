@@ -6,7 +6,7 @@ use inspan_core::hostlist;
 use inspan_core::jobs::command_line;
 use inspan_core::kubernetes::SHARED;
 use inspan_core::kubernetes::health::{Scene, node_name};
-use inspan_core::kubernetes::json::name;
+use inspan_core::objects::json::name;
 use inspan_core::spec::MAX_NODES;
 use serde_json::Value;
 

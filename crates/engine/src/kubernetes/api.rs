@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use http::{Method, Request};
-use inspan_core::kubernetes::item::{Kind, Reference};
-use inspan_core::kubernetes::json::{list, text};
+use inspan_core::objects::item::{Kind, Reference};
+use inspan_core::objects::json::{list, text};
 use inspan_core::problem::{Problem, tail};
 use kube::Client;
 use reqwest::Url;
@@ -173,7 +173,7 @@ impl Api {
             let page = unless(404, self.read(&with_query(&path, &query)).await)?.unwrap_or_default();
             // A list leaves the kind out of its entries.
             let typed = |mut object: Value| {
-                inspan_core::kubernetes::json::merge(
+                inspan_core::objects::json::merge(
                     &mut object,
                     &json!({ "apiVersion": kind.api_version, "kind": kind.kind }),
                 );

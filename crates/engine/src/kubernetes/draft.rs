@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::try_join_all;
+use inspan_core::change::{Action, Change, Harm};
+use inspan_core::choice::Choice;
 use inspan_core::kubernetes::blueprint::{self, Group};
-use inspan_core::kubernetes::item::{Item, Manifest, Object, Reference, Release};
-use inspan_core::kubernetes::json::is_ending;
 use inspan_core::kubernetes::plan::{self, Removal, is_ours};
 use inspan_core::kubernetes::preflight;
 use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::kubernetes::render::is_path;
 use inspan_core::kubernetes::shape::Shapes;
-use inspan_core::plan::{Action, Change, Harm, Preview};
+use inspan_core::objects::item::{Item, Manifest, Object, Reference, Release};
+use inspan_core::objects::json::is_ending;
+use inspan_core::preview::Preview;
 use inspan_core::problem::Problem;
-use inspan_core::spec::Choice;
 
 use super::api::{Refusal, if_allowed};
 use super::helm::Helm;

@@ -2,10 +2,10 @@
 
 use std::process::Stdio;
 
-use inspan_core::kubernetes::item::{Reference, Release};
-use inspan_core::kubernetes::json::{from_yaml, text};
 use inspan_core::kubernetes::plan::Deployed;
 use inspan_core::kubernetes::render::is_path;
+use inspan_core::objects::item::{Reference, Release};
+use inspan_core::objects::json::{from_yaml, text};
 use inspan_core::problem::{Problem, tail};
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;

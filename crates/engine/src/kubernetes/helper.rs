@@ -1,8 +1,8 @@
 //! A small pod that holds the shared volume for as long as one command needs it.
 
 use inspan_core::kubernetes::blueprint::Group;
-use inspan_core::kubernetes::item::Reference;
 use inspan_core::kubernetes::storage::{self, HELPER};
+use inspan_core::objects::item::Reference;
 use inspan_core::problem::Problem;
 
 use super::link::Link;

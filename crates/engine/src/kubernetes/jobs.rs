@@ -9,13 +9,13 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use inspan_core::jobs::{Job, JobState};
 use inspan_core::kubernetes::health::{self, Scene};
-use inspan_core::kubernetes::item::{Kind, Reference};
 use inspan_core::kubernetes::job::{self, Cursor, Order};
-use inspan_core::kubernetes::json::{name, text};
 use inspan_core::kubernetes::owned_by;
 use inspan_core::kubernetes::plan::is_ours;
-use inspan_core::kubernetes::settings::{Pull, Volume};
+use inspan_core::objects::item::{Kind, Reference};
+use inspan_core::objects::json::{name, text};
 use inspan_core::problem::{Problem, counted, tail};
+use inspan_core::spec::kubernetes::{Pull, Volume};
 use serde_json::{Value, json};
 
 use super::api::Answer;

@@ -3,11 +3,11 @@
 use std::net::Ipv4Addr;
 
 use async_trait::async_trait;
-use inspan_core::kubernetes::json::{from_mapping, text, to_yaml};
-use inspan_core::kubernetes::settings::Volume;
-use inspan_core::kubernetes::{SHARED, Settings};
+use inspan_core::kubernetes::SHARED;
+use inspan_core::machines::stacks::k3s::{KUBECONFIG, PORT, RUNTIME_CLASS};
+use inspan_core::objects::json::{from_mapping, text, to_yaml};
 use inspan_core::problem::Problem;
-use inspan_core::stacks::k3s::{KUBECONFIG, PORT, RUNTIME_CLASS};
+use inspan_core::spec::kubernetes::{Settings, Volume};
 use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use inspan_core::kubernetes::json::to_yaml;
+use inspan_core::objects::json::to_yaml;
 use inspan_core::problem::{Problem, nearest};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! Commands and connections in one pod: what `ssh` is for a machine.
 
-use inspan_core::kubernetes::json::{name, text};
+use inspan_core::objects::json::{name, text};
 use inspan_core::problem::Problem;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{AttachParams, AttachedProcess};

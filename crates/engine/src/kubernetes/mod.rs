@@ -28,8 +28,9 @@ mod watch;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use inspan_core::kubernetes::{KubernetesTarget, Settings, render};
-use inspan_core::plan::Preview;
+use inspan_core::kubernetes::render;
+use inspan_core::preview::Preview;
+use inspan_core::spec::kubernetes::{KubernetesTarget, Settings};
 use inspan_core::spec::{StackName, Target};
 use inspan_core::status::{State, Status};
 

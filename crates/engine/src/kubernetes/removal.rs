@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use inspan_core::change::{Action, Change, Harm};
 use inspan_core::jobs::unfinished;
 use inspan_core::kubernetes::blueprint::Group;
-use inspan_core::kubernetes::item::{Kind, Reference};
-use inspan_core::kubernetes::json::{list, text};
 use inspan_core::kubernetes::plan::{self, Removal, is_litter, is_ours};
 use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::kubernetes::storage::HELPER;
 use inspan_core::kubernetes::{job, owned_by};
-use inspan_core::plan::{Action, Change, Harm, Preview};
+use inspan_core::objects::item::{Kind, Reference};
+use inspan_core::objects::json::{list, text};
+use inspan_core::preview::Preview;
 use inspan_core::problem::Problem;
 use inspan_core::status::{State, Status};
 use serde_json::Value;

@@ -1,8 +1,7 @@
 //! The data of Secrets. It is read here, goes to the API server, and is never shown.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use inspan_core::kubernetes::item::Object;
-use inspan_core::kubernetes::settings::SecretSource;
+use inspan_core::objects::item::{Object, SecretSource};
 use inspan_core::problem::Problem;
 use serde_json::{Value, json};
 

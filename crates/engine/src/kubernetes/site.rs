@@ -1,12 +1,14 @@
 //! A cluster on Kubernetes once its API server has answered: the record that it keeps, and its pods.
 
+use inspan_core::choice::Choice;
 use inspan_core::kubernetes::health::{self, Scene};
-use inspan_core::kubernetes::item::Kind;
+use inspan_core::kubernetes::owned_by;
 use inspan_core::kubernetes::plan::is_ours;
 use inspan_core::kubernetes::record::Record;
-use inspan_core::kubernetes::{Settings, owned_by};
+use inspan_core::objects::item::Kind;
 use inspan_core::problem::Problem;
-use inspan_core::spec::{Choice, StackName};
+use inspan_core::spec::StackName;
+use inspan_core::spec::kubernetes::Settings;
 use inspan_core::status::State;
 
 use super::api::{Answer, Api};

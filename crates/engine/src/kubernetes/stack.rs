@@ -1,16 +1,17 @@
 //! Ray and Slurm in pods, through the same job desk as on machines: the head or the login is its gate.
 
 use async_trait::async_trait;
+use inspan_core::choice::Choice;
 use inspan_core::jobs::queue::SlurmNode;
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, ray, unfinished};
 use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::health::{self, Scene};
-use inspan_core::kubernetes::json::text;
 use inspan_core::kubernetes::{PROVE_RAY, PROVE_SLURM, RAY_TOKEN_FILE, SEE_CUDA, SHARED};
+use inspan_core::machines::stacks::ray::{DASHBOARD, PROOF};
+use inspan_core::objects::json::text;
 use inspan_core::problem::Problem;
-use inspan_core::spec::{Choice, StackName};
-use inspan_core::stacks::ray::{DASHBOARD, PROOF};
+use inspan_core::spec::StackName;
 use tokio::net::TcpStream;
 
 use super::site::Site;

@@ -1,9 +1,10 @@
 //! `status` on Kubernetes.
 
+use inspan_core::choice::Choice;
 use inspan_core::kubernetes::job;
 use inspan_core::kubernetes::record::Record;
 use inspan_core::problem::counted;
-use inspan_core::spec::{Choice, StackName};
+use inspan_core::spec::StackName;
 use inspan_core::status::{self, NodeStatus, State, Status};
 
 use super::site::Site;

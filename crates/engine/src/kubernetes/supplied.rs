@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use inspan_core::kubernetes::item::Item;
+use inspan_core::change::Action;
 use inspan_core::kubernetes::pod::worker_pool;
 use inspan_core::kubernetes::shape::{Shapes, open_to};
 use inspan_core::kubernetes::{blueprint, plan};
-use inspan_core::plan::{Action, Preview};
+use inspan_core::objects::item::Item;
+use inspan_core::preview::Preview;
 use inspan_core::problem::{Problem, counted};
 use inspan_core::status::Status;
 use tokio::process::Command;

@@ -1,13 +1,13 @@
 //! Looks at what a cluster has. What this user may not see is unknown, and no error.
 
-use inspan_core::kubernetes::item::{Item, Kind, Reference};
-use inspan_core::kubernetes::json::text;
 use inspan_core::kubernetes::nodes::Node;
 use inspan_core::kubernetes::plan::{Installed, is_ours};
 use inspan_core::kubernetes::preflight::{self, Permission, Survey};
-use inspan_core::kubernetes::settings::{Pull, Volume};
+use inspan_core::objects::item::{Item, Kind, Reference};
+use inspan_core::objects::json::text;
 use inspan_core::problem::Problem;
 use inspan_core::spec::StackName;
+use inspan_core::spec::kubernetes::{Pull, Volume};
 use serde_json::{Value, json};
 
 use super::api::{Answer, Api, if_allowed};

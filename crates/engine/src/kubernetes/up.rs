@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use inspan_core::kubernetes::item::{Item, Object, Reference};
+use inspan_core::choice::Choice;
 use inspan_core::kubernetes::record::{Entry, Record};
+use inspan_core::objects::item::{Item, Object, Reference};
 use inspan_core::problem::Problem;
-use inspan_core::spec::Choice;
 use inspan_core::status::{State, Status};
 use serde_json::Value;
 

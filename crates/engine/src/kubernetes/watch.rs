@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::health::{self, Health, Scene, Trouble};
-use inspan_core::kubernetes::item::Reference;
+use inspan_core::objects::item::Reference;
 use inspan_core::problem::{Problem, counted, tail};
 
 use super::api::{Answer, Api, if_allowed};

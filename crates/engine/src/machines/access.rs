@@ -1,8 +1,8 @@
 //! Shells, commands and copies on machines, each reached by its own `ssh`.
 
 use async_trait::async_trait;
-use inspan_core::fleet::{Member, Roster};
 use inspan_core::hostlist;
+use inspan_core::machines::fleet::{Member, Roster};
 use inspan_core::node::NodeName;
 use inspan_core::problem::Problem;
 use inspan_core::spec::{Host, MAX_NODES};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use inspan_core::fleet::membership::membership;
-use inspan_core::fleet::{Machine, Member, preflight};
+use inspan_core::machines::fleet::membership::membership;
+use inspan_core::machines::fleet::{Machine, Member, preflight};
 use inspan_core::node::NodeName;
 use inspan_core::problem::Problem;
 use inspan_core::spec::Host;

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use inspan_core::fleet::{Machine, Roster};
+use inspan_core::machines::fleet::{Machine, Roster};
+use inspan_core::machines::status::Sighting;
 use inspan_core::node::NodeName;
 use inspan_core::problem::Problem;
 use inspan_core::record::Outcome;
 use inspan_core::script::join;
 use inspan_core::spec::Cluster;
-use inspan_core::status::{Sighting, Status};
+use inspan_core::status::Status;
 
 use super::survey::Survey;
 

@@ -1,6 +1,7 @@
 //! `down`: a plan in which every node should have nothing.
 
-use inspan_core::plan::{self, Preview};
+use inspan_core::machines::plan;
+use inspan_core::preview::Preview;
 use inspan_core::problem::Problem;
 use inspan_core::record::Outcome;
 use inspan_core::secret::Fingerprints;

@@ -3,7 +3,7 @@
 use std::process::{Output, Stdio};
 
 use futures_util::future::join_all;
-use inspan_core::fleet::Member;
+use inspan_core::machines::fleet::Member;
 use inspan_core::node::NodeName;
 use inspan_core::problem::Problem;
 use tokio::io::AsyncWriteExt;

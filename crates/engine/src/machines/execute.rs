@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 use inspan_core::event::Event;
+use inspan_core::machines::plan::{Op, Plan, Schedule};
 use inspan_core::node::NodeName;
-use inspan_core::plan::{Op, Plan, Schedule};
 use inspan_core::record::Outcome;
 use tokio::sync::Notify;
 

@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
-use inspan_core::facts::Facts;
+use inspan_core::choice::Choice;
 use inspan_core::health::{self, Complaint, Launcher, Outputs, Round, drain};
+use inspan_core::machines::facts::Facts;
+use inspan_core::machines::resource::file_id;
+use inspan_core::machines::stacks::{self, base, slurm};
+use inspan_core::machines::status::Sighting;
 use inspan_core::node::NodeName;
 use inspan_core::problem::Problem;
-use inspan_core::resource::file_id;
 use inspan_core::script::join;
-use inspan_core::spec::{Choice, Host, StackName};
-use inspan_core::stacks::{self, base, slurm};
-use inspan_core::status::{Sighting, State, Status};
+use inspan_core::spec::{Host, StackName};
+use inspan_core::status::{State, Status};
 use inspan_core::work::Work;
 
 use super::access::Nodes;

@@ -1,12 +1,13 @@
 //! Jobs on machines, through the head and whichever stack it runs.
 
 use async_trait::async_trait;
-use inspan_core::fleet::Member;
+use inspan_core::choice::Choice;
 use inspan_core::health::Settings;
 use inspan_core::jobs::Job;
+use inspan_core::machines::fleet::Member;
+use inspan_core::machines::stacks::ray::{DASHBOARD, TOKEN_PATH};
 use inspan_core::problem::counted;
-use inspan_core::spec::{Choice, Cluster, StackName};
-use inspan_core::stacks::ray::{DASHBOARD, TOKEN_PATH};
+use inspan_core::spec::{Cluster, StackName};
 
 use super::access::Nodes;
 use crate::error::{Error, Result};

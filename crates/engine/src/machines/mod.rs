@@ -16,9 +16,9 @@ mod survey;
 mod up;
 
 use async_trait::async_trait;
-use inspan_core::plan::Preview;
+use inspan_core::machines::stacks::k3s;
+use inspan_core::preview::Preview;
 use inspan_core::spec::{SandboxTarget, SshTarget, StackName};
-use inspan_core::stacks::k3s;
 use inspan_core::status::Status;
 
 use self::access::Nodes;

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use inspan_core::machines::stacks;
+use inspan_core::machines::stacks::base::driver;
 use inspan_core::node::NodeName;
 use inspan_core::problem::Problem;
 use inspan_core::record::Outcome;
 use inspan_core::spec::Cluster;
-use inspan_core::stacks::{self, base::driver};
 use inspan_core::work::Work;
 
 use super::Machines;

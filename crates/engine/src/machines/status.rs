@@ -1,7 +1,8 @@
 //! `status`.
 
-use inspan_core::fleet::Member;
-use inspan_core::status::{Sighting, State, Status};
+use inspan_core::machines::fleet::Member;
+use inspan_core::machines::status::Sighting;
+use inspan_core::status::{State, Status};
 
 use super::census::{self, Found, Visit};
 use super::{Machines, OwnMachines};

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use inspan_core::fleet::network::{self, Candidate};
-use inspan_core::fleet::{Fleet, Machine, Member, membership};
 use inspan_core::group;
+use inspan_core::machines::fleet::network::{self, Candidate};
+use inspan_core::machines::fleet::{Fleet, Machine, Member, membership};
+use inspan_core::machines::stacks;
+use inspan_core::machines::stacks::base::mesh;
 use inspan_core::node::NodeName;
 use inspan_core::problem::{Problem, counted};
 use inspan_core::record::{FORMAT, Membership};
 use inspan_core::spec::Cluster;
-use inspan_core::stacks::{self, base::mesh};
 
 use super::Machines;
 use super::admission::{admit, prove_network};

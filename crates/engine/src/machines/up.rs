@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use inspan_core::fleet::{Roster, membership};
+use inspan_core::choice::Choice;
+use inspan_core::machines::fleet::{Roster, membership};
+use inspan_core::machines::plan::{self, Op, Plan};
+use inspan_core::machines::resource::Resource;
+use inspan_core::machines::stacks;
 use inspan_core::node::NodeName;
-use inspan_core::plan::{self, Op, Plan, Preview};
+use inspan_core::preview::Preview;
 use inspan_core::problem::Problem;
 use inspan_core::record::Outcome;
-use inspan_core::resource::Resource;
 use inspan_core::script::Script;
-use inspan_core::spec::{Choice, Host, StackName, Target};
-use inspan_core::stacks;
+use inspan_core::spec::{Host, StackName, Target};
 use inspan_core::status::{State, Status};
 
 use super::conclusion::{Ending, conclude};

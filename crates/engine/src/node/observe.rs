@@ -1,7 +1,7 @@
 //! Puts the planner's queries to a node, all in one exchange.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use inspan_core::plan::{FileState, Observation, Query, UnitState};
+use inspan_core::machines::plan::{FileState, Observation, Query, UnitState};
 use inspan_core::problem::Problem;
 use inspan_core::script::join;
 

@@ -13,12 +13,12 @@ mod wheels;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::apt;
 use inspan_core::event::Event;
+use inspan_core::machines::resource::Packages;
+use inspan_core::machines::supply::Supply;
 use inspan_core::node::NodeName;
 use inspan_core::record::Entry;
-use inspan_core::resource::Packages;
 use inspan_core::script::join;
 use inspan_core::spec::{Host, PackageRoute};
-use inspan_core::supply::Supply;
 
 pub use self::bundle::{Bundle, make_bundle};
 pub use self::published::read as read_published;
@@ -93,7 +93,7 @@ impl<'a> Installer<'a> {
         self.run(node, link, &format!("export {}\n{step}", join(variables))).await.map(drop)
     }
 
-    /// The lists are those of [`inspan_core::plan::Op::Uninstall`].
+    /// The lists are those of [`inspan_core::machines::plan::Op::Uninstall`].
     pub async fn uninstall(
         &self,
         node: NodeName,

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use inspan_core::machines::supply::Supply;
 use inspan_core::node::NodeName;
 use inspan_core::script::join;
 use inspan_core::spec::PackageRoute;
-use inspan_core::supply::Supply;
 
 use super::relay::FILES;
 use super::{Installer, archives, published, uv};

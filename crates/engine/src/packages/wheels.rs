@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
+use inspan_core::machines::supply::Wheels;
 use inspan_core::node::NodeName;
 use inspan_core::problem::counted;
 use inspan_core::script::join;
-use inspan_core::supply::Wheels;
 use inspan_core::{apt, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;

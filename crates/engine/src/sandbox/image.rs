@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
+use inspan_core::choice::Choice;
 use inspan_core::digest;
 use inspan_core::problem::Problem;
-use inspan_core::spec::{Choice, Os};
+use inspan_core::spec::Os;
 use tokio::process::Command;
 
 use super::podman::{Host, podman};

@@ -10,10 +10,11 @@ mod podman;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use inspan_core::change::{Action, Change};
+use inspan_core::choice::Choice;
 use inspan_core::node::{NodeName, Subject};
-use inspan_core::plan::{Action, Change};
 use inspan_core::problem::counted;
-use inspan_core::spec::{self, Choice, Host, SandboxTarget, Target};
+use inspan_core::spec::{self, Host, SandboxTarget, Target};
 use inspan_core::status::State;
 use serde_json::Value;
 

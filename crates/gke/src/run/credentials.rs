@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use inspan_core::gke::command::Command;
+use inspan_core::gke::observation::{Listing, Observation};
+use inspan_core::gke::plan::conflict;
+use inspan_core::gke::{Problems, preflight};
 use inspan_core::problem::Problem;
+use inspan_core::spec::gke::Share;
 
 use super::Cloud;
-use crate::model::command::Command;
-use crate::model::observation::{Listing, Observation};
-use crate::model::plan::conflict;
-use crate::model::{Problems, Share, preflight};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Presence {

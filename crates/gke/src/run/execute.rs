@@ -5,14 +5,14 @@ use std::time::Instant;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use inspan_core::event::Event;
+use inspan_core::gke::Problems;
+use inspan_core::gke::command::Command;
+use inspan_core::gke::failure::{Cause, Failure};
+use inspan_core::gke::observation::Found;
+use inspan_core::gke::plan::{Step, Verb, conflict};
 use inspan_core::problem::Problem;
 
 use super::{Cloud, Report};
-use crate::model::Problems;
-use crate::model::command::Command;
-use crate::model::failure::{Cause, Failure};
-use crate::model::observation::Found;
-use crate::model::plan::{Step, Verb, conflict};
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {

@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use inspan_core::gke::command::{Command, VARIABLES};
+use inspan_core::gke::failure::{Cause, Failure};
+use inspan_core::gke::preflight::AUTH_PLUGIN;
 use serde_json::Value;
 use tokio::sync::Semaphore;
-
-use crate::model::command::{Command, VARIABLES};
-use crate::model::failure::{Cause, Failure};
-use crate::model::preflight::AUTH_PLUGIN;
 
 /// Each is a Python process of some 100 MiB.
 const CALLS_AT_ONCE: usize = 16;

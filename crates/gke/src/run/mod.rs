@@ -1,4 +1,4 @@
-//! The half that acts: it asks gcloud what [`crate::model`] needs to know, and runs the steps that it decides on.
+//! The half that acts: it asks gcloud what the core needs to know, and runs the steps that it decides on.
 
 mod credentials;
 mod execute;
@@ -6,15 +6,16 @@ mod gcloud;
 mod survey;
 
 use inspan_core::event::Event;
+use inspan_core::gke::plan::{Direction, Goal};
+use inspan_core::gke::preflight::{self, Question};
+use inspan_core::gke::resource::Kind;
+use inspan_core::gke::{Plan, Problems, bill};
+use inspan_core::preview::{Billed, describe_bill};
 use inspan_core::problem::Problem;
+use inspan_core::spec::gke::Settings;
 
 pub use self::credentials::Presence;
 pub use self::gcloud::{Gcloud, Pace};
-use crate::model::bill::{self, Billed};
-use crate::model::plan::{Direction, Goal};
-use crate::model::preflight::{self, Question};
-use crate::model::resource::Kind;
-use crate::model::{Plan, Problems, Settings};
 
 /// Hears `Stage` and `Warning` events.
 pub type Report<'a> = &'a dyn Fn(Event);
@@ -100,7 +101,7 @@ impl<'a> Cloud<'a> {
         let mut ours = observation.ours(self.settings);
         ours.sort_by_key(|found| found.id.kind != Kind::Pool);
         let bill: Vec<Billed> = ours.iter().filter_map(|found| bill::of_found(&observation, found)).collect();
-        let cause = format!("still billed: {}", bill::describe(&bill));
+        let cause = format!("still billed: {}", describe_bill(&bill));
         (!bill.is_empty()).then(|| Problem::new(cause, "`up` goes on from here, and `down` removes the cluster"))
     }
 }

@@ -4,13 +4,13 @@ use std::time::Instant;
 
 use futures_util::future::join_all;
 use inspan_core::event::Event;
+use inspan_core::gke::failure::{Cause, Failure};
+use inspan_core::gke::observation::{Listing, Observation};
+use inspan_core::gke::preflight::{Answers, Question};
 use inspan_core::problem::Problem;
 use serde_json::Value;
 
 use super::{Cloud, Report};
-use crate::model::failure::{Cause, Failure};
-use crate::model::observation::{Listing, Observation};
-use crate::model::preflight::{Answers, Question};
 
 /// The lists that could not be read.
 pub(super) type Unread = Vec<(Listing, Failure)>;

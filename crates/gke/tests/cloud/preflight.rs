@@ -1,6 +1,6 @@
 //! What stops `up` before it creates anything.
 
-use inspan_gke::model::resource::Kind;
+use inspan_core::gke::resource::Kind;
 use inspan_gke_mock::{Fault, compute};
 use serde_json::json;
 

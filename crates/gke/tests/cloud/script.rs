@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::{Command, Output};
 
-use inspan_gke::model::script;
+use inspan_core::gke::script;
 use inspan_gke_mock::{MockCloud, compute};
 use serde_json::json;
 

@@ -1,6 +1,6 @@
 //! Reading gcloud's errors. The texts are the project's own, in the forms that gcloud prints.
 
-use inspan_gke::model::failure::{Cause, Failure};
+use inspan_core::gke::failure::{Cause, Failure};
 use serde_json::json;
 
 use crate::support::{assert_says, settings};

@@ -1,7 +1,7 @@
 //! What goes into the cluster.
 
-use inspan_gke::model::inside::{Part, Release};
-use inspan_gke::model::{Inside, Templates};
+use inspan_core::gke::inside::{Part, Release};
+use inspan_core::gke::{Inside, Templates};
 use serde_json::{Value, json};
 
 use crate::support::{assert_says, guide, settings};

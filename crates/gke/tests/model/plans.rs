@@ -1,8 +1,9 @@
 //! From what exists to steps.
 
-use inspan_gke::model::observation::Listing;
-use inspan_gke::model::plan::{Direction, Verb};
-use inspan_gke::model::{Plan, bill};
+use inspan_core::gke::Plan;
+use inspan_core::gke::observation::Listing;
+use inspan_core::gke::plan::{Direction, Verb};
+use inspan_core::preview::describe_bill;
 use serde_json::{Value, json};
 
 use crate::project::{add, built, cluster, empty, plan, up};
@@ -31,7 +32,7 @@ fn a_new_cluster_waits_only_where_it_must_and_counts_what_is_billed() {
     assert_says(&needs, &["subnet:demo-rdma-3", "firewall-rule", "cluster:demo", "demo-domain-2"]);
     assert!(!needs.contains("node-pool") && !needs.contains("domain-1"), "{needs}");
     assert_eq!(
-        bill::describe(&plan.bill),
+        describe_bill(&plan.bill),
         "1 x Filestore zonal of 1024 GiB, 1 x GKE cluster fee, 2 x e2-standard-4, 42 x boot disk of 100 GiB, \
          42 x external address, 40 x a4x-highgpu-4g, 160 x nvidia-gb200"
     );
@@ -66,7 +67,7 @@ fn a_resize_touches_only_the_last_domains_and_only_shrinking_is_harm() {
     );
     assert_eq!(awaited(&shrunk, Verb::Delete, "workload-policy:demo-domain-1"), ["node-pool:gpu-1"]);
 
-    let idle = inspan_gke::model::plan::Goal { direction: Direction::Up, work: Vec::new() };
+    let idle = inspan_core::gke::plan::Goal { direction: Direction::Up, work: Vec::new() };
     let idle = Plan::new(&settings(json!({ "nodes": 10 })), built(&settings(json!({}))), idle).unwrap();
     assert_eq!(outline(&idle), ["update node-pool:gpu-0"]);
     assert_eq!(shrunk.harm_beyond(&idle).map(|change| change.resource.as_str()), Some("node-pool:gpu-1"));
@@ -105,7 +106,7 @@ fn storage_goes_only_when_asked() {
     assert_says(dropped.warnings.concat(), &["filestore:demo-shared is no longer in the file"]);
     let kept = plan(&after, built(&before), DOWN).unwrap();
     assert!(!outline(&kept).concat().contains("filestore"));
-    assert_says(bill::describe(&kept.bill), &["filestore:demo-shared of 1024 GiB"]);
+    assert_says(describe_bill(&kept.bill), &["filestore:demo-shared of 1024 GiB"]);
     let deleted = plan(&after, built(&before), Direction::Down { delete_data: true }).unwrap();
     assert!(outline(&deleted).contains(&"remove filestore:demo-shared!".to_owned()));
     assert_eq!(awaited(&deleted, Verb::Delete, "filestore:demo-shared"), ["cluster:demo"]);

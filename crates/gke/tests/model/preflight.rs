@@ -1,7 +1,7 @@
 //! Judging what the project answers.
 
-use inspan_gke::model::failure::Failure;
-use inspan_gke::model::preflight::{Findings, Question, judge};
+use inspan_core::gke::failure::Failure;
+use inspan_core::gke::preflight::{Findings, Question, judge};
 use serde_json::{Value, json};
 
 use crate::project::{built, empty, up};

@@ -1,9 +1,10 @@
 //! A project as gcloud's lists would show it.
 
-use inspan_gke::model::observation::{Listing, Observation};
-use inspan_gke::model::plan::{Direction, Goal};
-use inspan_gke::model::resource::{Kind, Resource, Spec};
-use inspan_gke::model::{Plan, Problems, Settings};
+use inspan_core::gke::observation::{Listing, Observation};
+use inspan_core::gke::plan::{Direction, Goal};
+use inspan_core::gke::resource::{Kind, Resource, Spec};
+use inspan_core::gke::{Plan, Problems};
+use inspan_core::spec::gke::Settings;
 use serde_json::{Value, json};
 
 /// With only the default network.

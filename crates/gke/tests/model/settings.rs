@@ -1,7 +1,7 @@
 //! The file's section: what it refuses, and under which key.
 
-use inspan_gke::model::Section;
-use inspan_gke::model::machine::MACHINES;
+use inspan_core::spec::gke::Section;
+use inspan_core::spec::gke::machine::MACHINES;
 use serde_json::{Value, json};
 
 use crate::support::{assert_says, guide, section, settings};

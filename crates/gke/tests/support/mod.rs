@@ -1,6 +1,8 @@
 //! Settings and assertions for both test programs.
 
-use inspan_gke::model::{Plan, Section, Settings};
+use inspan_core::choice::Choice;
+use inspan_core::gke::Plan;
+use inspan_core::spec::gke::{Section, Settings};
 use serde_json::{Value, json};
 
 /// 18 A4X nodes, with the keys in `changes` instead.
@@ -30,7 +32,7 @@ pub fn guide() -> Value {
 
 /// As in `remove node-pool:gpu-1!`, where `!` marks harm.
 pub fn outline(plan: &Plan) -> Vec<String> {
-    let line = |change: &inspan_core::plan::Change| {
+    let line = |change: &inspan_core::change::Change| {
         format!("{} {}{}", change.action.word(), change.resource, if change.harm.is_some() { "!" } else { "" })
     };
     plan.changes.iter().map(line).collect()

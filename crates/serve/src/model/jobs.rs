@@ -1,5 +1,6 @@
 //! Jobs and their logs.
 
+use inspan_core::choice::Choice;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -2,7 +2,7 @@
 
 use axum::Extension;
 use axum::http::{HeaderMap, HeaderValue, header};
-use inspan_core::stacks::k3s;
+use inspan_core::machines::stacks::k3s;
 use inspan_engine::Error;
 
 use super::{Id, Named};

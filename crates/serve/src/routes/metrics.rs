@@ -8,6 +8,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
+use inspan_core::choice::Choice;
 use inspan_core::jobs::JobState;
 use inspan_core::status::State::{Degraded, Failed, Installing, Provisioning, Ready, Terminated};
 

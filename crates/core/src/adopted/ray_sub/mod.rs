@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::SlurmTarget;
 use crate::jobs::RAY_HTTP;
 use crate::jobs::sbatch::Placement;
+use crate::machines::stacks::ray::{LAUNCH, PROOF};
 use crate::problem::Problem;
 use crate::script::quote;
+use crate::spec::adopted::SlurmTarget;
 use crate::spec::{Cluster, Setting};
-use crate::stacks::ray::{LAUNCH, PROOF};
 use crate::template::render;
 
 const PARTS: [&str; 8] = [

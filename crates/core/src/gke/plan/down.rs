@@ -1,12 +1,13 @@
 //! Towards nothing: remove whatever carries our mark, whether or not the file still asks for it.
 
-use crate::plan::{Action, Harm};
+use crate::change::{Action, Harm};
 use crate::problem::{Problem, counted};
 
-use super::super::bill::{self, Billed};
+use super::super::bill;
 use super::super::observation::Owner;
 use super::super::resource::Kind;
 use super::{Draft, conflict};
+use crate::preview::Billed;
 
 impl Draft<'_> {
     pub(super) fn down(&mut self, delete_data: bool) -> Vec<Billed> {

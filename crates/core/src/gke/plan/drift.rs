@@ -8,8 +8,8 @@ use super::super::command::BETA_APIS;
 use super::super::json::{leaf, list, number, text};
 use super::super::observation::Found;
 use super::super::resource::Spec;
-use super::super::settings::Settings;
 use super::Nodes;
+use crate::spec::gke::Settings;
 
 fn reservation(pool: &Value) -> Option<&str> {
     pool["config"]["reservationAffinity"]["values"][0].as_str()

@@ -4,16 +4,16 @@ mod down;
 mod drift;
 mod up;
 
+use crate::change::{Action, Change, Harm};
 use crate::node::Subject;
-use crate::plan::{Action, Change, Harm};
 use crate::problem::Problem;
 
-use super::bill::Billed;
 use super::command::Command;
 use super::failure::Problems;
 use super::observation::{Found, Observation, Owner};
 use super::resource::{Id, Kind};
-use super::settings::Settings;
+use crate::preview::Billed;
+use crate::spec::gke::Settings;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Goal {

@@ -1,14 +1,15 @@
 //! Towards the file: create what is missing, resize or replace pools, and remove what the file no longer has.
 
-use crate::plan::Action;
+use crate::change::Action;
 use crate::problem::{Problem, counted};
 
-use super::super::bill::{self, Billed};
+use super::super::bill;
 use super::super::command::Command;
 use super::super::json::{number, text};
 use super::super::observation::Found;
 use super::super::resource::{Id, Kind, Pool, Resource, SYSTEM_POOL, Spec};
 use super::{Draft, Nodes, Step, Verb, conflict, drift};
+use crate::preview::{Billed, describe_bill};
 
 impl Draft<'_> {
     pub(super) fn up(&mut self) -> Vec<Billed> {
@@ -57,7 +58,7 @@ impl Draft<'_> {
     }
 
     fn summary(&self, spec: &Spec) -> String {
-        let billed = format!("billed: {}", bill::describe(&bill::of(self.settings, spec)));
+        let billed = format!("billed: {}", describe_bill(&bill::of(self.settings, spec)));
         match spec {
             Spec::Network { profile: Some(profile) } => format!("RDMA, with the profile {profile}"),
             Spec::Network { profile: None } => "for the second gVNIC".to_owned(),

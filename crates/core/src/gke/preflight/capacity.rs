@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::super::json::{leaf, list, number, text};
 use super::super::plan::{Nodes, Plan};
 use super::super::resource::Kind;
-use super::super::settings::{Reservation, Settings};
 use super::{Findings, creations};
+use crate::spec::gke::{Reservation, Settings};
 
 fn nodes(plan: &Plan) -> impl Iterator<Item = &Nodes> {
     plan.steps.iter().filter_map(|step| step.nodes.as_ref())

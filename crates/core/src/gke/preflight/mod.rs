@@ -15,7 +15,7 @@ use super::json::{leaf, list, text};
 use super::observation::Observation;
 use super::plan::{Plan, Step, Verb};
 use super::resource::Kind;
-use super::settings::{Settings, overlap};
+use crate::spec::gke::{Settings, overlap};
 
 pub const AUTH_PLUGIN: &str = "gke-gcloud-auth-plugin";
 

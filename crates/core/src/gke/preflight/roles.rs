@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::super::json::{list, text};
 use super::super::plan::Plan;
 use super::super::resource::Kind;
-use super::super::settings::Settings;
 use super::{Answers, Findings, Question};
+use crate::spec::gke::Settings;
 
 struct Need {
     to: &'static str,

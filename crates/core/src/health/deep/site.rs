@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::facts::Sections;
 use crate::script::Script;
+use crate::sections::Sections;
 
 use super::SLACK;
 use crate::health::parse::{Ran, quantity};

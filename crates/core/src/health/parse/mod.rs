@@ -10,8 +10,8 @@ pub mod rdma;
 pub mod smi;
 pub mod xid;
 
-use crate::facts::Sections;
 use crate::problem::printable;
+use crate::sections::Sections;
 
 /// A command that a probe ran under a deadline.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,0 +1,52 @@
+//! A machine's NVIDIA GPUs: those that are there, and those that the driver answers for.
+
+use crate::problem::{counted, tail};
+use crate::sections::Sections;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Gpus {
+    /// `N` of `/dev/nvidiaN`, for each GPU that answers. Rented containers get numbers with gaps.
+    pub devices: Vec<u32>,
+    pub model: Option<String>,
+    pub simulated: bool,
+    /// How many the hardware shows, answering or not.
+    pub present: usize,
+    /// What `nvidia-smi` said besides listing GPUs.
+    complaint: String,
+}
+
+impl Gpus {
+    pub(super) fn parse(sections: &Sections, in_container: bool) -> Self {
+        let (listed, other): (Vec<&str>, Vec<&str>) =
+            sections.text("gpu_driver").lines().partition(|line| line.starts_with("GPU ") && line.contains("(UUID:"));
+        let mut devices: Vec<u32> = sections
+            .text("gpu_devices")
+            .lines()
+            .filter_map(|path| path.strip_prefix("/dev/nvidia")?.parse().ok())
+            .collect();
+        devices.sort_unstable();
+        // A container sees all of its host's PCI devices, including GPUs that it was not given.
+        let on_bus = if in_container { devices.len() } else { sections.text("gpu_hardware").lines().count() };
+        devices.truncate(listed.len());
+        let model = listed.first().and_then(|line| Some(line.split_once(": ")?.1.rsplit_once(" (UUID:")?.0.to_owned()));
+        let complaints: Vec<&str> =
+            other.into_iter().filter(|line| !line.trim_start().starts_with("MIG ")).take(2).collect();
+        Self {
+            devices,
+            simulated: model.as_deref().is_some_and(|model| model.contains("simulated")),
+            model,
+            present: on_bus.max(listed.len()),
+            complaint: tail(&complaints.join("; "), 1),
+        }
+    }
+
+    /// Why fewer than `expected` GPUs can be used, if so.
+    pub fn shortfall(&self, expected: usize) -> Option<String> {
+        let summary = match self.devices.len() {
+            answering if answering >= expected => return None,
+            0 if self.present > 0 => format!("{} present, but no NVIDIA driver answers", counted(self.present, "GPU")),
+            answering => format!("the NVIDIA driver answers for {answering} of {}", counted(expected, "GPU")),
+        };
+        Some(if self.complaint.is_empty() { summary } else { format!("{summary} ({})", self.complaint) })
+    }
+}

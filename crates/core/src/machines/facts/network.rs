@@ -1,0 +1,47 @@
+//! A machine's IPv4 addresses, from `ip address` and `ip route`.
+
+use std::net::Ipv4Addr;
+
+use ipnet::Ipv4Net;
+
+use crate::machines::fleet::network::MESH_INTERFACE;
+use crate::sections::Sections;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Address {
+    pub interface: String,
+    pub ip: Ipv4Addr,
+    pub subnet: Ipv4Net,
+    pub has_default_route: bool,
+}
+
+pub(super) fn addresses(sections: &Sections) -> Vec<Address> {
+    let routes: Vec<(&str, &str)> = sections
+        .text("routes")
+        .lines()
+        .filter_map(|line| Some((line.split_whitespace().next()?, word_after(line, "dev")?)))
+        .collect();
+    let address = |line: &str| {
+        let interface = line.split_whitespace().nth(1)?;
+        let written = word_after(line, "inet")?;
+        let net = written.parse::<Ipv4Net>().or_else(|_| written.parse::<Ipv4Addr>().map(Ipv4Net::from)).ok()?;
+        let own_routes = || routes.iter().filter(|(_, device)| *device == interface).map(|(to, _)| *to);
+        // Some clouds give each machine a /32 and route its subnet through a gateway.
+        let routed = own_routes()
+            .filter_map(|to| to.parse::<Ipv4Net>().ok())
+            .filter(|to| net.prefix_len() == 32 && to.contains(&net.addr()))
+            .max_by_key(Ipv4Net::prefix_len);
+        // Our own mesh is no fact about the machine.
+        (!net.addr().is_loopback() && interface != MESH_INTERFACE).then(|| Address {
+            interface: interface.to_owned(),
+            ip: net.addr(),
+            subnet: routed.unwrap_or(net).trunc(),
+            has_default_route: own_routes().any(|to| to == "default"),
+        })
+    };
+    sections.text("addresses").lines().filter_map(address).collect()
+}
+
+fn word_after<'a>(line: &'a str, key: &str) -> Option<&'a str> {
+    line.split_whitespace().skip_while(|word| *word != key).nth(1)
+}

@@ -1,0 +1,65 @@
+//! Reasons not to touch a machine. They are all found, and listed together, before anything changes.
+
+use std::collections::BTreeMap;
+
+use super::Machine;
+use super::membership::membership;
+use crate::choice::Choice;
+use crate::machines::facts::Facts;
+use crate::machines::stacks;
+use crate::problem::Problem;
+use crate::spec::{Cluster, Os, StackName};
+
+pub fn check(cluster: &Cluster, machines: &[Machine]) -> Vec<Problem> {
+    let stack = stacks::get(cluster.stack);
+    let mut problems = duplicates(machines);
+    for machine in machines {
+        let own = [
+            unsupported(cluster, &machine.facts),
+            other_cluster(&cluster.name, machine),
+            stack.conflict(&machine.facts),
+        ];
+        problems.extend(own.into_iter().flatten().map(|problem| problem.on(&machine.host)));
+    }
+    problems.extend(stack.disagreements(cluster, machines));
+    problems
+}
+
+/// Entries of the file that lead to one machine under two names.
+pub fn duplicates(machines: &[Machine]) -> Vec<Problem> {
+    let mut seen = BTreeMap::new();
+    // The identity of one that is away is old. Containers share a kernel, which may have given it to another since.
+    let present = machines.iter().filter(|machine| !machine.facts.is_away());
+    let twice =
+        present.filter_map(|machine| Some((seen.insert(&machine.facts.identity, &machine.host)?, &machine.host)));
+    twice
+        .map(|(first, second)| Problem::new(format!("{first} and {second} are the same machine"), "list it once"))
+        .collect()
+}
+
+pub fn other_cluster(name: &str, machine: &Machine) -> Option<Problem> {
+    let theirs = membership(machine).filter(|theirs| theirs.cluster != name)?;
+    Some(Problem::new(
+        format!("is {} of the cluster `{}`", theirs.node, theirs.cluster),
+        format!("remove it from that cluster first, or run `inspan down {}`", theirs.cluster),
+    ))
+}
+
+fn unsupported(cluster: &Cluster, facts: &Facts) -> Option<Problem> {
+    if facts.os().is_none() {
+        Some(Problem::new(format!("runs {}", facts.os_name), format!("use one of {}", Os::words().join(", "))))
+    } else if !matches!(facts.arch.as_str(), "x86_64" | "aarch64") {
+        Some(Problem::new(format!("has the architecture {}", facts.arch), "use x86-64 or arm64 machines"))
+    } else if !facts.is("systemd")
+        && (cluster.stack == StackName::Kubernetes || cluster.wireguard || cluster.slurm.accounting)
+    {
+        Some(Problem::new(
+            "is a container with no systemd, so it has no cgroups, mounts or network of its own to give to Kubernetes, WireGuard or a database",
+            "use virtual or physical machines, or the stacks `none`, `slurm` and `ray` without those",
+        ))
+    } else if facts.host_keys.is_empty() {
+        Some(Problem::new("has no public host key in /etc/ssh", "run `sudo ssh-keygen -A` there"))
+    } else {
+        None
+    }
+}

@@ -1,0 +1,102 @@
+//! Decides where `/shared` comes from, without ever hiding files that are already there.
+
+use super::Node;
+use crate::machines::resource::file_id;
+use crate::node::NodeName;
+use crate::problem::Problem;
+use crate::spec::{Cluster, SharedMode};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Shared {
+    /// A folder on the head, exported to the other nodes.
+    Nfs,
+    /// Every node has it mounted already.
+    Existing,
+    /// Every node mounts this `SERVER:/PATH`.
+    Outside(String),
+    Off,
+    Impossible(String),
+}
+
+impl Shared {
+    pub const MOUNT_UNIT: &str = "/etc/systemd/system/shared.mount";
+
+    pub(super) fn decide(cluster: &Cluster, nodes: &[Node]) -> Result<Self, Problem> {
+        let mode = cluster.shared;
+        let those = |test: &dyn Fn(&Node) -> bool| {
+            Some(NodeName::list(nodes.iter().filter(|node| test(node)).map(|node| node.name)))
+                .filter(|list| !list.is_empty())
+        };
+        let ours = |node: &Node| node.facts.owns(&file_id(Self::MOUNT_UNIT));
+        let mounted = |node: &Node| node.facts.sections.value("shared", "mount").is_some() && !ours(node);
+        if let Some(export) = &cluster.shared_from {
+            let hides = |node: &Node| mounted(node) || (!ours(node) && node.facts.sections.flag("shared", "has_files"));
+            if let Some(list) = those(&hides) {
+                let cause = format!("/shared on {list} is a mount already or holds files, which {export} would hide");
+                return Err(Problem::new(cause, "unmount it or move them away first"));
+            }
+            let refusal =
+                |list| Problem::new(format!("{list} cannot mount NFS"), "use machines, or write `shared: none`");
+            let unable = those(&|node| node.facts.is("container") || !node.facts.is("nfs_client"));
+            return unable.map_or_else(|| Ok(Self::Outside(export.clone())), |list| Err(refusal(list)));
+        }
+        let unmounted = those(&|node| !mounted(node));
+        match (mode, &unmounted) {
+            (SharedMode::None, _) => return Ok(Self::Off),
+            (SharedMode::Auto | SharedMode::Existing, None) => return Ok(Self::Existing),
+            (SharedMode::Existing, Some(list)) => {
+                return Err(Problem::new(
+                    format!("/shared is not mounted on {list}"),
+                    "mount it there, or remove `shared: existing`",
+                ));
+            }
+            (SharedMode::Auto | SharedMode::Nfs, _) => {}
+        }
+        if let Some(list) = those(&|node| !node.is_head() && mounted(node)) {
+            return Err(Problem::new(
+                format!("/shared is already a mount on {list}, so it cannot come from the head"),
+                "mount the same storage on every node, unmount it there, or write `shared: none`",
+            ));
+        }
+        let lacks_nfs = |node: &Node| {
+            node.facts.is("container") || !node.facts.is(if node.is_head() { "nfs_server" } else { "nfs_client" })
+        };
+        if let Some(list) = those(&lacks_nfs).filter(|_| nodes.len() > 1) {
+            let reason = format!("{list} cannot use NFS (a container, or a kernel without the module)");
+            return match mode {
+                SharedMode::Auto => Ok(Self::Impossible(reason)),
+                _ => Err(Problem::new(reason, "mount shared storage at /shared yourself, or write `shared: none`")),
+            };
+        }
+        let earlier = nodes.first().and_then(|head| Some((head, head.facts.roster.as_ref()?.member(head.name)?)));
+        if let Some((head, earlier)) = earlier.filter(|(head, earlier)| head.address != earlier.address)
+            && let Some(list) = those(&|node| ours(node) && node.facts.sections.value("shared", "mount").is_some())
+        {
+            let (from, to) = (earlier.address, head.address);
+            return Err(Problem::new(
+                format!("the head would move from {from} to {to}, and /shared would hang on {list}"),
+                "run `inspan down` first; what is in /shared stays",
+            ));
+        }
+        match those(&|node| !node.is_head() && !ours(node) && node.facts.sections.flag("shared", "has_files")) {
+            Some(list) => Err(Problem::new(
+                format!("/shared on {list} holds files, which a mount would hide"),
+                "move them away, or write `shared: none`",
+            )),
+            None => Ok(Self::Nfs),
+        }
+    }
+
+    pub fn exists(&self) -> bool {
+        matches!(self, Self::Nfs | Self::Existing | Self::Outside(_))
+    }
+
+    pub fn describe(&self) -> &'static str {
+        match self {
+            Self::Nfs => "NFS from the head",
+            Self::Outside(_) => "NFS from an outside server",
+            Self::Existing => "already mounted",
+            Self::Off | Self::Impossible(_) => "none",
+        }
+    }
+}

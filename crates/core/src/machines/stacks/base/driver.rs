@@ -1,0 +1,77 @@
+//! NVIDIA's driver at one pinned version, from NVIDIA's repository, for machines that have GPUs and no driver.
+
+use serde_json::json;
+
+use crate::machines::fleet::{Fleet, Node};
+use crate::machines::resource::{Command, File, PACKAGES, Resource, Unit, command_id, file_id};
+use crate::machines::supply::Supply;
+use crate::problem::Problem;
+use crate::script::Script;
+use crate::spec::driver::Driver;
+use crate::template::render;
+
+/// In the log of the step that loads it, when only a reboot can.
+pub const NEEDS_REBOOT: &str = "needs a reboot";
+pub(super) const PACKAGE: &str = "nvidia-open";
+pub(super) const FABRIC: &str = "nvidia-fabricmanager.service";
+const PIN: &str = "/etc/apt/preferences.d/inspan-nvidia";
+const SOURCE: &str = "nvidia-repository";
+const LOAD: &str = "nvidia-driver";
+
+pub fn id() -> String {
+    command_id(LOAD)
+}
+
+pub(crate) fn before_packages() -> [String; 2] {
+    [command_id(SOURCE), file_id(PIN)]
+}
+
+/// A driver that the machine came with stays, whatever its version.
+fn wanted<'a>(fleet: &'a Fleet, node: &Node) -> Option<&'a Driver> {
+    let facts = &node.facts;
+    fleet.cluster.driver.as_ref().filter(|_| facts.gpus.present > 0 && !facts.has_own("nvidia-smi", PACKAGE))
+}
+
+fn has_nvswitches(node: &Node) -> bool {
+    !node.facts.sections.text("nvswitches").is_empty()
+}
+
+pub(super) fn packages(fleet: &Fleet, node: &Node) -> Vec<String> {
+    // A container runs its host's kernel, and builds no module.
+    let kernel = node.facts.sections.value("system", "kernel").filter(|_| !node.facts.is("container"));
+    let fabric = has_nvswitches(node).then(|| "nvidia-fabricmanager".to_owned());
+    let names = [Some(PACKAGE.to_owned()), kernel.map(|release| format!("linux-headers-{release}")), fabric];
+    names.into_iter().flatten().filter(|_| wanted(fleet, node).is_some()).collect()
+}
+
+pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
+    let mut resources = Vec::new();
+    for (node, driver) in fleet.nodes().iter().filter_map(|node| Some((node, wanted(fleet, node)?))) {
+        let system = node.facts.os_name.replace(['-', '.'], "");
+        let arch = if node.facts.arch == "aarch64" { "sbsa" } else { "x86_64" };
+        let repository = format!("{}/{system}/{arch}", driver.repository.trim_end_matches('/'));
+        let source = Command {
+            summary: "add NVIDIA's package source and its key".to_owned(),
+            script: Script::new(include_str!("scripts/nvidia-source.sh")),
+            supplies: vec![Supply::Debs {
+                variable: "KEYRING",
+                repository,
+                names: &["cuda-keyring"],
+                version: "1.1-1",
+            }],
+        };
+        let pin = render(include_str!("templates/nvidia-pin.j2"), json!({ "version": driver.version }))?;
+        let load = Script::new(include_str!("scripts/load-driver.sh")).args([&driver.version, NEEDS_REBOOT]);
+        let reboot = if driver.may_reboot { ", with a reboot if it needs one" } else { "" };
+        let load =
+            Resource::command(node.name, LOAD, format!("load the NVIDIA driver {}{reboot}", driver.version), load);
+        resources.extend([
+            Resource::file(node.name, File::public(PIN, pin)),
+            Resource::supplied(node.name, SOURCE, source),
+            load.after_own([PACKAGES]),
+        ]);
+        let fabric = Unit::new(FABRIC, [file_id(PIN)]);
+        resources.extend(has_nvswitches(node).then(|| Resource::unit(node.name, fabric).after_own([id()])));
+    }
+    Ok(resources)
+}

@@ -1,0 +1,48 @@
+//! Lets the nodes through each other's firewalls, and keeps outsiders from ports that ask for no credential.
+
+use super::{daemon_reload, mesh};
+use crate::machines::fleet::{Fleet, Node};
+use crate::machines::resource::{File, PACKAGES, Resource, Unit, file_id};
+use crate::machines::stacks;
+use crate::script::{Script, quote};
+
+pub(super) const UNIT: &str = "inspan-firewall.service";
+
+fn guarded(fleet: &Fleet, node: &Node) -> &'static [&'static str] {
+    let is_able = node.facts.is("systemd") && node.facts.is("net_admin");
+    if is_able { stacks::get(fleet.cluster.stack).unguarded_ports(&fleet.cluster) } else { &[] }
+}
+
+pub(super) fn program(fleet: &Fleet, node: &Node) -> Option<(&'static str, &'static str)> {
+    (!guarded(fleet, node).is_empty()).then_some(("nft", "nftables"))
+}
+
+pub(super) fn resources(fleet: &Fleet) -> Vec<Resource> {
+    let peers: Vec<String> = fleet.nodes().iter().map(|node| node.address.to_string()).collect();
+    let mut resources = Vec::new();
+    for node in fleet.nodes() {
+        let opens = fleet.cluster.open_firewall && node.facts.is("firewall") && node.facts.is("systemd");
+        if !opens && guarded(fleet, node).is_empty() {
+            continue;
+        }
+        let values = [
+            ("peers", if opens { peers.join(" ") } else { String::new() }),
+            ("mesh_port", node.endpoint.as_ref().filter(|_| opens).map(|_| mesh::PORT.to_string()).unwrap_or_default()),
+            ("subnet", fleet.subnet.to_string()),
+            ("guarded", guarded(fleet, node).join(",")),
+        ];
+        let settings: String = values.iter().map(|(name, value)| format!("{name}={}\n", quote(value))).collect();
+        let settings = File::public("/etc/inspan/firewall/settings", settings);
+        let settings = settings.reloaded_by(Script::new(include_str!("scripts/reload-firewall.sh")));
+        let inputs = [
+            File::program("/etc/inspan/firewall/firewall.sh", include_str!("scripts/firewall.sh")),
+            File::public(format!("/etc/systemd/system/{UNIT}"), include_str!("templates/inspan-firewall.service"))
+                .reloaded_by(daemon_reload()),
+        ];
+        let unit = Resource::unit(node.name, Unit::new(UNIT, inputs.iter().map(|file| file_id(&file.path))));
+        let unit = unit.after_own([PACKAGES.to_owned(), file_id(&settings.path)]);
+        resources.push(Resource::file(node.name, settings).after_own([PACKAGES]));
+        resources.extend(inputs.map(|file| Resource::file(node.name, file)).into_iter().chain([unit]));
+    }
+    resources
+}

@@ -1,0 +1,116 @@
+//! What every node has, whatever the stack: names, SSH between nodes, launcher settings and `/shared`.
+
+pub mod driver;
+mod firewall;
+mod launch;
+pub mod mesh;
+mod names;
+pub mod probe;
+mod shared;
+mod ssh;
+
+use std::collections::BTreeSet;
+
+pub use self::names::HOSTS;
+pub use self::ssh::{reload_sshd, route as ssh_route};
+use super::Stack;
+use crate::change::Harm;
+use crate::machines::facts::Facts;
+use crate::machines::fleet::{Fleet, Node, Roster};
+use crate::machines::plan::{Nodes, Op, Step};
+use crate::machines::resource::{File, Resource, unit_id};
+use crate::node::NodeName;
+use crate::problem::{Problem, counted};
+use crate::script::{Script, quote};
+use crate::secret::{self, Secret};
+use crate::work::Work;
+
+pub struct Base;
+
+impl Stack for Base {
+    fn probe(&self) -> Option<&'static str> {
+        Some(concat!(include_str!("scripts/find-tasks.sh"), include_str!("scripts/probe.sh")))
+    }
+
+    fn secrets(&self) -> &'static [Secret] {
+        &[ssh::ROOT_KEY, ssh::LOGIN_KEY]
+    }
+
+    fn packages(&self, fleet: &Fleet, node: &Node) -> BTreeSet<String> {
+        let tools = [fleet.cluster.mpi.then_some(launch::MPI), fleet.cluster.pdsh.then_some(launch::PDSH)];
+        let own = [shared::program(fleet, node), firewall::program(fleet, node), mesh::program(node)];
+        let programs: Vec<_> = tools.into_iter().chain(own).flatten().collect();
+        let others =
+            probe::package(fleet, node).into_iter().chain(mesh::fallback(node)).chain(driver::packages(fleet, node));
+        node.facts.missing(&programs).into_iter().chain(others).collect()
+    }
+
+    fn resources(&self, fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
+        let gpus = fleet.nodes().iter().filter(|node| node.shape.expected_gpus > 0).map(|node| {
+            let script = Script::new(include_str!("scripts/prove-gpus.sh")).arg(node.shape.expected_gpus);
+            Resource::proof(node.name, "gpus", script).after_own([driver::id()])
+        });
+        let parts = [
+            names::resources(fleet),
+            ssh::resources(fleet)?,
+            launch::resources(fleet)?,
+            firewall::resources(fleet),
+            mesh::resources(fleet)?,
+            driver::resources(fleet)?,
+            shared::resources(fleet)?,
+            probe::resources(fleet),
+        ];
+        Ok(parts.into_iter().flatten().chain(gpus).collect())
+    }
+
+    fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+        let logins = head.sections.rows("bare_logins").filter(|[to, _]| NodeName::parse(to) == Some(node));
+        facts.map_or_else(|| Work::of(logins.map(|[_, job]| job.to_owned())), jobs)
+    }
+
+    /// Any job may have files open in `/shared`, connections over the mesh, and the driver's libraries loaded.
+    fn harm(&self, step: &Step, _head: &Facts, nodes: &Nodes) -> Option<Harm> {
+        let is_used = [shared::MOUNT_UNIT, mesh::UNIT, driver::FABRIC]
+            .iter()
+            .any(|unit| step.interrupts(&unit_id(unit)))
+            || matches!(&step.op, Op::Uninstall { dropped, .. } if dropped.iter().any(|name| name == driver::PACKAGE));
+        is_used.then(|| Harm::ending(&nodes[&step.node].work))?
+    }
+
+    fn summary(&self, head: &Facts) -> String {
+        format!("the base is on {}", counted(head.roster.as_ref().map_or(0, |roster| roster.members.len()), "node"))
+    }
+
+    fn examples(&self, _gpus: &[usize]) -> Vec<String> {
+        vec!["cat /etc/inspan/hostfile /etc/inspan/cluster.env".to_owned()]
+    }
+}
+
+/// The jobs that `inspan run` has on this machine with no scheduler.
+pub fn jobs(facts: &Facts) -> Work {
+    Work::of(facts.sections.lines("bare_jobs"))
+}
+
+pub(crate) fn end_jobs() -> Script {
+    Script::new(concat!(include_str!("scripts/find-tasks.sh"), include_str!("scripts/end-jobs.sh")))
+}
+
+/// What the head keeps for the next operator.
+pub(super) fn head_store(fleet: &Fleet, secrets: impl Iterator<Item = Secret>) -> Vec<Resource> {
+    let secrets = secrets.map(|secret| File::secret(format!("{}/{}", secret::DIRECTORY, secret.name), secret, "root"));
+    let roster = File::public(Roster::PATH, Roster::of(fleet).to_json());
+    secrets.chain([roster]).map(|file| Resource::file(NodeName::HEAD, file)).collect()
+}
+
+/// On a machine with no systemd, the line of shell that is the unit `name`. It must stay in the foreground.
+pub(super) fn service(node: &Node, name: &str, user: &str, line: &str) -> Option<Resource> {
+    let text = include_str!("templates/service.sh").replace("{user}", &quote(user)).replace("{line}", &quote(line));
+    (!node.facts.is("systemd")).then(|| Resource::file(node.name, File::program(format!("{SERVICES}/{name}"), text)))
+}
+
+pub(crate) const SERVICES: &str = "/etc/inspan/services";
+
+/// Makes systemd read its unit files again.
+pub(super) fn daemon_reload() -> Script {
+    Script::new(include_str!("scripts/daemon-reload.sh"))
+}

@@ -1,0 +1,47 @@
+//! PyTorch for `check --deep`, in an environment of its own. It comes on request, and then stays until `down`.
+
+use super::ssh_route;
+use crate::machines::fleet::{Fleet, Node};
+use crate::machines::resource::{Command, PACKAGES, Resource, command_id};
+use crate::machines::supply::{Supply, Wheels, own_python};
+use crate::script::Script;
+
+const NAME: &str = "probe";
+const PREFIX: &str = "/opt/inspan/probe";
+
+pub fn id() -> String {
+    command_id(NAME)
+}
+
+fn is_wanted(fleet: &Fleet) -> bool {
+    fleet.cluster.check.install_probe || fleet.head().facts.owns(&id())
+}
+
+fn needs_cuda(node: &Node) -> bool {
+    node.facts.gpus.present > 0 && !node.facts.gpus.simulated
+}
+
+pub(super) fn package(fleet: &Fleet, node: &Node) -> Option<String> {
+    (is_wanted(fleet) && needs_cuda(node)).then(|| "python3".to_owned())
+}
+
+pub(super) fn resources(fleet: &Fleet) -> Vec<Resource> {
+    let install = |node: &Node| {
+        let index = &fleet.cluster.ray.index;
+        // The index has only the build for CUDA, which is several times larger.
+        let supply = match needs_cuda(node) {
+            true => {
+                Supply::Wheels(Wheels::new(&node.facts, vec!["torch".into()], own_python(&node.facts).into(), index))
+            }
+            false => Supply::Conda {
+                package: "pytorch=2.*=cpu_generic*".into(),
+                prefix: PREFIX,
+                arch: node.facts.arch.clone(),
+            },
+        };
+        let script = Script::new(include_str!("scripts/install-probe.sh")).arg(index);
+        let command = Command { summary: format!("install PyTorch in {PREFIX}"), script, supplies: vec![supply] };
+        Resource::supplied(node.name, NAME, command).after_own([PACKAGES]).after(ssh_route(node, fleet.head()))
+    };
+    fleet.nodes().iter().filter(|_| is_wanted(fleet)).map(install).collect()
+}

@@ -1,0 +1,80 @@
+//! What k3s needs before it starts: its program, images, NVIDIA's runtime and a default route.
+
+use super::has_gpus;
+use crate::digest;
+use crate::machines::fleet::{Fleet, Node};
+use crate::machines::resource::{Command, File, PACKAGES, Resource, Unit, command_id, file_id};
+use crate::machines::stacks::base::{daemon_reload, ssh_route};
+use crate::machines::supply::{Published, Supply};
+use crate::script::Script;
+use crate::spec::PackageRoute;
+
+pub(super) const K3S: &str = "k3s";
+pub(super) const IMAGES: &str = "k3s-images";
+pub(super) const TOOLKIT: &str = "nvidia-container-toolkit";
+pub(super) const ROUTE: &str = "inspan-k3s-route.service";
+const TOOLKIT_VERSION: &str = "1.20.0-1";
+const TOOLKIT_PACKAGES: [&str; 4] =
+    ["libnvidia-container1", "libnvidia-container-tools", "nvidia-container-toolkit-base", "nvidia-container-toolkit"];
+/// Named so that it is never taken for the private network.
+const NOWHERE: &str = "cni-nowhere";
+
+/// It has no default route but ours.
+pub(super) fn is_sealed(node: &Node) -> bool {
+    !node.facts.sections.text("routes").lines().any(|route| route.starts_with("default ") && !route.contains(NOWHERE))
+}
+
+pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
+    let settings = &fleet.cluster.k3s;
+    let (arch, program) = if node.facts.arch == "aarch64" { ("arm64", "k3s-arm64") } else { ("amd64", "k3s") };
+    let published = |variable, file: String, sha256| {
+        let (folder, list) = (format!("{}/{}", settings.mirror, settings.version), format!("sha256sum-{arch}.txt"));
+        Supply::Published(Published { variable, folder, file, list, sha256 })
+    };
+    let command = |name, summary: String, script, supplies| {
+        let resource = Resource::supplied(node.name, name, Command { summary, script, supplies });
+        resource.after_own([PACKAGES]).after(ssh_route(node, fleet.head()))
+    };
+    let install = Script::new(include_str!("scripts/install.sh")).arg(&settings.version);
+    let install = install.arg(settings.sha256.as_deref().unwrap_or_default());
+    let binary = vec![published("K3S", program.to_owned(), settings.sha256.clone())];
+    let mut resources = vec![command(K3S, format!("install k3s {}", settings.version), install, binary)];
+
+    let needs_archive = is_sealed(node) || fleet.cluster.package_route == PackageRoute::Operator;
+    let own = needs_archive.then(|| published("K3S_IMAGES", format!("k3s-airgap-images-{arch}.tar.zst"), None));
+    let others =
+        (!settings.images.is_empty()).then(|| Supply::Files { variable: "IMAGES", paths: settings.images.clone() });
+    let archives: Vec<Supply> = own.into_iter().chain(others).collect();
+    if !archives.is_empty() {
+        let stamp = digest::of(format!("{} {needs_archive} {}", settings.version, settings.images.join(" ")));
+        let script = Script::new(include_str!("scripts/images.sh")).arg(stamp);
+        resources.push(
+            command(IMAGES, "give k3s its images as archives".to_owned(), script, archives)
+                .after_own([command_id(K3S)]),
+        );
+    }
+    if has_gpus(node) {
+        let repository = format!("{}/{arch}", settings.toolkit_mirror);
+        let packages =
+            Supply::Debs { variable: "DEBS", repository, names: &TOOLKIT_PACKAGES, version: TOOLKIT_VERSION };
+        let script = Script::new(include_str!("scripts/toolkit.sh"));
+        resources.push(command(
+            TOOLKIT,
+            format!("install NVIDIA's container toolkit {TOOLKIT_VERSION}"),
+            script,
+            vec![packages],
+        ));
+    }
+    if is_sealed(node) {
+        let files = [
+            File::program("/etc/inspan/k3s/route.sh", include_str!("scripts/route.sh")),
+            File::public(format!("/etc/systemd/system/{ROUTE}"), include_str!("templates/inspan-k3s-route.service"))
+                .reloaded_by(daemon_reload()),
+        ];
+        // Last, since with it whatever looks for a way out waits instead of failing.
+        let unit = Resource::unit(node.name, Unit::new(ROUTE, files.iter().map(|file| file_id(&file.path))));
+        resources.extend(files.map(|file| Resource::file(node.name, file)));
+        resources.push(unit.after_own([PACKAGES.to_owned(), command_id(K3S), command_id(IMAGES), command_id(TOOLKIT)]));
+    }
+    resources
+}

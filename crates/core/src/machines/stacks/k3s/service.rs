@@ -1,0 +1,107 @@
+//! k3s's settings and unit on each node, the device plugin, and the proof that the nodes have joined.
+
+use ipnet::Ipv4Net;
+use serde_json::{Value, json};
+
+use super::installation::{IMAGES, K3S, ROUTE, TOOLKIT};
+use super::{AGENT_TOKEN, DEVICE_PLUGIN, KUBECONFIG, PORT, RUNTIME_CLASS, SERVER_TOKEN, has_gpus};
+use crate::machines::fleet::{Fleet, Node};
+use crate::machines::resource::{File, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
+use crate::machines::stacks::base::{HOSTS, daemon_reload};
+use crate::node::NodeName;
+use crate::objects::OWNER;
+use crate::objects::json::{merge, tidy, to_yaml};
+use crate::problem::Problem;
+use crate::script::Script;
+use crate::template::render;
+
+const SERVER: &str = "k3s.service";
+const AGENT: &str = "k3s-agent.service";
+const SERVER_TOKEN_PATH: &str = "/etc/inspan/k3s/server-token";
+const AGENT_TOKEN_PATH: &str = "/etc/inspan/k3s/agent-token";
+const PLUGIN_MANIFEST: &str = "/var/lib/rancher/k3s/server/manifests/inspan-device-plugin.yaml";
+const GPU_LABEL: &str = "nvidia.com/gpu.present";
+/// For pods and for Services: k3s's own, and others for where the private network lies in those.
+const RANGES: [[&str; 2]; 2] = [["10.42.0.0/16", "10.43.0.0/16"], ["172.28.0.0/16", "172.29.0.0/16"]];
+
+fn unit_of(node: &Node) -> &'static str {
+    if node.is_head() { SERVER } else { AGENT }
+}
+
+pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Problem> {
+    let values = json!({ "is_server": node.is_head(), "login": node.facts.login.name, "kubeconfig": KUBECONFIG });
+    let unit_file = render(include_str!("templates/k3s.service.j2"), values)?;
+    let mut files = vec![
+        File::secret(AGENT_TOKEN_PATH, AGENT_TOKEN, "root"),
+        File::public(
+            "/etc/rancher/k3s/config.yaml",
+            format!("# Written by inspan.\n{}", to_yaml(&configuration(fleet, node))),
+        ),
+        File::public(format!("/etc/systemd/system/{}", unit_of(node)), unit_file).reloaded_by(daemon_reload()),
+    ];
+    files.extend(node.is_head().then(|| File::secret(SERVER_TOKEN_PATH, SERVER_TOKEN, "root")));
+    // k3s looks for NVIDIA's runtime and for archives only when it starts.
+    let inputs = files.iter().map(|file| file_id(&file.path)).chain([K3S, IMAGES, TOOLKIT].map(command_id));
+    let end_work = Some(Script::new(include_str!("scripts/end-work.sh")).arg(unit_of(node)));
+    let unit = Resource::unit(node.name, Unit { end_work, ..Unit::new(unit_of(node), inputs) });
+    let server = (!node.is_head()).then(|| Ref { node: NodeName::HEAD, id: unit_id(SERVER) });
+    let files = files.into_iter().map(|file| Resource::file(node.name, file).after_own([command_id(K3S)]));
+    Ok(files.chain([unit.after_own([block_id(HOSTS), unit_id(ROUTE)]).after(server)]).collect())
+}
+
+/// Nothing here changes when nodes come and go, so a resize restarts nothing.
+fn configuration(fleet: &Fleet, node: &Node) -> Value {
+    let settings = &fleet.cluster.k3s;
+    let labels = [format!("{OWNER}={}", fleet.cluster.name)]
+        .into_iter()
+        .chain(has_gpus(node).then(|| format!("{GPU_LABEL}=true")));
+    let mut all = json!({
+        "node-name": node.name,
+        "node-ip": node.address,
+        "bind-address": node.address,
+        "flannel-iface": node.interface,
+        "node-label": labels.collect::<Vec<_>>(),
+    });
+    if node.is_head() {
+        let overlaps = |range: &&str| {
+            range.parse::<Ipv4Net>().is_ok_and(|own| own.contains(&fleet.subnet) || fleet.subnet.contains(&own))
+        };
+        let [pods, services] = RANGES[usize::from(RANGES[0].iter().any(overlaps))];
+        let server = json!({
+            "token-file": SERVER_TOKEN_PATH,
+            "agent-token-file": AGENT_TOKEN_PATH,
+            "advertise-address": node.address,
+            "tls-san": ["127.0.0.1"],
+            "disable": ["traefik", "servicelb"],
+            "write-kubeconfig-mode": "600",
+            "cluster-cidr": pods,
+            "service-cidr": services,
+        });
+        [&server, &settings.agent, &settings.server].into_iter().for_each(|part| merge(&mut all, part));
+    } else {
+        let agent =
+            json!({ "server": format!("https://{}:{PORT}", fleet.head().address), "token-file": AGENT_TOKEN_PATH });
+        [&agent, &settings.agent].into_iter().for_each(|part| merge(&mut all, part));
+    }
+    tidy(all)
+}
+
+/// Only the head can ask the API, so it proves every node.
+pub(super) fn on_the_head(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
+    let head = NodeName::HEAD;
+    let values = json!({ "image": DEVICE_PLUGIN, "label": GPU_LABEL, "class": RUNTIME_CLASS });
+    let plugin = File::public(PLUGIN_MANIFEST, render(include_str!("templates/device-plugin.yaml.j2"), values)?);
+    let members = Script::new(include_str!("scripts/members.sh")).arg(format!("{OWNER}={}", fleet.cluster.name));
+    let members = members.args(fleet.nodes().iter().map(|node| node.name));
+    let expected = fleet.nodes().iter().map(|node| format!("{}={}", node.name, node.shape.gpus.len()));
+    let proof = Script::new(include_str!("scripts/prove.sh")).args(expected);
+    let units = fleet.nodes().iter().map(|node| Ref { node: node.name, id: unit_id(unit_of(node)) });
+    let profile = File::public("/etc/profile.d/inspan-k3s.sh", include_str!("scripts/profile.sh"));
+    Ok(vec![
+        Resource::file(head, profile),
+        Resource::file(head, plugin).after_own([unit_id(SERVER)]),
+        Resource::command(head, "k3s-members", "have Kubernetes forget the nodes that left", members)
+            .after_own([unit_id(SERVER)]),
+        Resource::proof(head, "nodes", proof).after(units).after_own([file_id(PLUGIN_MANIFEST)]),
+    ])
+}

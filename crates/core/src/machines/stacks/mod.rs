@@ -1,0 +1,130 @@
+//! What runs on a cluster. A stack is one folder here, one entry in [`ALL`] and one arm in [`get`].
+
+pub mod base;
+pub mod k3s;
+pub mod ray;
+pub mod slurm;
+
+use std::collections::BTreeSet;
+
+use super::facts::Facts;
+use super::fleet::{Fleet, Machine, Node};
+use super::plan::{Nodes, Step};
+use super::resource::{Packages, Resource};
+use crate::change::Harm;
+use crate::node::NodeName;
+use crate::problem::Problem;
+use crate::script::Script;
+use crate::secret::Secret;
+use crate::spec::{Cluster, StackName};
+use crate::work::Work;
+
+pub const ALL: [&dyn Stack; 4] = [&base::Base, &slurm::Slurm, &k3s::K3s, &ray::Ray];
+
+pub trait Stack: Sync {
+    /// A script that adds the stack's own sections to the facts.
+    fn probe(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Why this machine must not be given the stack.
+    fn conflict(&self, _facts: &Facts) -> Option<Problem> {
+        None
+    }
+
+    /// Why these machines cannot run the stack together.
+    fn disagreements(&self, _cluster: &Cluster, _machines: &[Machine]) -> Vec<Problem> {
+        Vec::new()
+    }
+
+    fn warnings(&self, _fleet: &Fleet) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn secrets(&self) -> &'static [Secret];
+
+    fn packages(&self, fleet: &Fleet, node: &Node) -> BTreeSet<String>;
+
+    fn resources(&self, fleet: &Fleet) -> Result<Vec<Resource>, Problem>;
+
+    /// What would end with this node. It has no `facts` if it does not answer.
+    fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work;
+
+    /// What a step on a node that stays would cost, beyond what `ends_work` and `end_work` declare.
+    fn harm(&self, step: &Step, head: &Facts, nodes: &Nodes) -> Option<Harm>;
+
+    /// What the stack itself holds against a node now.
+    fn trouble(&self, _head: &Facts, _node: NodeName) -> Option<String> {
+        None
+    }
+
+    /// For the head: keeps new work off nodes that are leaving, and lets their jobs finish.
+    fn drain(&self, _nodes: &[NodeName]) -> Option<Script> {
+        None
+    }
+
+    /// Ports on which it listens at every address and asks for no credential, as nftables writes them.
+    fn unguarded_ports(&self, _cluster: &Cluster) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// One line on a cluster that has no trouble.
+    fn summary(&self, head: &Facts) -> String;
+
+    /// Commands for the head that show the stack at work, given the GPUs of each node.
+    fn examples(&self, gpus: &[usize]) -> Vec<String>;
+}
+
+pub fn get(name: StackName) -> &'static dyn Stack {
+    match name {
+        StackName::None => &base::Base,
+        StackName::Slurm => &slurm::Slurm,
+        StackName::Kubernetes => &k3s::K3s,
+        StackName::Ray => &ray::Ray,
+    }
+}
+
+/// The base, and the stack on top of it.
+fn layers(name: StackName) -> impl Iterator<Item = &'static dyn Stack> {
+    std::iter::once(get(StackName::None)).chain((name != StackName::None).then(|| get(name)))
+}
+
+/// Those that the head keeps.
+pub fn secrets(cluster: &Cluster) -> impl Iterator<Item = Secret> {
+    layers(cluster.stack)
+        .flat_map(|layer| layer.secrets())
+        .copied()
+        .chain(cluster.wireguard.then_some(base::mesh::SEED))
+}
+
+/// Asks every stack, since the file may have dropped the one that is running.
+pub fn work(head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+    ALL.iter().map(|stack| stack.work(head, node, facts)).collect()
+}
+
+/// Everything that the fleet's nodes should have.
+pub fn desired(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
+    let cluster = &fleet.cluster;
+    let mut resources = Vec::new();
+    for node in fleet.nodes() {
+        let mut names: BTreeSet<String> = layers(cluster.stack).flat_map(|layer| layer.packages(fleet, node)).collect();
+        names.extend(cluster.extra_packages.iter().cloned());
+        let extra = cluster.extra_packages.iter().cloned().chain(slurm::packages_with_data(fleet, node)).collect();
+        let packages = Packages { names: names.into_iter().collect(), extra };
+        // Packages may come by way of the head.
+        resources.push(
+            Resource::packages(node.name, packages)
+                .after(base::ssh_route(node, fleet.head()))
+                .after_own(base::driver::before_packages()),
+        );
+    }
+    resources.extend(base::head_store(fleet, secrets(cluster)));
+    for layer in layers(cluster.stack) {
+        resources.extend(layer.resources(fleet)?);
+    }
+    base::mesh::come_first(&mut resources);
+    // What is planned for the others includes a node that is away, but nothing can be done on it.
+    let away: BTreeSet<NodeName> = fleet.nodes().iter().filter(|node| node.is_away).map(|node| node.name).collect();
+    resources.retain(|resource| !away.contains(&resource.node));
+    Ok(resources)
+}

@@ -1,0 +1,69 @@
+//! `/opt/inspan/ray`: a Python environment that is the same on every node.
+
+use std::collections::BTreeMap;
+
+use crate::digest;
+use crate::machines::fleet::{Fleet, Machine, Node};
+use crate::machines::resource::{Command, File, PACKAGES, Resource, command_id, file_id};
+use crate::machines::stacks::base::ssh_route;
+use crate::machines::supply::{Supply, Wheels, own_python};
+use crate::problem::Problem;
+use crate::script::Script;
+use crate::spec::ray::{Python, Settings};
+
+pub(super) const INSTALL: &str = "ray-environment";
+pub(super) const REQUIREMENTS: &str = "/etc/inspan/ray/requirements.txt";
+const OTHER_PYTHON: &str = "/opt/inspan/python";
+
+pub(super) fn disagreement(settings: &Settings, machines: &[Machine]) -> Option<Problem> {
+    let hosts: BTreeMap<_, _> = machines.iter().rev().map(|own| (own_python(&own.facts), &own.host)).collect();
+    let list: Vec<String> = hosts.iter().map(|(version, host)| format!("{version} on {host}")).collect();
+    (settings.python == Python::Own && hosts.len() > 1).then(|| {
+        let cause = format!("Ray needs one Python everywhere, but the hosts have {}", list.join(", "));
+        Problem::new(cause, "choose one, as in `ray: {python: \"3.12\"}`")
+    })
+}
+
+pub(super) fn uses_own_python(fleet: &Fleet) -> bool {
+    match &fleet.cluster.ray.python {
+        Python::Own => true,
+        Python::Version(version) => fleet.nodes().iter().all(|node| own_python(&node.facts) == version),
+        Python::Path(_) => false,
+    }
+}
+
+pub(super) fn resources(fleet: &Fleet, node: &Node) -> [Resource; 3] {
+    let settings = &fleet.cluster.ray;
+    let (python, interpreter, conda) = match &settings.python {
+        Python::Path(path) => (path.clone(), path.clone(), None),
+        Python::Version(version) if !uses_own_python(fleet) => {
+            let (package, arch) = (format!("python={version}"), node.facts.arch.clone());
+            let conda = Supply::Conda { package, prefix: OTHER_PYTHON, arch };
+            (version.clone(), format!("{OTHER_PYTHON}/bin/python{version}"), Some(conda))
+        }
+        _ => (own_python(&node.facts).to_owned(), "/usr/bin/python3".to_owned(), None),
+    };
+    // Ray's own runtime environments install with pip.
+    let ours = [format!("ray[default]=={}", settings.version), "pip".to_owned()];
+    let requirements: Vec<String> = ours.into_iter().chain(settings.packages.iter().cloned()).collect();
+    let listing = format!("# Written by inspan, for {interpreter}.\n{}\n", requirements.join("\n"));
+    let script = Script::new(include_str!("scripts/install.sh")).args([
+        &digest::of(format!("{listing}{python}")),
+        &node.facts.login.name,
+        &interpreter,
+        &settings.index,
+    ]);
+    let wheels = Supply::Wheels(Wheels::new(&node.facts, requirements, python.clone(), &settings.index));
+    let command = Command {
+        summary: format!("install Ray {} with Python {python} in /opt/inspan/ray", settings.version),
+        script,
+        supplies: conda.into_iter().chain([wheels]).collect(),
+    };
+    let install = Resource::supplied(node.name, INSTALL, command);
+    [
+        Resource::file(node.name, File { ends_work: true, ..File::public(REQUIREMENTS, listing) }),
+        install.after_own([PACKAGES.to_owned(), file_id(REQUIREMENTS)]).after(ssh_route(node, fleet.head())),
+        Resource::file(node.name, File::program("/usr/local/bin/ray", include_str!("scripts/ray.sh")))
+            .after_own([command_id(INSTALL)]),
+    ]
+}

@@ -1,0 +1,48 @@
+//! A history of jobs for `sacct`: slurmdbd and MariaDB on the head. They meet on a socket, so there is no password.
+
+use serde_json::json;
+
+use super::{MUNGE, SPOOL};
+use crate::machines::fleet::{Fleet, Node};
+use crate::machines::resource::{File, PACKAGES, Resource, Unit, block_id, command_id, file_id, unit_id};
+use crate::machines::stacks::base::HOSTS;
+use crate::problem::Problem;
+use crate::script::Script;
+use crate::template::render;
+
+pub(super) const READY: &str = "proof:slurmdbd";
+const DATABASE: (&str, &str) = ("mariadbd", "mariadb-server");
+
+fn is_here(fleet: &Fleet, node: &Node) -> bool {
+    fleet.cluster.slurm.accounting && node.is_head()
+}
+
+pub(super) fn packages(fleet: &Fleet, node: &Node) -> impl Iterator<Item = String> {
+    let wanted = is_here(fleet, node);
+    node.facts.missing(&[DATABASE, ("slurmdbd", "slurmdbd")]).into_iter().filter(move |_| wanted)
+}
+
+/// Purging it would delete the history.
+pub fn packages_with_data(fleet: &Fleet, node: &Node) -> Option<String> {
+    (is_here(fleet, node) && !node.facts.has_own(DATABASE.0, DATABASE.1)).then(|| DATABASE.1.to_owned())
+}
+
+pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Problem> {
+    if !is_here(fleet, node) {
+        return Ok(Vec::new());
+    }
+    let values = json!({ "hostname": node.facts.hostname, "address": node.address });
+    let conf = File::public("/etc/slurm/slurmdbd.conf", render(include_str!("templates/slurmdbd.conf.j2"), values)?);
+    let conf = File { mode: 0o600, owner: "slurm".to_owned(), ..conf };
+    let grant = Script::new(include_str!("scripts/database.sh"));
+    let daemon = Resource::unit(node.name, Unit::new("slurmdbd.service", [file_id(&conf.path)]));
+    let answers = Resource::proof(node.name, "slurmdbd", Script::new(include_str!("scripts/prove-accounting.sh")));
+    Ok(vec![
+        Resource::unit(node.name, Unit::new::<String>("mariadb.service", [])).after_own([PACKAGES]),
+        Resource::command(node.name, "slurm-database", "let Slurm use a database of its own", grant)
+            .after_own([unit_id("mariadb.service"), command_id(SPOOL)]),
+        Resource::file(node.name, conf).after_own([command_id(SPOOL)]),
+        daemon.after_own([command_id("slurm-database"), unit_id(MUNGE), block_id(HOSTS)]),
+        answers.after_own([unit_id("slurmdbd.service"), file_id(super::SLURM_CONF)]),
+    ])
+}

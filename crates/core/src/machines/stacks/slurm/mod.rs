@@ -1,0 +1,215 @@
+//! Slurm with munge: `slurmctld` on the head and `slurmd` on every node.
+
+mod accounting;
+mod config;
+mod containers;
+mod installation;
+mod queue;
+mod users;
+mod view;
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+pub use self::accounting::packages_with_data;
+use self::config::Site;
+pub use self::view::drained;
+use super::Stack;
+use super::base::{HOSTS, daemon_reload, driver, service};
+use crate::change::Harm;
+use crate::health::periodic_script;
+use crate::jobs::LAUNCHERS;
+use crate::machines::facts::Facts;
+use crate::machines::fleet::{Fleet, Machine, Node};
+use crate::machines::plan::{Nodes, Step};
+use crate::machines::resource::{File, PACKAGES, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
+use crate::node::NodeName;
+use crate::problem::Problem;
+use crate::script::Script;
+use crate::secret::{Secret, Shape};
+use crate::spec::Cluster;
+use crate::template::render;
+use crate::text::Text;
+use crate::work::Work;
+
+const MUNGE_KEY: Secret = Secret { name: "munge_key", shape: Shape::Random(64) };
+const MUNGE_KEY_PATH: &str = "/etc/munge/munge.key";
+const SLURM_CONF: &str = "/etc/slurm/slurm.conf";
+const GRES_CONF: &str = "/etc/slurm/gres.conf";
+const CGROUP_CONF: &str = "/etc/slurm/cgroup.conf";
+const TOPOLOGY_CONF: &str = "/etc/slurm/topology.conf";
+const TASK_PROLOG: &str = "/etc/inspan/task-prolog";
+const HEALTH_CHECK: &str = "/etc/inspan/health-check";
+const SLURMD_DROP_IN: &str = "/etc/systemd/system/slurmd.service.d/inspan.conf";
+const SLURMCTLD_DROP_IN: &str = "/etc/systemd/system/slurmctld.service.d/inspan.conf";
+const MUNGE: &str = "munge.service";
+const SLURMD: &str = "slurmd.service";
+const SLURMCTLD: &str = "slurmctld.service";
+const SPOOL: &str = "slurm-spool";
+const PMIX_LINK: &str = "pmix-link";
+
+pub struct Slurm;
+
+impl Stack for Slurm {
+    fn probe(&self) -> Option<&'static str> {
+        Some(include_str!("scripts/probe.sh"))
+    }
+
+    fn conflict(&self, facts: &Facts) -> Option<Problem> {
+        installation::conflict(facts)
+    }
+
+    fn disagreements(&self, _cluster: &Cluster, machines: &[Machine]) -> Vec<Problem> {
+        installation::disagreements(machines)
+    }
+
+    fn warnings(&self, fleet: &Fleet) -> Vec<String> {
+        let unconfined = Site::of(fleet).unconfined_because;
+        unconfined.map(|why| format!("jobs will not be confined to their GPUs and memory: {why}")).into_iter().collect()
+    }
+
+    fn secrets(&self) -> &'static [Secret] {
+        &[MUNGE_KEY]
+    }
+
+    fn packages(&self, fleet: &Fleet, node: &Node) -> BTreeSet<String> {
+        let programs =
+            [("slurmctld", "slurmctld"), ("munged", "munge"), ("slurmd", "slurmd"), ("srun", "slurm-client")];
+        let mut packages = node.facts.missing(&programs[usize::from(!node.is_head())..]);
+        packages.extend(containers::packages(fleet.cluster.slurm.containers, node));
+        packages.extend(accounting::packages(fleet, node));
+        packages
+    }
+
+    fn resources(&self, fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
+        let site = Site::of(fleet);
+        fleet.cluster.slurm.layout.check(&site.members())?;
+        let topology = site.topology().map(|(_, text)| File::public(TOPOLOGY_CONF, text));
+        let slurm_conf = Text::from(site.slurm_conf()?);
+        let [drop_in, controller, answers] = controller();
+        let mut resources = users::resources(fleet)?;
+        for node in fleet.nodes() {
+            resources.extend(groundwork(&site, node, &slurm_conf)?);
+            let check = periodic_script(&node.name.to_string(), node.shape.gpus.len() as u32, &fleet.cluster.check);
+            resources.push(Resource::file(node.name, File::program(HEALTH_CHECK, check)));
+            resources.extend(topology.clone().map(|file| Resource::file(node.name, file).after_own([PACKAGES])));
+            resources.extend(without_systemd(node));
+            resources.extend(accounting::resources(fleet, node)?);
+            resources.extend(containers::resources(fleet, node));
+            if node.is_head() {
+                resources.extend([drop_in.clone(), controller.clone(), answers.clone()]);
+            }
+            resources.extend(worker(node, &site, answers.reference()));
+        }
+        Ok(resources)
+    }
+
+    fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+        queue::work(head, node, facts)
+    }
+
+    fn harm(&self, step: &Step, head: &Facts, nodes: &Nodes) -> Option<Harm> {
+        Harm::ending(&queue::broken_by(step, head, nodes))
+    }
+
+    fn trouble(&self, head: &Facts, node: NodeName) -> Option<String> {
+        view::trouble(head, node)
+    }
+
+    fn drain(&self, nodes: &[NodeName]) -> Option<Script> {
+        Some(Script::new(include_str!("scripts/drain.sh")).arg(NodeName::list(nodes.iter().copied())))
+    }
+
+    fn summary(&self, head: &Facts) -> String {
+        view::summary(head)
+    }
+
+    fn examples(&self, gpus: &[usize]) -> Vec<String> {
+        let job = match gpus.iter().min() {
+            None | Some(0) => "hostname".to_owned(),
+            Some(each) => format!("--gres=gpu:{each} nvidia-smi -L"),
+        };
+        vec!["sinfo".to_owned(), format!("srun -N{} {job}", gpus.len())]
+    }
+}
+
+/// What both daemons need.
+fn groundwork(site: &Site, node: &Node, slurm_conf: &Text) -> Result<Vec<Resource>, Problem> {
+    let drop_in = render(include_str!("templates/slurmd.service.j2"), json!({ "node": node.name }))?;
+    let files = [
+        File::secret(MUNGE_KEY_PATH, MUNGE_KEY, "munge")
+            .reloaded_by(Script::new(include_str!("scripts/reload-munge.sh"))),
+        File::program(TASK_PROLOG, LAUNCHERS),
+        File::public(SLURM_CONF, slurm_conf),
+        File { ends_work: true, ..File::public(GRES_CONF, config::gres_conf(node)?) },
+        File::public(CGROUP_CONF, site.cgroup_conf(node)?),
+        File::public(SLURMD_DROP_IN, drop_in).reloaded_by(daemon_reload()),
+    ];
+    let mut resources = Vec::from(files.map(|file| Resource::file(node.name, file)));
+    let spool = Script::new(include_str!("scripts/spool.sh"));
+    resources.push(Resource::command(node.name, SPOOL, "make folders for Slurm's state", spool));
+    if site.needs_pmix_link() {
+        let script = Script::new(include_str!("scripts/pmix-link.sh"));
+        resources.push(Resource::command(
+            node.name,
+            PMIX_LINK,
+            "link the PMIx library where Slurm looks for it",
+            script,
+        ));
+    }
+    resources.push(Resource::unit(node.name, Unit::new(MUNGE, [file_id(MUNGE_KEY_PATH)])));
+    Ok(resources.into_iter().map(|resource| resource.after_own([PACKAGES])).collect())
+}
+
+fn without_systemd(node: &Node) -> impl Iterator<Item = Resource> {
+    let own_folder = |user: &str, folder: &str| format!("install -d -o {user} /run/{folder} &&");
+    let munge = format!(
+        "{} exec setpriv --reuid=munge --regid=munge --clear-groups munged --foreground",
+        own_folder("munge", "munge")
+    );
+    let controller = format!("{} exec slurmctld -D", own_folder("slurm", "slurmctld"));
+    let worker = format!("ulimit -l unlimited; exec slurmd -D -N {}", node.name);
+    let lines = [(MUNGE, munge), (SLURMD, worker)].into_iter().chain(node.is_head().then_some((SLURMCTLD, controller)));
+    lines.filter_map(|(unit, line)| service(node, unit, "root", &line))
+}
+
+fn daemon(node: NodeName, unit: Unit) -> Resource {
+    let first = [
+        block_id(HOSTS),
+        file_id(TASK_PROLOG),
+        file_id(HEALTH_CHECK),
+        command_id(SPOOL),
+        command_id(PMIX_LINK),
+        unit_id(MUNGE),
+    ];
+    Resource::unit(node, unit).after_own(first)
+}
+
+fn controller() -> [Resource; 3] {
+    let head = NodeName::HEAD;
+    let drop_in =
+        File::public(SLURMCTLD_DROP_IN, include_str!("templates/slurmctld.service")).reloaded_by(daemon_reload());
+    let inputs = [SLURM_CONF, GRES_CONF, CGROUP_CONF, TOPOLOGY_CONF, SLURMCTLD_DROP_IN].map(file_id);
+    let answers = Resource::proof(head, "slurmctld", Script::new(include_str!("scripts/prove-controller.sh")));
+    [
+        Resource::file(head, drop_in).after_own([PACKAGES]),
+        daemon(head, Unit::new(SLURMCTLD, inputs)).after_own([accounting::READY]),
+        answers.after_own([unit_id(SLURMCTLD)]),
+    ]
+}
+
+/// `slurmd` starts once the controller answers; if it started earlier it would wait out a long retry.
+fn worker(node: &Node, site: &Site, controller: Ref) -> [Resource; 2] {
+    let inputs = [SLURM_CONF, GRES_CONF, CGROUP_CONF, TOPOLOGY_CONF, SLURMD_DROP_IN].map(file_id);
+    let end_work = Some(Script::new(include_str!("scripts/end-work.sh")).arg(node.name));
+    let job = Script::new(include_str!("scripts/prove-job.sh"))
+        .arg(node.name)
+        .arg(node.shape.gpus.len())
+        .arg(&node.facts.login.name)
+        .arg(site.partition());
+    [
+        daemon(node.name, Unit { end_work, ..Unit::new(SLURMD, inputs) }).after([controller]).after_own([driver::id()]),
+        Resource::proof(node.name, "job", job).after_own([unit_id(SLURMD), file_id(containers::PLUGSTACK)]),
+    ]
+}

@@ -1,0 +1,102 @@
+//! What a command needs from outside the nodes' package sources. The engine fetches it and brings it to the node.
+
+use super::facts::Facts;
+use crate::spec::Os;
+
+/// Each sets the variable that it names for the command, to a path on the node.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Supply {
+    /// `UV`, the installer; and `WHEELS`, a folder with all that it needs, unless the node reaches the index itself.
+    Wheels(Wheels),
+    /// `CONDA`, a tar archive of an environment from conda-forge, made to be unpacked at `prefix`.
+    Conda {
+        package: String,
+        prefix: &'static str,
+        arch: String,
+    },
+    /// `variable`, a tar archive of one commit.
+    Git {
+        variable: &'static str,
+        url: &'static str,
+        commit: &'static str,
+    },
+    Published(Published),
+    /// `variable`, a folder with those of `names` that a flat apt repository has at `version`.
+    Debs {
+        variable: &'static str,
+        repository: String,
+        names: &'static [&'static str],
+        version: &'static str,
+    },
+    /// `variable`, a folder with these files of the operator's machine.
+    Files {
+        variable: &'static str,
+        paths: Vec<String>,
+    },
+}
+
+/// `variable`, one file of a release.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Published {
+    pub variable: &'static str,
+    /// An address, or a path on the operator's machine.
+    pub folder: String,
+    pub file: String,
+    /// The release's own checksums, as `sha256sum` prints them.
+    pub list: String,
+    /// Used instead of that list.
+    pub sha256: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Wheels {
+    pub requirements: Vec<String>,
+    /// A version such as `3.12`, or the path of the node's interpreter.
+    pub python: String,
+    pub arch: String,
+    /// As uv names it.
+    pub platform: String,
+    pub index: String,
+}
+
+impl Supply {
+    /// Says what it is, the same on every operator's machine. A bundle knows its supplies by this.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Wheels(own) => {
+                format!("{} for Python {} on {}", own.requirements.join(" "), own.python, own.platform)
+            }
+            Self::Conda { package, arch, .. } => format!("{package} from conda-forge for {arch}"),
+            Self::Git { url, commit, .. } => format!("{url} at {commit}"),
+            Self::Published(own) => format!("{} of {}", own.file, own.folder.rsplit('/').next().unwrap_or_default()),
+            Self::Debs { names, version, .. } => format!("{} {version}", names.join(" ")),
+            Self::Files { paths, .. } => {
+                paths.iter().filter_map(|path| path.rsplit('/').next()).collect::<Vec<_>>().join(" ")
+            }
+        }
+    }
+}
+
+impl Wheels {
+    pub fn new(facts: &Facts, requirements: Vec<String>, python: String, index: &str) -> Self {
+        let glibc = match facts.os().unwrap_or_default() {
+            Os::Ubuntu2204 => "2_35",
+            Os::Debian12 => "2_36",
+            Os::Ubuntu2404 => "2_39",
+            // It has 2.41, which uv has no name for.
+            Os::Debian13 => "2_40",
+        };
+        let (arch, platform) = (facts.arch.clone(), format!("{}-manylinux_{glibc}", facts.arch));
+        Self { requirements, python, arch, platform, index: index.to_owned() }
+    }
+}
+
+/// The version of the distribution's own `python3`.
+pub fn own_python(facts: &Facts) -> &'static str {
+    match facts.os().unwrap_or_default() {
+        Os::Ubuntu2204 => "3.10",
+        Os::Debian12 => "3.11",
+        Os::Ubuntu2404 => "3.12",
+        Os::Debian13 => "3.13",
+    }
+}

@@ -1,0 +1,42 @@
+//! The `driver` section of the cluster file.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{At, Fault};
+
+/// From here on, NVIDIA's packages have no branch in their names.
+const OLDEST_BRANCH: u32 = 580;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Section {
+    /// The whole version, as in 580.95.05.
+    version: At<String>,
+    /// Reboot a machine if the driver cannot be loaded otherwise. Default: false.
+    reboot: Option<bool>,
+    /// A copy of NVIDIA's CUDA repositories: the address or folder that holds ubuntu2404/ and the like.
+    repository: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Driver {
+    pub version: String,
+    pub may_reboot: bool,
+    pub repository: String,
+}
+
+impl Section {
+    pub(crate) fn validate(self) -> Result<Driver, Fault> {
+        let parts: Option<Vec<u32>> = self.version.value.split('.').map(|part| part.parse().ok()).collect();
+        if !parts.is_some_and(|parts| parts.len() >= 2 && parts[0] >= OLDEST_BRANCH) {
+            let fix = format!("write all of it, as in 580.95.05; the oldest branch is {OLDEST_BRANCH}");
+            return Err(self
+                .version
+                .refuse(format!("`{}` is not a driver that inspan installs", self.version.value), fix));
+        }
+        let repository =
+            self.repository.unwrap_or_else(|| "https://developer.download.nvidia.com/compute/cuda/repos".into());
+        Ok(Driver { version: self.version.value, may_reboot: self.reboot.unwrap_or(false), repository })
+    }
+}

@@ -1,0 +1,113 @@
+//! The `kubernetes` section of the cluster file.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::kubernetes::checked;
+use crate::digest;
+use crate::problem::Problem;
+use crate::spec::{At, Fault, OneOrMany};
+
+const VERSION: &str = "v1.35.1+k3s1";
+const RELEASES: &str = "https://github.com/k3s-io/k3s/releases/download";
+const TOOLKIT: &str = "https://nvidia.github.io/libnvidia-container/stable/deb";
+/// Keys that inspan's own files, tunnel and proofs depend on.
+const RESERVED: [&str; 12] = [
+    "agent-token",
+    "agent-token-file",
+    "bind-address",
+    "data-dir",
+    "https-listen-port",
+    "node-ip",
+    "node-name",
+    "server",
+    "token",
+    "token-file",
+    "write-kubeconfig",
+    "write-kubeconfig-mode",
+];
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Section {
+    /// A release of k3s. Default: v1.35.1+k3s1.
+    version: Option<At<String>>,
+    /// What the k3s program must hash to. Default: what the release's own list of checksums says.
+    sha256: Option<At<String>>,
+    /// An address, or a full path on this machine, that holds VERSION/k3s and the release's other files.
+    mirror: Option<At<String>>,
+    /// An address, or a full path on this machine, that holds ARCH/Packages for NVIDIA's container toolkit.
+    toolkit_mirror: Option<At<String>>,
+    /// Full paths of image archives on this machine, for nodes that reach no registry.
+    images: Option<OneOrMany>,
+    /// Raw settings for the head's config.yaml. Lists are joined with inspan's.
+    server: Option<BTreeMap<String, At<Value>>>,
+    /// Raw settings for every node's config.yaml, the head's too.
+    agent: Option<BTreeMap<String, At<Value>>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Settings {
+    pub version: String,
+    pub sha256: Option<String>,
+    pub mirror: String,
+    pub toolkit_mirror: String,
+    pub images: Vec<String>,
+    pub server: Value,
+    pub agent: Value,
+}
+
+impl Section {
+    pub(crate) fn validate(self) -> Result<Settings, Fault> {
+        let archives = self.images.iter().flat_map(|list| &list.0.value);
+        Ok(Settings {
+            version: checked(&self.version, version)?.unwrap_or_else(|| VERSION.to_owned()),
+            sha256: checked(&self.sha256, sha256)?,
+            mirror: checked(&self.mirror, place)?.unwrap_or_else(|| RELEASES.to_owned()),
+            toolkit_mirror: checked(&self.toolkit_mirror, place)?.unwrap_or_else(|| TOOLKIT.to_owned()),
+            images: archives
+                .map(|path| archive(&path.value).map_err(|own| path.fault(own)))
+                .collect::<Result<_, _>>()?,
+            server: raw(self.server)?,
+            agent: raw(self.agent)?,
+        })
+    }
+}
+
+fn raw(written: Option<BTreeMap<String, At<Value>>>) -> Result<Value, Fault> {
+    let entry = |(key, value): (String, At<Value>)| match RESERVED.contains(&key.as_str()) {
+        true => Err(value.refuse(format!("`{key}` is set by inspan"), "remove it")),
+        false => Ok((key, value.value)),
+    };
+    written.into_iter().flatten().map(entry).collect()
+}
+
+fn version(text: &str) -> Result<String, Problem> {
+    let bare = text.trim_start_matches('v');
+    let numbers = bare.split_once("+k3s").map(|(kubernetes, build)| kubernetes.split('.').chain([build]));
+    match numbers.and_then(|parts| parts.map(|part| part.parse().ok()).collect::<Option<Vec<u32>>>()).as_deref() {
+        Some([1, _, _, _]) => Ok(format!("v{bare}")),
+        _ => Err(Problem::new(format!("`{text}` is not a release of k3s"), format!("write it as in {VERSION}"))),
+    }
+}
+
+fn sha256(text: &str) -> Result<String, Problem> {
+    let refusal = || Problem::new("this is not a SHA-256", "write its 64 hexadecimal digits");
+    Some(text.to_lowercase()).filter(|own| digest::is_valid(own)).ok_or_else(refusal)
+}
+
+fn place(text: &str) -> Result<String, Problem> {
+    let is_address = (text.starts_with("https://") || text.starts_with("http://")) && !text.contains(['@', ' ']);
+    let refusal =
+        || Problem::new("this is neither a plain address nor a full path", format!("write it as in {RELEASES}"));
+    (is_address || text.starts_with('/')).then(|| text.trim_end_matches('/').to_owned()).ok_or_else(refusal)
+}
+
+fn archive(path: &str) -> Result<String, Problem> {
+    let is_archive = [".tar", ".tar.gz", ".tar.zst"].iter().any(|ending| path.ends_with(ending));
+    let refusal = || Problem::new(format!("`{path}` is not an archive's full path"), "write it as in /data/images.tar");
+    (is_archive && path.starts_with('/')).then(|| path.to_owned()).ok_or_else(refusal)
+}

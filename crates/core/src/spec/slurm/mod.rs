@@ -1,0 +1,122 @@
+//! The `slurm` section of the cluster file.
+
+mod layout;
+pub mod users;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::spec::{At, Fault, RawSettings, Word, choice};
+
+/// Keys that inspan's own files, units and proofs depend on.
+const RESERVED: [&str; 10] = [
+    "AuthType",
+    "ClusterName",
+    "GresTypes",
+    "Include",
+    "NodeName",
+    "PartitionName",
+    "SlurmctldHost",
+    "SlurmdSpoolDir",
+    "SlurmUser",
+    "StateSaveLocation",
+];
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Section {
+    /// The name of the default partition, which holds every node. Default: gpu.
+    partition: Option<At<String>>,
+    /// What runs containers in jobs: apptainer, or enroot with Pyxis. Default: none.
+    containers: Option<Word<Containers>>,
+    /// People who get an account, with one id, on every node.
+    users: Option<Vec<users::Section>>,
+    /// Give those users their homes in /shared/home. Default: false.
+    shared_homes: Option<bool>,
+    /// Keep a history of jobs and their GPUs for sacct, in MariaDB on the head. Default: false.
+    accounting: Option<bool>,
+    /// More partitions, by name.
+    partitions: Option<BTreeMap<String, layout::PartitionSection>>,
+    /// Which nodes are close, so that Slurm keeps a job together.
+    topology: Option<At<layout::TopologySection>>,
+    /// Raw slurm.conf settings. They replace inspan's defaults; an empty value removes one.
+    #[schemars(schema_with = "raw_settings")]
+    #[serde(default)]
+    conf: Option<BTreeMap<String, At<String>>>,
+}
+
+fn raw_settings(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({ "type": "object", "additionalProperties": { "type": ["string", "number", "boolean"] } })
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Settings {
+    pub partition: String,
+    pub containers: Containers,
+    pub users: Vec<users::User>,
+    pub shared_homes: bool,
+    pub accounting: bool,
+    pub layout: layout::Layout,
+    pub conf: RawSettings,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Containers {
+    #[default]
+    None,
+    Apptainer,
+    Enroot,
+}
+
+impl Settings {
+    pub fn needs_machines(&self) -> bool {
+        let has_team = !self.users.is_empty() || self.shared_homes || self.accounting;
+        has_team || self.containers != Containers::None || self.layout != layout::Layout::default()
+    }
+}
+
+impl Section {
+    pub(crate) fn validate(self) -> Result<Settings, Fault> {
+        let partition = self.partition.as_ref().map(partition).transpose()?.unwrap_or_else(|| "gpu".to_owned());
+        let mut conf = RawSettings::new();
+        for (key, value) in self.conf.unwrap_or_default() {
+            if key.is_empty() || !key.chars().all(|c| c.is_ascii_alphanumeric()) {
+                return Err(value.refuse(format!("`{key}` is not a slurm.conf key"), "write it as in `KillWait: 60`"));
+            }
+            if RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(&key)) {
+                let fix = "remove it; `name`, `hardware` and `slurm.partition` set what can be changed";
+                return Err(value.refuse(format!("`{key}` is set by inspan"), fix));
+            }
+            if conf.keys().any(|other| other.eq_ignore_ascii_case(&key)) {
+                return Err(value.refuse(format!("duplicate key `{key}`: Slurm ignores case"), "keep one of the two"));
+            }
+            if value.value.chars().any(|c| c.is_control() || "\"#\\".contains(c)) {
+                let cause = format!("the value of `{key}` has a line break, quote, `#` or backslash");
+                return Err(value.refuse(cause, "write one plain value"));
+            }
+            conf.insert(key, value.value.trim().to_owned());
+        }
+        Ok(Settings {
+            containers: choice(&self.containers, "containers")?,
+            users: users::validate(&self.users.unwrap_or_default())?,
+            shared_homes: self.shared_homes.unwrap_or(false),
+            accounting: self.accounting.unwrap_or(false),
+            layout: layout::validate(&self.partitions.unwrap_or_default(), self.topology.as_ref(), &partition)?,
+            partition,
+            conf,
+        })
+    }
+}
+
+fn partition(name: &At<String>) -> Result<String, Fault> {
+    let valid = layout::is_name(&name.value);
+    let fix = "use up to 40 letters, digits, `_` and `-`, starting with a letter; Slurm reserves `default`";
+    if valid {
+        Ok(name.value.clone())
+    } else {
+        Err(name.refuse(format!("`{}` cannot name a partition", name.value), fix))
+    }
+}
