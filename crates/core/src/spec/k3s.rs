@@ -6,10 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::kubernetes::checked;
 use crate::digest;
 use crate::problem::Problem;
-use crate::spec::{At, Fault, OneOrMany};
+use crate::spec::{At, Fault, OneOrMany, checked, each};
 
 const VERSION: &str = "v1.35.1+k3s1";
 const RELEASES: &str = "https://github.com/k3s-io/k3s/releases/download";
@@ -62,15 +61,12 @@ pub struct Settings {
 
 impl Section {
     pub(crate) fn validate(self) -> Result<Settings, Fault> {
-        let archives = self.images.iter().flat_map(|list| &list.0.value);
         Ok(Settings {
             version: checked(&self.version, version)?.unwrap_or_else(|| VERSION.to_owned()),
             sha256: checked(&self.sha256, sha256)?,
             mirror: checked(&self.mirror, place)?.unwrap_or_else(|| RELEASES.to_owned()),
             toolkit_mirror: checked(&self.toolkit_mirror, place)?.unwrap_or_else(|| TOOLKIT.to_owned()),
-            images: archives
-                .map(|path| archive(&path.value).map_err(|own| path.fault(own)))
-                .collect::<Result<_, _>>()?,
+            images: each(&self.images, archive)?,
             server: raw(self.server)?,
             agent: raw(self.agent)?,
         })

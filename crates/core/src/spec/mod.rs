@@ -29,7 +29,7 @@ pub use self::host::Host;
 use self::kubernetes::{Build, KubernetesTarget, Slinky};
 pub(crate) use self::outline::Outline;
 pub use self::validate::{check_name, check_sandbox};
-pub(crate) use self::validate::{choice, number, package_names};
+use self::validate::{checked, choice, each, number, package_names, required};
 pub(crate) use self::yaml::{At, Fault, OneOrMany, Word};
 use crate::choice::Choice;
 use crate::node::NodeName;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::problem::Problem;
 use crate::spec::kubernetes::{Head, names};
-use crate::spec::{At, Fault, OneOrMany, Target, Word, check_variable_name};
+use crate::spec::{At, Fault, OneOrMany, Target, Word, check_variable_name, checked, each, required};
 
 pub const DEFAULT_VERSION: &str = "2.59.0";
 const TOKENS_SINCE: [u32; 2] = [2, 52];
@@ -86,17 +86,17 @@ impl Section {
         let mut env = BTreeMap::new();
         for (name, value) in self.env.iter().flatten() {
             check_variable_name(name).map_err(|problem| value.fault(problem))?;
-            env.insert(name.clone(), read(value, one_line)?);
+            env.insert(name.clone(), required(value, one_line)?);
         }
-        let image = optional(&self.image, names::image)?;
+        let image = checked(&self.image, names::image)?;
         Ok(Settings {
             version: self.version(image.as_deref().and_then(names::ray_version))?,
             packages: each(&self.packages, requirement)?,
-            python: optional(&self.python, python)?.unwrap_or(Python::Own),
-            index: optional(&self.index, index)?.unwrap_or_else(|| PYPI.to_owned()),
+            python: checked(&self.python, python)?.unwrap_or(Python::Own),
+            index: checked(&self.index, index)?.unwrap_or_else(|| PYPI.to_owned()),
             args: each(&self.args, argument)?,
             env,
-            container: optional(&self.container, one_line)?,
+            container: checked(&self.container, one_line)?,
             mounts: each(&self.mounts, |mounts| check_mounts(mounts).map(|()| mounts.to_owned()))?,
             setup: self.setup.map(|setup| setup.value),
             image,
@@ -107,7 +107,7 @@ impl Section {
 
     fn version(&self, of_image: Option<&str>) -> Result<String, Fault> {
         let Some(written) = &self.version else { return Ok(of_image.unwrap_or(DEFAULT_VERSION).to_owned()) };
-        let stated = read(written, version)?;
+        let stated = required(written, version)?;
         match of_image.filter(|other| *other != stated) {
             Some(other) => Err(written.refuse(format!("the image has Ray {other}, not {stated}"), "remove `version`")),
             None => Ok(stated),
@@ -145,20 +145,6 @@ impl Section {
 
 fn usual_head(target: &Target) -> Head {
     if matches!(target, Target::Gke(gke) if gke.cloud.head_machine.is_some()) { Head::Cpu } else { Head::Gpu }
-}
-
-type Reader<T> = fn(&str) -> Result<T, Problem>;
-
-fn read<T>(text: &At<String>, reader: Reader<T>) -> Result<T, Fault> {
-    reader(text.value.trim()).map_err(|problem| text.fault(problem))
-}
-
-fn optional<T>(text: &Option<At<String>>, reader: Reader<T>) -> Result<Option<T>, Fault> {
-    text.as_ref().map(|text| read(text, reader)).transpose()
-}
-
-fn each<T>(list: &Option<OneOrMany>, reader: Reader<T>) -> Result<Vec<T>, Fault> {
-    list.iter().flat_map(|list| &list.0.value).map(|text| read(text, reader)).collect()
 }
 
 fn one_line(text: &str) -> Result<String, Problem> {

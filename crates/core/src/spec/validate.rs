@@ -155,6 +155,21 @@ fn within(setting: &str, number: u32, range: &RangeInclusive<u32>) -> Result<(),
     Err(Problem::new(format!("{number} is out of range for `{setting}`"), fix))
 }
 
+pub(super) fn checked<T>(
+    written: &Option<At<String>>,
+    read: impl Fn(&str) -> Result<T, Problem>,
+) -> Result<Option<T>, Fault> {
+    written.as_ref().map(|own| required(own, read)).transpose()
+}
+
+pub(super) fn required<T>(written: &At<String>, read: impl Fn(&str) -> Result<T, Problem>) -> Result<T, Fault> {
+    read(written.value.trim()).map_err(|problem| written.fault(problem))
+}
+
+pub(super) fn each<T>(list: &Option<OneOrMany>, read: impl Fn(&str) -> Result<T, Problem>) -> Result<Vec<T>, Fault> {
+    list.iter().flat_map(|list| &list.0.value).map(|entry| required(entry, &read)).collect()
+}
+
 pub(crate) fn number(setting: &str, value: &Option<At<u32>>, range: RangeInclusive<u32>) -> Result<Option<u32>, Fault> {
     let checked =
         |at: &At<u32>| within(setting, at.value, &range).map(|()| at.value).map_err(|problem| at.fault(problem));

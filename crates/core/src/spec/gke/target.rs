@@ -4,8 +4,8 @@ use super::machine::Architecture;
 use super::{DraVersion, INSTALLER, Mistake, Section, Settings};
 use crate::choice::Choice;
 use crate::problem::Problem;
-use crate::spec::kubernetes::{self, Head, Pull, RegistrySection, charts, checked, names};
-use crate::spec::{At, Cluster, Fault, Outline, StackName};
+use crate::spec::kubernetes::{self, Head, Pull, RegistrySection, charts, names};
+use crate::spec::{At, Cluster, Fault, Outline, StackName, checked};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct GkeTarget {

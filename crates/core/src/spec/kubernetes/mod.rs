@@ -10,7 +10,6 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub use self::names::check_image;
-pub(crate) use self::names::checked;
 pub(crate) use self::parts::{ChartSection, RegistrySection, charts};
 pub(crate) use self::section::Section;
 pub use self::stacks::{Accounting, Build, Head, Slinky};

@@ -5,18 +5,6 @@ use serde_json::{Value, json};
 use crate::objects::json::tidy;
 use crate::objects::quantity;
 use crate::problem::Problem;
-use crate::spec::{At, Fault};
-
-pub(crate) fn checked<T>(
-    written: &Option<At<String>>,
-    read: impl Fn(&str) -> Result<T, Problem>,
-) -> Result<Option<T>, Fault> {
-    written.as_ref().map(|own| required(own, read)).transpose()
-}
-
-pub(super) fn required<T>(written: &At<String>, read: impl Fn(&str) -> Result<T, Problem>) -> Result<T, Fault> {
-    read(written.value.trim()).map_err(|problem| written.fault(problem))
-}
 
 fn is_word(text: &str, limit: usize, inside: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric();

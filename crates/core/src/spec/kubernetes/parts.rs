@@ -6,12 +6,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::names::{self, checked, required};
+use super::names;
 use super::{ChartOverride, Fabric, Mtu, Pool, Pull, Volume};
 use crate::objects::item::SecretSource;
 use crate::objects::quantity::GIB;
 use crate::problem::nearest;
-use crate::spec::{At, Fault, OneOrMany, StackName, check_variable_name, number};
+use crate::spec::{At, Fault, OneOrMany, StackName, check_variable_name, checked, each, number, required};
 
 const DEFAULT_SIZE: i64 = 100 * GIB;
 const NFS_OPTIONS: [&str; 2] = ["vers=4.1", "nconnect=8"];
@@ -96,13 +96,6 @@ pub(crate) struct ChartSection {
     values: Option<Map<String, Value>>,
     /// false if the cluster has this operator where inspan cannot see it. Default: true.
     install: Option<bool>,
-}
-
-fn each<T>(
-    list: &Option<OneOrMany>,
-    read: impl Fn(&str) -> Result<T, crate::problem::Problem>,
-) -> Result<Vec<T>, Fault> {
-    list.iter().flat_map(|list| &list.0.value).map(|entry| required(entry, &read)).collect()
 }
 
 pub(crate) fn pool(selector: &Option<Selector>, tolerations: &Option<OneOrMany>) -> Result<Pool, Fault> {

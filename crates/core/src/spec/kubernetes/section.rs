@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::names::{self, checked};
+use super::names;
 use super::parts::{self, ChartSection, FabricSection, ManagementSection, RegistrySection, Selector, VolumeSection};
 use super::{KubernetesTarget, Pull, Settings};
 use crate::objects::Pod;
 use crate::problem::Problem;
-use crate::spec::{At, Fault, MAX_NODES, OneOrMany, StackName, number};
+use crate::spec::{At, Fault, MAX_NODES, OneOrMany, StackName, checked, number};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::names::{self, checked, required};
+use super::names;
 use super::parts::SecretSection;
 use crate::objects::item::SecretSource;
-use crate::spec::{At, Fault, OneOrMany, number, package_names};
+use crate::spec::{At, Fault, OneOrMany, checked, number, package_names, required};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
