@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use inspan_core::event::Event;
 use inspan_core::group::FEW;
-use inspan_core::node::NodeName;
+use inspan_core::hostlist;
+use inspan_core::node::Subject;
 use inspan_core::plan::Preview;
 use inspan_engine::Operator;
 
@@ -28,7 +29,7 @@ pub struct Terminal {
 #[derive(Default)]
 struct Steps {
     resources: BTreeMap<String, Tally>,
-    running: BTreeMap<NodeName, String>,
+    running: BTreeMap<Subject, String>,
     drawn: Option<Instant>,
     /// What was said once already. Five hundred nodes tend to say the same.
     said: BTreeSet<String>,
@@ -38,9 +39,9 @@ struct Steps {
 #[derive(Default)]
 struct Tally {
     left: usize,
-    succeeded: Vec<NodeName>,
+    succeeded: Vec<Subject>,
     /// The first few are told at once, and the others together at the end.
-    failed: Vec<NodeName>,
+    failed: Vec<Subject>,
 }
 
 impl Terminal {
@@ -65,7 +66,7 @@ impl Terminal {
         self.live.suspend(|| tell(format_args!("[{seconds:5.1}s] {}", text.trim_end())));
     }
 
-    fn ended(&self, steps: &mut Steps, node: NodeName, resource: &str, succeeded: bool) {
+    fn ended(&self, steps: &mut Steps, node: Subject, resource: &str, succeeded: bool) {
         self.live.inc(1);
         if steps.running.get(&node).is_some_and(|running| running == resource) {
             steps.running.remove(&node);
@@ -78,10 +79,10 @@ impl Terminal {
         }
         let is_milestone = !resource.starts_with("file:") && !resource.starts_with("block:");
         if !tally.succeeded.is_empty() && (is_milestone || self.live.is_hidden()) {
-            self.line(&format!("ok {resource} on {}", NodeName::list(tally.succeeded.iter().copied())));
+            self.line(&format!("ok {resource} on {}", folded(&tally.succeeded)));
         }
         if let Some(others @ [_, ..]) = tally.failed.get(FAILURES_TOLD..) {
-            self.line(&format!("FAILED {resource} on {} too", NodeName::list(others.iter().copied())));
+            self.line(&format!("FAILED {resource} on {} too", folded(others)));
         }
     }
 }
@@ -112,7 +113,7 @@ impl Operator for Terminal {
             Event::Skipped { node, resource } => self.ended(&mut steps, node, &resource, false),
             Event::Failed { node, resource, log } => {
                 let failed = &mut steps.resources.entry(resource.clone()).or_default().failed;
-                failed.push(node);
+                failed.push(node.clone());
                 if failed.len() <= FAILURES_TOLD {
                     let is_new = steps.said.insert(log.clone());
                     let log = if is_new { format!("\n{}", indented(&log)) } else { " as above".into() };
@@ -151,9 +152,13 @@ fn style(with_bar: bool) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("the template is fixed").progress_chars("=> ")
 }
 
-fn activity(running: &BTreeMap<NodeName, String>) -> String {
-    let mut nodes = BTreeMap::<&str, Vec<NodeName>>::new();
-    running.iter().for_each(|(node, resource)| nodes.entry(resource).or_default().push(*node));
-    let parts = nodes.into_iter().map(|(resource, nodes)| format!("{resource} on {}", NodeName::list(nodes)));
+fn activity(running: &BTreeMap<Subject, String>) -> String {
+    let mut nodes = BTreeMap::<&str, Vec<Subject>>::new();
+    running.iter().for_each(|(node, resource)| nodes.entry(resource).or_default().push(node.clone()));
+    let parts = nodes.into_iter().map(|(resource, nodes)| format!("{resource} on {}", folded(&nodes)));
     parts.collect::<Vec<_>>().join("; ")
+}
+
+fn folded(subjects: &[Subject]) -> String {
+    hostlist::fold(subjects.iter().map(Subject::to_string))
 }

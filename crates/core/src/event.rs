@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::node::NodeName;
+use crate::node::Subject;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -16,29 +16,37 @@ pub enum Event {
         resources: Vec<(String, usize)>,
     },
     Started {
-        node: NodeName,
+        node: Subject,
         resource: String,
     },
     /// A step that is taking its time says why.
     Note {
-        node: NodeName,
+        node: Subject,
         text: String,
     },
     Finished {
-        node: NodeName,
+        node: Subject,
         resource: String,
     },
     Failed {
-        node: NodeName,
+        node: Subject,
         resource: String,
         log: String,
     },
     /// A step did not run because one that it needs failed.
     Skipped {
-        node: NodeName,
+        node: Subject,
         resource: String,
     },
     Warning {
         text: String,
     },
+}
+
+impl Event {
+    /// Announces one step for each of `resources`, which may repeat.
+    pub fn planned<'a>(resources: impl IntoIterator<Item = &'a str>) -> Self {
+        let groups = crate::group::alike(resources, |a, b| a == b);
+        Self::Planned { resources: groups.iter().map(|group| (group[0].to_owned(), group.len())).collect() }
+    }
 }

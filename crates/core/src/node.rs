@@ -62,3 +62,9 @@ impl From<NodeName> for String {
         name.to_string()
     }
 }
+
+impl From<NodeName> for Subject {
+    fn from(name: NodeName) -> Self {
+        Self::Node(name)
+    }
+}

@@ -9,7 +9,7 @@ use inspan_core::{group, hostlist};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Error {
     File(Box<FileError>),
     /// The request itself was wrong, and asking again will not help.

@@ -1,7 +1,7 @@
 //! Whoever asked for the work: they hear what happens, and agree to changes.
 
 use inspan_core::event::Event;
-use inspan_core::plan::{Harm, Preview};
+use inspan_core::plan::{Change, Harm, Preview};
 use inspan_core::problem::Problem;
 
 use crate::error::{Error, Result};
@@ -20,6 +20,22 @@ impl dyn Operator + '_ {
 
     pub(crate) fn warn(&self, text: impl Into<String>) {
         self.report(Event::Warning { text: text.into() });
+    }
+
+    /// Reports `work` as the step that makes `change`.
+    pub(crate) async fn step<T, E: Clone + Into<Error>>(
+        &self,
+        change: &Change,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let (node, resource) = (change.target.clone(), change.resource.clone());
+        self.report(Event::Started { node: node.clone(), resource: resource.clone() });
+        let result = work.await;
+        self.report(match &result {
+            Ok(_) => Event::Finished { node, resource },
+            Err(error) => Event::Failed { node, resource, log: error.clone().into().to_string() },
+        });
+        result
     }
 
     pub(crate) fn ask(&self, preview: &Preview) -> Result<()> {

@@ -39,24 +39,13 @@ struct Worker<'a, 'plan> {
 impl Execution<'_> {
     /// `links` has every node of the plan.
     pub async fn run(&self, links: &mut BTreeMap<NodeName, Connection>) -> BTreeMap<NodeName, Outcome> {
-        self.announce();
+        self.operator.report(Event::planned(self.plan.steps.iter().map(|step| &*step.resource)));
         let (schedule, speller) = (&RefCell::new(Schedule::new(self.plan)), &Speller::new(self.secrets));
         let bells = &links.keys().map(|node| (*node, Notify::new())).collect();
         let work = links.iter_mut().map(|(node, link)| {
             Worker { execution: self, schedule, bells, speller, node: *node, failure: None }.work(link)
         });
         join_all(work).await.into_iter().collect()
-    }
-
-    fn announce(&self) {
-        let mut resources: Vec<(String, usize)> = Vec::new();
-        for step in &self.plan.steps {
-            match resources.iter_mut().find(|(resource, _)| *resource == step.resource) {
-                Some((_, count)) => *count += 1,
-                None => resources.push((step.resource.clone(), 1)),
-            }
-        }
-        self.operator.report(Event::Planned { resources });
     }
 }
 
@@ -96,7 +85,7 @@ impl Worker<'_, '_> {
                 let spelled = batch.iter().map(|position| speller.spell(&plan.steps[*position]).unwrap_or_default());
                 let mut current = 0;
                 let sent = link.shell.batch(spelled, |progress| match progress {
-                    Progress::Note(text) => operator.report(Event::Note { node, text }),
+                    Progress::Note(text) => operator.report(Event::Note { node: node.into(), text }),
                     Progress::Ended(output) if output.succeeded => {
                         self.end(batch[current], Ok(()));
                         current += 1;
@@ -115,11 +104,11 @@ impl Worker<'_, '_> {
 
     fn start(&self, position: usize) {
         let resource = self.execution.plan.steps[position].resource.clone();
-        self.execution.operator.report(Event::Started { node: self.node, resource });
+        self.execution.operator.report(Event::Started { node: self.node.into(), resource });
     }
 
     fn end(&mut self, position: usize, result: Result<(), String>) {
-        let (node, resource) = (self.node, self.execution.plan.steps[position].resource.clone());
+        let (node, resource) = (self.node.into(), self.execution.plan.steps[position].resource.clone());
         match result {
             Ok(()) => {
                 self.schedule.borrow_mut().succeed(position).iter().for_each(|node| self.bells[node].notify_one());
@@ -153,6 +142,6 @@ impl Worker<'_, '_> {
 
     fn report_skipped(&self, position: usize) {
         let step = &self.execution.plan.steps[position];
-        self.execution.operator.report(Event::Skipped { node: step.node, resource: step.resource.clone() });
+        self.execution.operator.report(Event::Skipped { node: step.node.into(), resource: step.resource.clone() });
     }
 }

@@ -55,7 +55,7 @@ impl<'a> Installer<'a> {
             (route == Some(PackageRoute::Auto)).then_some("sources_answer"),
             route.filter(|route| *route != PackageRoute::Nodes).map(|_| "describe_sources"),
         ];
-        let noted = |text| self.operator.report(Event::Note { node, text });
+        let noted = |text| self.operator.report(Event::Note { node: node.into(), text });
         let [settled, answer, description] = link.shell.pipeline(calls.map(|step| step.map(Call::Step)), noted).await;
         let direct = settled.and(answer)?.trim().ends_with("yes") || route == Some(PackageRoute::Nodes);
         let (added, install) = if direct {
@@ -116,6 +116,6 @@ impl<'a> Installer<'a> {
     }
 
     async fn run(&self, node: NodeName, link: &mut Connection, step: &str) -> Result<String, String> {
-        link.shell.run_noting(step, |text| self.operator.report(Event::Note { node, text })).await
+        link.shell.run_noting(step, |text| self.operator.report(Event::Note { node: node.into(), text })).await
     }
 }

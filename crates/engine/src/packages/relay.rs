@@ -210,7 +210,7 @@ impl<'a> Relay<'a> {
     }
 
     pub fn note(&self, node: NodeName, text: String) {
-        self.operator.report(Event::Note { node, text });
+        self.operator.report(Event::Note { node: node.into(), text });
     }
 }
 
