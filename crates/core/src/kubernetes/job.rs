@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::health::{A_MOMENT, Scene, Trouble};
 use super::item::{Object, Reference};
-use super::json::{condition, holds, list, literal, name, text};
+use super::json::{condition, has_finished, holds, list, literal, name, text};
 use super::nodes::Node;
 use super::pod::{Pod, socket_variables, worker_pool};
 use super::shape::{Shape, open_to};
@@ -150,6 +150,12 @@ pub fn pods_of<'a>(id: &str, scene: &'a Scene) -> Vec<&'a Value> {
     let mut pods: Vec<&Value> = scene.pods.iter().filter(|pod| pod["metadata"]["labels"][ID] == id).collect();
     pods.sort_by_key(|pod| text(&pod["metadata"]["annotations"][INDEX]).parse::<u32>().ok());
     pods
+}
+
+/// The ids of the jobs that have a pod which has not finished.
+pub fn with_live_pods(scene: &Scene) -> Vec<String> {
+    let live = scene.pods.iter().filter(|pod| !has_finished(pod));
+    live.filter_map(|pod| pod["metadata"]["labels"][ID].as_str()).map(Into::into).collect()
 }
 
 /// Why the API server does not take the job's pods. A quota is left out: it frees up as other jobs end.

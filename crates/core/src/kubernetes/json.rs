@@ -32,6 +32,10 @@ pub fn is_ending(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }
 
+pub fn has_finished(pod: &Value) -> bool {
+    matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")
+}
+
 /// Lays `patch` over `base`. Entries of a list join it, or merge into the one with the same name.
 pub fn merge(base: &mut Value, patch: &Value) {
     match (base, patch) {

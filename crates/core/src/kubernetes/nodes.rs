@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::json::{entries, holds, list, name, text};
+use super::json::{entries, has_finished, holds, list, name, text};
 use super::{GPU, quantity};
 
 /// By resource, in [thousandths](quantity).
@@ -37,9 +37,7 @@ impl Node {
     /// `others` are the pods whose requests are not to be had.
     pub fn read(node: &Value, others: &[&Value]) -> Self {
         let mut taken = Amounts::new();
-        let is_here = |pod: &&&Value| {
-            pod["spec"]["nodeName"] == name(node) && !matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")
-        };
+        let is_here = |pod: &&&Value| pod["spec"]["nodeName"] == name(node) && !has_finished(pod);
         for (resource, amount) in others.iter().filter(is_here).flat_map(|pod| requests(&pod["spec"])) {
             let sum = taken.entry(resource).or_default();
             *sum = sum.saturating_add(amount);

@@ -3,6 +3,7 @@
 use inspan_core::plan::Preview;
 use inspan_core::spec::StackName;
 use inspan_core::status::{State, Status};
+use inspan_core::work::Work;
 use inspan_gke::Presence;
 
 use super::OnGke;
@@ -13,13 +14,12 @@ impl OnGke<'_> {
     pub(super) async fn take_down(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
         let (cluster, inside) = (&self.definition.cluster, self.inside_as_written()?);
         // A cluster that cannot be asked is billed all the same, so --force must be able to remove it.
-        let work = match self.connect().await {
-            Ok(Presence::Usable { .. }) => inside.work().await.map(Some),
-            other => other.map(|_| None),
+        let (work, is_usable) = match self.connect().await {
+            Ok(Presence::Usable { .. }) => (inside.work().await, true),
+            Ok(_) => (Work::Idle, false),
+            Err(_) => (Work::Unknown("the cluster does not answer".to_owned()), false),
         };
-        let answers = matches!(work, Ok(Some(_)));
-        let work = work.unwrap_or_else(|_| Some(vec!["unknown, since the cluster does not answer".to_owned()]));
-        let plan = self.cloud.plan_down(&work.unwrap_or_default(), consent.delete_data).await?;
+        let plan = self.cloud.plan_down(&work, consent.delete_data).await?;
         let preview = Preview {
             warnings: plan.warnings.clone(),
             billed: plan.bill.clone(),
@@ -30,7 +30,7 @@ impl OnGke<'_> {
 
         // The disk with Slurm's queue goes only with its claim, and so only while the cluster is there.
         if consent.delete_data
-            && answers
+            && is_usable
             && cluster.stack == StackName::Slurm
             && let Err(error) = inside.take_down(consent, operator).await
         {

@@ -5,6 +5,7 @@ use inspan_core::plan::Preview;
 use inspan_core::problem::Problem;
 use inspan_core::spec::Target;
 use inspan_core::status::{State, Status};
+use inspan_core::work::Work;
 use inspan_gke::Presence;
 
 use super::OnGke;
@@ -29,8 +30,8 @@ impl<'a> OnGke<'a> {
             _ => None,
         };
         let work = match &inside {
-            Some(inside) => inside.work().await?,
-            None => Vec::new(),
+            Some(inside) => inside.work().await,
+            None => Work::Idle,
         };
         let cloud = self.cloud.plan_up(&work).await;
         // An `up` that was interrupted may have left nodes that are still installing their drivers.

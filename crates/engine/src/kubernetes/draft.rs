@@ -111,7 +111,7 @@ impl Site {
             let work = self.work().await;
             let pods = Reference::new("v1", "Pods", self.namespace(), self.name());
             let change = plan::change(&pods, Action::Restart, "those that differ from the file, or are too many, end");
-            changes.push(Change { harm: (!work.is_empty()).then_some(Harm::EndsWork(work)), ..change });
+            changes.push(Change { harm: Harm::ending(&work), ..change });
         }
         let warnings = [blueprint.warnings, findings.warnings, removal.kept.clone()].concat();
         let preview = Preview { warnings, ..Preview::bare(self.name(), changes) };

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use inspan_core::jobs::unfinished;
 use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::item::{Kind, Reference};
 use inspan_core::kubernetes::json::{list, text};
@@ -18,7 +17,6 @@ use serde_json::Value;
 
 use super::api::{Answer, if_allowed};
 use super::helm::Helm;
-use super::jobs::PodJobs;
 use super::site::{Site, core};
 use crate::error::Result;
 use crate::operator::{Consent, Operator};
@@ -41,14 +39,13 @@ impl Site {
         let entries: Vec<Entry> =
             record.entries.iter().filter(|entry| entry.reference != own_namespace).cloned().collect();
         let removal = self.removal(&entries, consent).await?;
-        let jobs = if_allowed(PodJobs::listed(self).await)?.unwrap_or_default();
-        let (passing, work) = (self.passing_objects().await?, [unfinished(jobs), self.work().await].concat());
+        let passing = self.passing_objects().await?;
 
         let going = passing.iter().map(Reference::of).filter(|own| own.kind.is("Job") || own.kind.is("Pod"));
         let mut changes: Vec<Change> = going.map(|own| plan::change(&own, Action::Remove, "")).collect();
         changes.extend(removal.steps.iter().map(|(_, change)| change.clone()));
-        if let Some(first) = changes.first_mut().filter(|_| !work.is_empty()) {
-            first.harm = Some(Harm::EndsWork(work));
+        if let Some(first) = changes.first_mut() {
+            first.harm = Harm::ending(&self.work().await).or(first.harm.take());
         }
         if made_namespace && removal.kept.is_empty() {
             changes.push(plan::change(&own_namespace, Action::Remove, "if nothing else is in it"));

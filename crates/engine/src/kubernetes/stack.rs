@@ -7,12 +7,15 @@ use inspan_core::jobs::{Job, ray, unfinished};
 use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::health::{self, Scene};
 use inspan_core::kubernetes::json::text;
-use inspan_core::kubernetes::{PROVE_RAY, PROVE_SLURM, RAY_TOKEN_FILE, SEE_CUDA, SHARED};
+use inspan_core::kubernetes::{PROVE_RAY, PROVE_SLURM, RAY_TOKEN_FILE, SEE_CUDA, SHARED, job};
 use inspan_core::problem::Problem;
 use inspan_core::spec::{Choice, StackName};
 use inspan_core::stacks::ray::{DASHBOARD, PROOF};
+use inspan_core::work::Work;
 use tokio::net::TcpStream;
 
+use super::api::Answer;
+use super::jobs::PodJobs;
 use super::site::Site;
 use crate::error::{Error, Result};
 use crate::gate::{Failure, Gate, Input};
@@ -56,12 +59,24 @@ impl Site {
         Ok(slurm::eligible(&self.desk().await?, &Placement::default()).await?.0)
     }
 
-    /// The ids of the jobs that would end with the stack's pods. What cannot be asked may be at work.
-    pub async fn work(&self) -> Vec<String> {
-        self.ask_for_work().await.unwrap_or_else(|_| vec!["unknown, since the scheduler does not answer".to_owned()])
+    /// What would end with the cluster's pods: the stack's jobs, and those that are Kubernetes Jobs.
+    pub async fn work(&self) -> Work {
+        let known = |jobs: Option<Vec<String>>, why: &str| jobs.map_or_else(|| Work::Unknown(why.to_owned()), Work::of);
+        let of_stack = known(self.stack_jobs().await.ok(), "the scheduler does not answer");
+        of_stack.and(known(self.pod_jobs().await.ok(), "Kubernetes does not list its Jobs"))
     }
 
-    async fn ask_for_work(&self) -> Result<Vec<String>> {
+    async fn pod_jobs(&self) -> Answer<Vec<String>> {
+        match PodJobs::listed(self).await {
+            // Ray and Slurm need no right to Jobs, and pods show any that an earlier `stack: none` left.
+            Err(error) if error.code == 403 && matches!(self.stack(), StackName::Ray | StackName::Slurm) => {
+                Ok(job::with_live_pods(&self.scene().await?))
+            }
+            jobs => jobs.map(unfinished),
+        }
+    }
+
+    async fn stack_jobs(&self) -> Result<Vec<String>> {
         let (scene, is_ray) = (self.scene().await?, self.stack() == StackName::Ray);
         let groups = self.live().into_iter().flat_map(|record| &record.groups);
         // Ray's jobs end with its head. Slurm's go on in the workers.

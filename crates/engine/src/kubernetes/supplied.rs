@@ -10,6 +10,7 @@ use inspan_core::kubernetes::{blueprint, plan};
 use inspan_core::plan::{Action, Preview};
 use inspan_core::problem::{Problem, counted};
 use inspan_core::status::Status;
+use inspan_core::work::Work;
 use tokio::process::Command;
 
 use super::api::Api;
@@ -34,9 +35,10 @@ impl OnKubernetes<'_> {
         self.site().await.is_ok()
     }
 
-    /// The ids of the jobs that would end with the cluster.
-    pub(crate) async fn work(&self) -> Result<Vec<String>> {
-        Ok(self.site().await?.work().await)
+    /// What would end with the cluster.
+    pub(crate) async fn work(&self) -> Work {
+        let Ok(site) = self.site().await else { return Work::Unknown("the cluster does not answer".to_owned()) };
+        site.work().await
     }
 
     /// `None` while nothing is installed.

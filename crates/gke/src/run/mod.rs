@@ -7,6 +7,7 @@ mod survey;
 
 use inspan_core::event::Event;
 use inspan_core::problem::Problem;
+use inspan_core::work::Work;
 
 pub use self::credentials::Presence;
 pub use self::gcloud::{Gcloud, Pace};
@@ -31,9 +32,9 @@ impl<'a> Cloud<'a> {
     }
 
     /// Changes nothing. The error has all that is missing, so that one round of fixes is enough.
-    pub async fn plan_up(&self, work: &[String]) -> Result<Plan, Problems> {
+    pub async fn plan_up(&self, work: &Work) -> Result<Plan, Problems> {
         let (observation, unread) = self.observe().await;
-        let goal = Goal { direction: Direction::Up, work: work.to_vec() };
+        let goal = Goal { direction: Direction::Up, work: work.clone() };
         let (mut plan, mut problems) = Plan::draft(self.settings, observation, goal);
         if let Some(problem) = self.hopeless(&unread) {
             problems.add(problem);
@@ -51,8 +52,8 @@ impl<'a> Cloud<'a> {
     }
 
     /// Changes nothing, and needs only the file.
-    pub async fn plan_down(&self, work: &[String], delete_data: bool) -> Result<Plan, Problems> {
-        self.plan(Goal { direction: Direction::Down { delete_data }, work: work.to_vec() }).await
+    pub async fn plan_down(&self, work: &Work, delete_data: bool) -> Result<Plan, Problems> {
+        self.plan(Goal { direction: Direction::Down { delete_data }, work: work.clone() }).await
     }
 
     async fn plan(&self, goal: Goal) -> Result<Plan, Problems> {

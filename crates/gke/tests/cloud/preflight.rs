@@ -1,5 +1,6 @@
 //! What stops `up` before it creates anything.
 
+use inspan_core::work::Work;
 use inspan_gke::model::resource::Kind;
 use inspan_gke_mock::{Fault, compute};
 use serde_json::json;
@@ -20,7 +21,7 @@ async fn all_that_is_missing_is_reported_together() {
     let reservation = "projects/my-project/reservations/my-reservation/reservationBlocks/b1/reservationSubBlocks/s1";
     let settings = settings(json!({ "filestore": {}, "gke_version": "1.33", "reservation": reservation }));
 
-    let problems = cloud(&mock, &settings).plan_up(&[]).await.unwrap_err();
+    let problems = cloud(&mock, &settings).plan_up(&Work::Idle).await.unwrap_err();
     let expected = [
         "network:demo-rdma exists in my-project, and inspan did not create it",
         "gcloud services enable file.googleapis.com",
@@ -44,7 +45,7 @@ async fn a_resource_of_our_name_is_neither_adopted_nor_deleted() {
     mock.fault("/reservationBlocks/b1", Fault::Refuse(403, "Required 'compute.reservationBlocks.get' permission"));
     let settings = settings(json!({ "reservation": "my-reservation/reservationBlocks/b1" }));
     let cloud = cloud(&mock, &settings);
-    let mut plan = cloud.plan_up(&[]).await.unwrap();
+    let mut plan = cloud.plan_up(&Work::Idle).await.unwrap();
     assert_eq!(plan.warnings.len(), 1, "{:?}", plan.warnings);
     assert_says(&plan.warnings[0], &["could not check the reservation's block", "compute.reservationBlocks.get"]);
 
@@ -59,7 +60,7 @@ async fn a_resource_of_our_name_is_neither_adopted_nor_deleted() {
     assert!(said.contains(&"did not create subnet:demo-gvnic, because a step before it failed".to_owned()), "{said:?}");
     mock.take_changes();
 
-    let plan = cloud.plan_down(&[], true).await.unwrap();
+    let plan = cloud.plan_down(&Work::Idle, true).await.unwrap();
     assert_eq!(plan.warnings, ["network:demo-gvnic stays, because inspan did not create it"]);
     // The first answer says `not found` of something else, and the second is lost.
     mock.fault("DELETE .*/demo-rdma", Fault::Refuse(404, "The resource 'its-profile' was not found"));
@@ -75,14 +76,14 @@ async fn a_missing_login_is_said_once_and_a_list_that_fails_is_not_an_empty_one(
     let Some(mock) = mock() else { return };
     let settings = settings(json!({}));
     mock.fault("GET .*/global/networks$", Fault::Refuse(403, "Required 'compute.networks.list' permission"));
-    let problems = cloud(&mock, &settings).plan_down(&[], false).await.unwrap_err();
+    let problems = cloud(&mock, &settings).plan_down(&Work::Idle, false).await.unwrap_err();
     assert_says(
         problems,
         &["could not list networks, because the account lacks a permission", "compute.networks.list"],
     );
 
     mock.log_out();
-    let problems = cloud(&mock, &settings).plan_up(&[]).await.unwrap_err();
+    let problems = cloud(&mock, &settings).plan_up(&Work::Idle).await.unwrap_err();
     assert_eq!(problems.to_string(), "gcloud is not logged in, or its login expired\n  fix: run `gcloud auth login`");
 }
 
@@ -90,5 +91,8 @@ async fn a_missing_login_is_said_once_and_a_list_that_fails_is_not_an_empty_one(
 async fn without_gcloud_both_programs_are_named() {
     let (settings, empty) = (settings(json!({})), tempfile::tempdir().unwrap());
     let cloud = inspan_gke::Cloud::new(&settings, inspan_gke::Gcloud::on_path(empty.path().into()));
-    assert_says(cloud.plan_up(&[]).await.unwrap_err(), &["gcloud is not on PATH", "install gke-gcloud-auth-plugin"]);
+    assert_says(
+        cloud.plan_up(&Work::Idle).await.unwrap_err(),
+        &["gcloud is not on PATH", "install gke-gcloud-auth-plugin"],
+    );
 }

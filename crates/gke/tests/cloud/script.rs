@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::{Command, Output};
 
+use inspan_core::work::Work;
 use inspan_gke::model::script;
 use inspan_gke_mock::{MockCloud, compute};
 use serde_json::json;
@@ -40,7 +41,7 @@ async fn the_script_builds_what_up_would_and_removes_it() {
     assert_eq!(requests[8].body["cluster"].get("enableK8sBetaApis"), None);
     assert_eq!(requests[10].body["nodePool"]["config"]["reservationAffinity"]["values"], json!([reservation]));
     assert_says(fs::read_to_string(mock.home().join("kubeconfig")).unwrap(), &[&settings.context()]);
-    assert_eq!(cloud(&mock, &settings).plan_up(&[]).await.unwrap().changes, []);
+    assert_eq!(cloud(&mock, &settings).plan_up(&Work::Idle).await.unwrap().changes, []);
 
     succeeds(run(&mock, "up"));
     assert_eq!(mock.take_changes(), []);

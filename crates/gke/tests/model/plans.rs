@@ -1,5 +1,6 @@
 //! From what exists to steps.
 
+use inspan_core::work::Work;
 use inspan_gke::model::observation::Listing;
 use inspan_gke::model::plan::{Direction, Verb};
 use inspan_gke::model::{Plan, bill};
@@ -66,7 +67,7 @@ fn a_resize_touches_only_the_last_domains_and_only_shrinking_is_harm() {
     );
     assert_eq!(awaited(&shrunk, Verb::Delete, "workload-policy:demo-domain-1"), ["node-pool:gpu-1"]);
 
-    let idle = inspan_gke::model::plan::Goal { direction: Direction::Up, work: Vec::new() };
+    let idle = inspan_gke::model::plan::Goal { direction: Direction::Up, work: Work::Idle };
     let idle = Plan::new(&settings(json!({ "nodes": 10 })), built(&settings(json!({}))), idle).unwrap();
     assert_eq!(outline(&idle), ["update node-pool:gpu-0"]);
     assert_eq!(shrunk.harm_beyond(&idle).map(|change| change.resource.as_str()), Some("node-pool:gpu-1"));

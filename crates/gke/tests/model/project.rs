@@ -1,5 +1,6 @@
 //! A project as gcloud's lists would show it.
 
+use inspan_core::work::Work;
 use inspan_gke::model::observation::{Listing, Observation};
 use inspan_gke::model::plan::{Direction, Goal};
 use inspan_gke::model::resource::{Kind, Resource, Spec};
@@ -58,7 +59,7 @@ pub fn built(settings: &Settings) -> Observation {
 
 /// While one job runs.
 pub fn plan(settings: &Settings, project: Observation, direction: Direction) -> Result<Plan, Problems> {
-    Plan::new(settings, project, Goal { direction, work: vec!["job-1".to_owned()] })
+    Plan::new(settings, project, Goal { direction, work: Work::of(["job-1".to_owned()]) })
 }
 
 pub fn up(settings: &Settings, project: Observation) -> Plan {

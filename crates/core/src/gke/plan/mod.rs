@@ -7,6 +7,7 @@ mod up;
 use crate::node::Subject;
 use crate::plan::{Action, Change, Harm};
 use crate::problem::Problem;
+use crate::work::Work;
 
 use super::bill::Billed;
 use super::command::Command;
@@ -18,8 +19,8 @@ use super::settings::Settings;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Goal {
     pub direction: Direction,
-    /// The ids of running jobs. While there are any, taking nodes away is harm.
-    pub work: Vec<String>,
+    /// Unless it is idle, taking nodes away is harm.
+    pub work: Work,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -117,7 +118,7 @@ impl Plan {
 struct Draft<'a> {
     settings: &'a Settings,
     observation: &'a Observation,
-    work: &'a [String],
+    work: &'a Work,
     changes: Vec<Change>,
     warnings: Vec<String>,
     steps: Vec<Step>,
@@ -132,7 +133,7 @@ impl Draft<'_> {
 
     /// GKE picks the nodes that go, and a job may span them all, so every job counts.
     fn ends_work(&self) -> Option<Harm> {
-        (!self.work.is_empty()).then(|| Harm::EndsWork(self.work.to_vec()))
+        Harm::ending(self.work)
     }
 
     fn step(&mut self, id: &Id, verb: Verb, command: Command, nodes: Option<Nodes>, waits_for: impl Fn(&Step) -> bool) {
