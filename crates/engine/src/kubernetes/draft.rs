@@ -14,8 +14,9 @@ use inspan_core::kubernetes::shape::Shapes;
 use inspan_core::plan::{Action, Change, Harm, Preview};
 use inspan_core::problem::Problem;
 use inspan_core::spec::Choice;
+use serde_json::json;
 
-use super::api::{Refusal, if_allowed};
+use super::api::{ApiError, if_allowed};
 use super::helm::Helm;
 use super::secrets;
 use super::site::Site;
@@ -151,14 +152,13 @@ impl Site {
             Item::Release(release) => return self.try_release(release, record).await,
             Item::Manifest(_) => Ok(Trial::Borrowed),
         };
-        trial
-            .or_else(|refusal| if refusal.code == 0 { Err(refusal.into()) } else { Ok(Trial::Refused(refusal.into())) })
+        trial.or_else(|error| if error.status == 0 { Err(error.into()) } else { Ok(Trial::Refused(error.into())) })
     }
 
-    async fn try_object(&self, object: &Object) -> Result<Trial, Refusal> {
+    async fn try_object(&self, object: &Object) -> Result<Trial, ApiError> {
         let reference = object.reference();
         let as_new = || plan::object_change(object, None, &object.body);
-        if self.api.collection(&reference.kind, "").await?.is_none() {
+        if !self.api.serves(&reference.kind).await? {
             return Ok(as_new().map_or(Trial::Same, Trial::Early));
         }
         let may_borrow = reference.kind.is("Namespace") || reference.kind.is(CRD);
@@ -188,17 +188,18 @@ impl Site {
         let next = match self.api.apply(&body, true).await {
             Ok(next) => next,
             // Its namespace is still to come.
-            Err(refusal) if refusal.code == 404 => body,
-            Err(refusal) => return Ok(Trial::Refused(explain(&reference, refusal))),
+            Err(error) if error.status == 404 => body,
+            Err(error) => return Ok(Trial::Refused(explain(&reference, error))),
         };
         Ok(plan::object_change(object, live.as_ref(), &next).map_or(Trial::Same, Trial::Differs))
     }
 
     async fn try_release(&self, release: &Release, record: &Record) -> Result<Trial> {
         let reference = release.reference();
+        let in_helms_store = json!({ "verb": "list", "resource": "secrets", "namespace": release.namespace });
         let deployed = match Helm(&self.api.source).deployed(&reference).await {
             // The check of permissions then says all that installing it would take.
-            Err(problem) if problem.cause.contains("forbidden") && record.entry(&reference).is_none() => None,
+            Err(_) if record.entry(&reference).is_none() && !self.api.may(in_helms_store).await? => None,
             Err(problem) => return Ok(Trial::Refused(problem.on(reference))),
             Ok(Some(_)) if record.entry(&reference).is_none() => return Ok(Trial::Refused(foreign(&reference))),
             Ok(deployed) => deployed,
@@ -213,10 +214,10 @@ impl Site {
 
 const CRD: &str = "CustomResourceDefinition";
 
-fn explain(reference: &Reference, refusal: Refusal) -> Problem {
+fn explain(reference: &Reference, error: ApiError) -> Problem {
     let kind = &reference.kind.kind;
     let undeclared =
-        refusal.message.split_once(": field not declared in schema").and_then(|(before, _)| before.rsplit(' ').next());
+        error.message.split_once(": field not declared in schema").and_then(|(before, _)| before.rsplit(' ').next());
     match undeclared {
         Some(field @ ".spec.authOptions") => Problem::new(
             format!("the cluster's {kind} CRD is too old for `{}`, which turns Ray's token on", &field[1..]),
@@ -226,10 +227,10 @@ fn explain(reference: &Reference, refusal: Refusal) -> Problem {
             format!("the cluster's {kind} has no field `{}`", field.trim_start_matches('.')),
             "correct its spelling in `pod`; if that is right, the CRD is too old and needs an upgrade",
         ),
-        None if kind.starts_with("PersistentVolume") && refusal.code == 422 => Problem::new(
-            format!("{reference} cannot be changed that way: {}", refusal.message.lines().next().unwrap_or_default()),
+        None if kind.starts_with("PersistentVolume") && error.status == 422 => Problem::new(
+            format!("{reference} cannot be changed that way: {}", error.message.lines().next().unwrap_or_default()),
             "put `volume` back; or copy the data out, and run `inspan down --delete-data` first",
         ),
-        None => Problem::from(refusal).on(reference),
+        None => Problem::from(error).on(reference),
     }
 }

@@ -40,12 +40,22 @@ impl Helm<'_> {
         Err(Problem::new(cause, "mend that, then run the command again; `charts` can name another place for a chart"))
     }
 
+    /// `None` if there is no such release, which Helm's exit code does not tell from other failures.
+    async fn run_on(&self, release: &Reference, words: &[&str]) -> Result<Option<String>, Problem> {
+        let Reference { name, namespace, .. } = release;
+        let problem = match self.run(&[words, &[name, "--namespace", namespace]].concat(), "").await {
+            Ok(said) => return Ok(Some(said)),
+            Err(problem) => problem,
+        };
+        // Helm 3 lists only some states by itself, and Helm 4 has no --all.
+        let states = ["--deployed", "--failed", "--pending", "--superseded", "--uninstalled", "--uninstalling"];
+        let list = [["list", "--short", "--filter", name, "--namespace", namespace], states].concat();
+        let is_absent = self.run(&list, "").await.is_ok_and(|names| names.lines().all(|line| line != name));
+        if is_absent { Ok(None) } else { Err(problem) }
+    }
+
     pub async fn deployed(&self, release: &Reference) -> Result<Option<Deployed>, Problem> {
-        let said =
-            match self.run(&["status", &release.name, "--namespace", &release.namespace, "--output=json"], "").await {
-                Err(problem) if problem.cause.contains("release: not found") => return Ok(None),
-                said => said?,
-            };
+        let Some(said) = self.run_on(release, &["status", "--output=json"]).await? else { return Ok(None) };
         // Not the parser's words: a release's manifest holds its keys.
         let unreadable =
             || Problem::new(format!("what Helm says of {release} cannot be read"), "use Helm 3.8 or later");
@@ -64,9 +74,7 @@ impl Helm<'_> {
         // What a run that was killed leaves, and Helm never leaves by itself.
         match self.deployed(&reference).await?.map(|deployed| deployed.status).as_deref() {
             Some("pending-install" | "uninstalling") => self.uninstall(&reference).await?,
-            Some("pending-upgrade" | "pending-rollback") => {
-                self.run(&["rollback", &release.name, "--namespace", &release.namespace], "").await?;
-            }
+            Some("pending-upgrade" | "pending-rollback") => drop(self.run_on(&reference, &["rollback"]).await?),
             _ => {}
         }
         let chart = &release.chart;
@@ -80,9 +88,6 @@ impl Helm<'_> {
     }
 
     pub async fn uninstall(&self, release: &Reference) -> Result<(), Problem> {
-        match self.run(&["uninstall", &release.name, "--namespace", &release.namespace], "").await {
-            Err(problem) if problem.cause.contains("release: not found") => Ok(()),
-            said => said.map(drop),
-        }
+        self.run_on(release, &["uninstall"]).await.map(drop)
     }
 }

@@ -16,6 +16,7 @@ use inspan_core::kubernetes::owned_by;
 use inspan_core::kubernetes::plan::is_ours;
 use inspan_core::kubernetes::settings::{Pull, Volume};
 use inspan_core::problem::{Problem, counted, tail};
+use kube::api::LogParams;
 use serde_json::{Value, json};
 
 use super::api::Answer;
@@ -71,15 +72,11 @@ impl PodJobs {
         let (mut cursors, mut lines) = (self.cursors.borrow().clone(), Vec::new());
         for pod in job::pods_of(id, scene).into_iter().filter(|pod| pod["status"]["phase"] != "Pending") {
             let cursor = cursors.entry(name(pod).to_owned()).or_default();
-            let since = cursor.second().unwrap_or_default();
-            let log = match self
-                .site
-                .api
-                .log(&Reference::of(pod), &[("container", "task"), ("timestamps", "true"), ("sinceTime", &since)])
-                .await
-            {
+            let (container, since_time) = (Some("task".to_owned()), cursor.second().and_then(|time| time.parse().ok()));
+            let options = LogParams { container, since_time, timestamps: true, ..LogParams::default() };
+            let log = match self.site.api.log(self.site.namespace(), name(pod), &options).await {
                 // It has gone, or never began.
-                Err(refusal) if matches!(refusal.code, 400 | 404) => continue,
+                Err(error) if matches!(error.status, 400 | 404) => continue,
                 log => log?,
             };
             let new = cursor.advance(&log, pod["status"]["phase"] != "Running");
@@ -164,7 +161,7 @@ impl Scheduler for PodJobs {
             counted(gpus as usize, "GPU")
         ));
         match self.create(&order, parts).await {
-            Err(refusal) if refusal.code == 404 => Err(Problem { cause: refusal.message, ..site.not_up() }.into()),
+            Err(error) if error.status == 404 => Err(Problem { cause: error.message, ..site.not_up() }.into()),
             created => Ok(created.map(|()| id.clone())?),
         }
     }

@@ -2,7 +2,6 @@
 
 use inspan_core::kubernetes::json::{name, text};
 use inspan_core::problem::Problem;
-use k8s_openapi::api::core::v1::Pod;
 use kube::api::{AttachParams, AttachedProcess};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -59,15 +58,14 @@ impl Link {
         format!("the pod {}", self.address.pod)
     }
 
-    fn pods(&self) -> kube::Api<Pod> {
-        kube::Api::namespaced(self.api.client.clone(), &self.address.namespace)
-    }
-
     async fn start(&self, words: &[&str], tty: bool) -> Result<AttachedProcess, Problem> {
         let streams = AttachParams::default().container(&self.address.container).stdin(true).stderr(!tty).tty(tty);
         let streams = streams.max_stdin_buf_size(BUFFER_BYTES).max_stdout_buf_size(BUFFER_BYTES);
-        let started = self.pods().exec(&self.address.pod, words.iter().copied(), &streams).await;
-        started.map_err(|error| Problem::from(self.api.refusal(error)).on(self.place()))
+        let (pods, words) = (self.api.pods(&self.address.namespace), words.iter().copied());
+        self.api
+            .call(pods.exec(&self.address.pod, words, &streams))
+            .await
+            .map_err(|error| Problem::from(error).on(self.place()))
     }
 
     pub(super) async fn exit_code(&self, process: &mut AttachedProcess) -> Result<u8, Problem> {
@@ -121,8 +119,9 @@ impl Link {
 
     /// Joins `client` to a port of the pod.
     pub async fn forward(&self, port: u16, mut client: TcpStream) -> Result<(), Problem> {
-        let opened = self.pods().portforward(&self.address.pod, &[port]).await;
-        let mut forwarder = opened.map_err(|error| Problem::from(self.api.refusal(error)).on(self.place()))?;
+        let opened =
+            self.api.call(self.api.pods(&self.address.namespace).portforward(&self.address.pod, &[port])).await;
+        let mut forwarder = opened.map_err(|error| Problem::from(error).on(self.place()))?;
         if let Some(mut server) = forwarder.take_stream(port) {
             // Either side may hang up at any time.
             let _ = tokio::io::copy_bidirectional(&mut client, &mut server).await;

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::item::{Kind, Reference};
-use inspan_core::kubernetes::json::{list, text};
 use inspan_core::kubernetes::plan::{self, Removal, is_litter, is_ours};
 use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::kubernetes::storage::HELPER;
@@ -13,6 +12,7 @@ use inspan_core::kubernetes::{job, owned_by};
 use inspan_core::plan::{Action, Change, Harm, Preview};
 use inspan_core::problem::Problem;
 use inspan_core::status::{State, Status};
+use kube::discovery::Scope;
 use serde_json::Value;
 
 use super::api::{Answer, if_allowed};
@@ -130,13 +130,15 @@ impl Site {
 
     /// False also where that cannot be made sure of.
     async fn is_empty(&self, namespace: &str) -> bool {
-        let Ok(groups) = self.api.read("/apis").await else { return false };
-        let versions = list(&groups["groups"]).iter().map(|group| text(&group["preferredVersion"]["groupVersion"]));
+        let Ok(all) = self.api.call(self.api.client.list_api_groups()).await else { return false };
+        let versions =
+            all.groups.iter().filter_map(|group| Some(group.preferred_version.as_ref()?.group_version.as_str()));
         for version in versions.chain(["v1"]) {
             let Ok(resources) = self.api.resources(version).await else { return false };
-            let is_listed = |own: &&Value| own["namespaced"] == true && list(&own["verbs"]).contains(&"list".into());
-            for resource in resources.iter().filter(is_listed) {
-                let objects = self.api.list(&Kind::new(version, text(&resource["kind"])), namespace, "", "").await;
+            for (resource, _) in
+                resources.iter().filter(|(_, can)| can.scope == Scope::Namespaced && can.supports_operation("list"))
+            {
+                let objects = self.api.list(&Kind::new(version, &resource.kind), namespace, "", "").await;
                 if !objects.is_ok_and(|objects| objects.iter().all(is_litter)) {
                     return false;
                 }

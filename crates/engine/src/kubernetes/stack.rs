@@ -69,7 +69,7 @@ impl Site {
     async fn pod_jobs(&self) -> Answer<Vec<String>> {
         match PodJobs::listed(self).await {
             // Ray and Slurm need no right to Jobs, and pods show any that an earlier `stack: none` left.
-            Err(error) if error.code == 403 && matches!(self.stack(), StackName::Ray | StackName::Slurm) => {
+            Err(error) if error.status == 403 && matches!(self.stack(), StackName::Ray | StackName::Slurm) => {
                 Ok(job::with_live_pods(&self.scene().await?))
             }
             jobs => jobs.map(unfinished),

@@ -1,7 +1,6 @@
 //! Looks at what a cluster has. What this user may not see is unknown, and no error.
 
 use inspan_core::kubernetes::item::{Item, Kind, Reference};
-use inspan_core::kubernetes::json::text;
 use inspan_core::kubernetes::nodes::Node;
 use inspan_core::kubernetes::plan::{Installed, is_ours};
 use inspan_core::kubernetes::preflight::{self, Permission, Survey};
@@ -26,7 +25,7 @@ impl Site {
 
     pub async fn survey(&self) -> Answer<Survey> {
         let (version, nodes, pods, storage_classes, runtime_classes) = tokio::try_join!(
-            self.api.read("/version"),
+            self.api.call(self.api.client.apiserver_version()),
             self.everywhere("v1", "Node", ""),
             self.everywhere("v1", "Pod", "status.phase!=Succeeded,status.phase!=Failed"),
             self.everywhere("storage.k8s.io/v1", "StorageClass", ""),
@@ -46,7 +45,7 @@ impl Site {
         };
         Ok(Survey {
             // Clouds write it as in "34+".
-            minor_version: text(&version["minor"]).trim_end_matches('+').parse().ok(),
+            minor_version: version.minor.trim_end_matches('+').parse().ok(),
             nodes: nodes.map(|nodes| nodes.iter().map(read).collect()),
             storage_classes,
             runtime_classes,
@@ -57,7 +56,7 @@ impl Site {
         let mut installed = Installed::default();
         let kinds: Vec<&Kind> = items.iter().filter_map(Item::addon).filter_map(|addon| addon.kinds.first()).collect();
         for kind in &kinds {
-            installed.served.extend(self.api.collection(kind, "").await?.map(|_| (*kind).clone()));
+            installed.served.extend(self.api.serves(kind).await?.then(|| (*kind).clone()));
         }
         if !kinds.is_empty() {
             let found = tokio::try_join!(

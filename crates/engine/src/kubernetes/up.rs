@@ -18,8 +18,9 @@ use crate::operator::Operator;
 
 /// A new webhook or CRD is ready a little before the API server can use it.
 const WARM_UP: Duration = Duration::from_secs(120);
-const PASSING: [&str; 4] =
-    ["failed calling webhook", "has no kind", "no matches for kind", "could not find the requested resource"];
+/// Helm passes the API server's words on, but not its status.
+const HELM_TOO_EARLY: [&str; 3] =
+    ["failed calling webhook", "no matches for kind", "could not find the requested resource"];
 
 impl Site {
     /// Once anything has changed, a failure is a `degraded` status and no error.
@@ -62,7 +63,7 @@ impl Site {
         for (item, change) in &draft.steps {
             if let Some(change) = change {
                 operator.stage(format!("{} {}", change.action.word(), change.resource));
-                self.send_insisting(item).await.map_err(|problem| problem.on(&change.resource))?;
+                self.send(item).await.map_err(|problem| problem.on(&change.resource))?;
             }
             // Also where nothing changed: what comes next may need them, and an earlier `up` may have ended here.
             for workload in self.workloads(item).await? {
@@ -78,27 +79,25 @@ impl Site {
         self.remove(record, &claims, &dropped, operator).await
     }
 
-    async fn send_insisting(&self, item: &Item) -> Result<(), Problem> {
+    async fn send(&self, item: &Item) -> Result<(), Problem> {
         let start = Instant::now();
         loop {
-            match self.send(item).await {
-                Err(problem)
-                    if start.elapsed() < WARM_UP && PASSING.iter().any(|words| problem.cause.contains(words)) =>
-                {
-                    tokio::time::sleep(Duration::from_secs(1)).await;
+            let may_retry = || start.elapsed() < WARM_UP;
+            match item {
+                Item::Object(object) => {
+                    match self.api.apply(&secrets::filled(&self.definition, object)?, false).await {
+                        Err(error) if may_retry() && (error.is_transient() || error.status == 404) => {}
+                        sent => return Ok(sent.map(drop)?),
+                    }
                 }
-                sent => return sent,
+                Item::Release(release) => match Helm(&self.api.source).install(&self.definition, release).await {
+                    Err(problem) if may_retry() && HELM_TOO_EARLY.iter().any(|words| problem.cause.contains(words)) => {
+                    }
+                    sent => return sent,
+                },
+                Item::Manifest(_) => return Ok(()),
             }
-        }
-    }
-
-    async fn send(&self, item: &Item) -> Result<(), Problem> {
-        match item {
-            Item::Object(object) => {
-                Ok(self.api.apply(&secrets::filled(&self.definition, object)?, false).await.map(drop)?)
-            }
-            Item::Release(release) => Helm(&self.api.source).install(&self.definition, release).await,
-            Item::Manifest(_) => Ok(()),
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 

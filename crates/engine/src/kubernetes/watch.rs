@@ -7,6 +7,7 @@ use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::health::{self, Health, Scene, Trouble};
 use inspan_core::kubernetes::item::Reference;
 use inspan_core::problem::{Problem, counted, tail};
+use kube::api::LogParams;
 
 use super::api::{Answer, Api, if_allowed};
 use super::site::{Site, core};
@@ -43,8 +44,8 @@ impl Doubts {
 pub async fn explain(api: &Api, namespace: &str, troubles: &[Trouble]) -> String {
     let mut text = health::describe(troubles);
     if let Some((pod, container)) = troubles.iter().find_map(|own| Some((&own.subject, own.crashed.as_ref()?))) {
-        let pod = Reference::new("v1", "Pod", namespace, pod);
-        let log = api.log(&pod, &[("container", container), ("tailLines", "8")]).await.unwrap_or_default();
+        let options = LogParams { container: Some(container.clone()), tail_lines: Some(8), ..LogParams::default() };
+        let log = api.log(namespace, pod, &options).await.unwrap_or_default();
         text.extend(tail(&log, 8).lines().map(|line| format!("\n  {line}")));
     }
     text
@@ -61,8 +62,8 @@ pub async fn until_ready(
     let (start, mut heard, mut doubts, mut said) = (Instant::now(), Instant::now(), Doubts::default(), String::new());
     loop {
         match look().await {
-            Err(refusal) if matches!(refusal.code, 0 | 429 | 500..) && heard.elapsed() < SILENCE => {}
-            Err(refusal) => return Err(refusal.into()),
+            Err(error) if error.is_transient() && heard.elapsed() < SILENCE => {}
+            Err(error) => return Err(error.into()),
             Ok(None) => heard = Instant::now(),
             Ok(Some((scene, health))) if health.is_ready() => return Ok(scene),
             Ok(Some((_, health))) => {
