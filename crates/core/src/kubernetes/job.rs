@@ -1,4 +1,4 @@
-//! A job on plain Kubernetes: an indexed Job with one pod a node, and a Service that names the first.
+//! A job on plain Kubernetes: an indexed Job with one pod a node, and Services that name the pods.
 
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ use crate::problem::{Problem, printable};
 /// The label with a job's id, on all its parts.
 pub const ID: &str = "inspan/job";
 /// The annotation that says why inspan stopped a job: [`CANCELLED`], or what kept it from starting.
-pub const STOPPED: &str = "inspan/stopped";
+const STOPPED: &str = "inspan/stopped";
 pub const CANCELLED: &str = "cancelled";
 /// A Secret holds 1 MiB.
 pub const MAX_WORKDIR_BYTES: u64 = 1000 << 10;
@@ -84,9 +84,13 @@ impl Order<'_> {
         self.part("v1", "Secret", "-work", json!({}))
     }
 
-    pub fn service(&self) -> Object {
-        let spec = json!({ "clusterIP": "None", "publishNotReadyAddresses": true, "selector": { ID: self.id } });
-        self.part("v1", "Service", "", json!({ "spec": spec }))
+    /// One names all its pods. The other names those that have started, for `peers.sh`.
+    pub fn services(&self) -> Vec<Value> {
+        let service = |(suffix, has_all): (&str, bool)| {
+            let spec = json!({ "clusterIP": "None", "publishNotReadyAddresses": has_all, "selector": { ID: self.id } });
+            self.part("v1", "Service", suffix, json!({ "spec": spec })).body
+        };
+        [("", true)].into_iter().chain((self.nodes > 1).then_some(("-started", false))).map(service).collect()
     }
 
     pub fn job(&self) -> Object {
@@ -127,6 +131,9 @@ impl Order<'_> {
                 { "name": "work", "mountPath": "/inspan/own" },
             ] },
         });
+        // Nobody may be following the job. Images of tens of gigabytes take much of the 45 minutes.
+        let peers = json!({ "command": ["sh", "-c", include_str!("scripts/peers.sh"), "inspan", id, self.nodes.to_string(), "/dev/shm"] });
+        let probe = json!({ "exec": peers, "periodSeconds": 60, "timeoutSeconds": 600, "failureThreshold": 45 });
         Pod::worker(cluster, settings, &Shape { gpus: self.gpus, cpu: settings.cpu, memory: settings.memory })
             .with(json!({
                 "metadata": { "labels": { ID: id } },
@@ -136,6 +143,7 @@ impl Order<'_> {
                     "image": self.image,
                     "command": command.map(literal).collect::<Vec<_>>(),
                     "env": [{ "name": "NODE_RANK", "valueFrom": rank }],
+                    "livenessProbe": (self.nodes > 1).then_some(probe),
                     "envFrom": [{ "secretRef": { "name": id } }],
                 },
             }))
@@ -158,10 +166,19 @@ pub fn with_live_pods(scene: &Scene) -> Vec<String> {
     live.filter_map(|pod| pod["metadata"]["labels"][ID].as_str()).map(Into::into).collect()
 }
 
-/// Why the API server does not take the job's pods. A quota is left out: it frees up as other jobs end.
-pub fn refusal(object: &Value, scene: &Scene) -> Option<Trouble> {
-    let reason = creation_failure(object, scene).filter(|said| !said.contains("exceeded quota"))?;
-    Some(Trouble { subject: name(object).to_owned(), reason, patience: A_MOMENT, crashed: None })
+/// The patch that stops a job for a reason, or lets it go. Suspending ends its pods and keeps the Job, which says why.
+pub fn stopped(why: Option<&str>) -> Value {
+    json!({ "metadata": { "annotations": { STOPPED: why } }, "spec": { "suspend": why.is_some() } })
+}
+
+/// What keeps a pending job from starting. Having no room or quota is left out: that is how it waits its turn.
+pub fn obstacles(object: &Value, scene: &Scene) -> Vec<Trouble> {
+    let placed = pods_of(name(object), scene).into_iter().filter(|pod| pod["spec"]["nodeName"].is_string());
+    let refusal = creation_failure(object, scene).filter(|said| !said.contains("exceeded quota"));
+    let refusal =
+        refusal.map(|reason| Trouble { subject: name(object).to_owned(), reason, patience: A_MOMENT, crashed: None });
+    let is_pending = judge(object, scene).state == JobState::Pending;
+    placed.filter_map(|pod| scene.trouble(pod)).chain(refusal).filter(|_| is_pending).collect()
 }
 
 fn creation_failure(object: &Value, scene: &Scene) -> Option<String> {

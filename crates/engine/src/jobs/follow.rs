@@ -43,6 +43,10 @@ pub async fn follow(
             waits_for.clone_from(&poll.job.detail);
             operator.stage(format!("Job {id} waits: {waits_for}"));
         }
+        if to_the_end && poll.job.state == JobState::Pending {
+            // Someone who may only read still follows, and is told why it waits.
+            let _ = scheduler.stop_if_stuck(id).await;
+        }
         offset = poll.offset;
         if !poll.output.is_empty() {
             if !output(&poll.output) {

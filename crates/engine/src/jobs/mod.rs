@@ -43,6 +43,11 @@ pub trait Scheduler {
         Ok(self.poll(id, NO_OUTPUT).await?.job)
     }
 
+    /// Fails a pending job that can never start, where the scheduler would let it hold its nodes. `poll` only reads.
+    async fn stop_if_stuck(&self, _id: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Asks the job to end, without waiting for it.
     async fn cancel(&self, id: &str) -> Result<()>;
 }

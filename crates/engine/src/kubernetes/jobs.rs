@@ -7,11 +7,11 @@ use std::path::Path;
 use async_trait::async_trait;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use inspan_core::jobs::{Job, JobState};
+use inspan_core::jobs::Job;
 use inspan_core::kubernetes::health::{self, Scene};
 use inspan_core::kubernetes::item::{Kind, Reference};
 use inspan_core::kubernetes::job::{self, Cursor, Order};
-use inspan_core::kubernetes::json::{name, text};
+use inspan_core::kubernetes::json::{merge, name};
 use inspan_core::kubernetes::owned_by;
 use inspan_core::kubernetes::plan::is_ours;
 use inspan_core::kubernetes::settings::{Pull, Volume};
@@ -23,7 +23,7 @@ use super::api::Answer;
 use super::secrets::with_data;
 use super::site::Site;
 use super::survey::empty_nodes;
-use super::watch::{self, Doubts};
+use super::watch::Doubts;
 use crate::error::{Error, Result, at};
 use crate::jobs::{NO_OUTPUT, Poll, Request, Scheduler, workdir};
 use crate::local;
@@ -61,12 +61,6 @@ impl PodJobs {
         self.site.api.get(&reference).await?.filter(|found| is_ours(found, self.site.name())).ok_or_else(unknown)
     }
 
-    /// Suspending ends its pods and keeps the Job, which says why.
-    async fn stop(&self, object: &Value, why: &str) -> Answer<()> {
-        let patch = json!({ "metadata": { "annotations": { job::STOPPED: why } }, "spec": { "suspend": true } });
-        self.site.api.patch(&Reference::of(object), &patch).await
-    }
-
     /// The lines of all its pods that were not given out before, by their times.
     async fn output(&self, id: &str, scene: &Scene) -> Result<Vec<u8>> {
         let (mut cursors, mut lines) = (self.cursors.borrow().clone(), Vec::new());
@@ -87,20 +81,19 @@ impl PodJobs {
         Ok(lines.into_iter().flat_map(|(_, line)| line.into_bytes()).collect())
     }
 
-    /// The Job is made last, so that it never lacks a part, and then owns the rest.
+    /// The Job comes first, so that it owns each part from the start, but stopped, so that no pod lacks a part.
     async fn create(&self, order: &Order<'_>, parts: Vec<Value>) -> Answer<()> {
-        let (api, job) = (&self.site.api, order.job().body);
-        api.apply(&job, true).await?;
-        for part in &parts {
-            api.apply(part, false).await?;
+        let (api, mut job) = (&self.site.api, order.job().body);
+        merge(&mut job, &job::stopped(Some("its submission did not finish")));
+        let job = api.apply(&job, false).await?;
+        let owner = json!({ "apiVersion": "batch/v1", "kind": "Job", "name": order.id, "uid": job["metadata"]["uid"] });
+        for mut part in parts {
+            part["metadata"]["ownerReferences"] = json!([owner]);
+            if let Err(error) = api.apply(&part, false).await {
+                return api.delete(&job).await.and(Err(error));
+            }
         }
-        let made = api.apply(&job, false).await?;
-        let owner =
-            json!({ "apiVersion": "batch/v1", "kind": "Job", "name": order.id, "uid": made["metadata"]["uid"] });
-        for part in &parts {
-            api.patch(&Reference::of(part), &json!({ "metadata": { "ownerReferences": [owner] } })).await?;
-        }
-        Ok(())
+        api.patch(&Reference::of(&job), &job::stopped(None)).await
     }
 }
 
@@ -151,7 +144,7 @@ impl Scheduler for PodJobs {
         let mut env = request.env.clone();
         order.variables().into_iter().for_each(|(name, value)| env.offer(name, value));
         let variables = env.reveal().map(|(name, value)| (name, value.as_bytes()));
-        let mut parts = vec![with_data(&order.environment(), variables), order.service().body];
+        let mut parts = [vec![with_data(&order.environment(), variables)], order.services()].concat();
         if let Some(folder) = &request.workdir {
             parts.push(with_data(&order.parcel(), [(job::WORKDIR_KEY, &pack(folder)?[..])]));
         }
@@ -171,28 +164,25 @@ impl Scheduler for PodJobs {
     }
 
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
-        let (site, object) = (&self.site, self.object(id).await?);
-        let scene = watch::scene(&site.api, site.namespace(), &format!("{}={id}", job::ID)).await?;
-        let mut job = job::judge(&object, &scene);
-        if job.state == JobState::Pending {
-            // Having no room is how a job waits its turn. Anything else would hold its other nodes for ever.
-            let placed = job::pods_of(id, &scene).into_iter().filter(|pod| !text(&pod["spec"]["nodeName"]).is_empty());
-            let troubles: Vec<_> =
-                placed.filter_map(|pod| scene.trouble(pod)).chain(job::refusal(&object, &scene)).collect();
-            if self.doubts.borrow_mut().has_certain(&troubles) {
-                job = Job { state: JobState::Failed, detail: health::describe(&troubles), ..job };
-                self.stop(&object, &job.detail).await?;
-            }
-        }
+        let (object, scene) = (self.object(id).await?, self.site.job_scene(id).await?);
         if offset == 0 {
             self.cursors.take();
         }
         let output = if offset == NO_OUTPUT { Vec::new() } else { self.output(id, &scene).await? };
-        Ok(Poll { job, offset: offset + output.len() as u64, output })
+        Ok(Poll { job: job::judge(&object, &scene), offset: offset + output.len() as u64, output })
+    }
+
+    async fn stop_if_stuck(&self, id: &str) -> Result<()> {
+        let (object, scene) = (self.object(id).await?, self.site.job_scene(id).await?);
+        let troubles = job::obstacles(&object, &scene);
+        if self.doubts.borrow_mut().has_certain(&troubles) {
+            self.site.api.patch(&Reference::of(&object), &job::stopped(Some(&health::describe(&troubles)))).await?;
+        }
+        Ok(())
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {
-        Ok(self.stop(&self.object(id).await?, job::CANCELLED).await?)
+        Ok(self.site.api.patch(&Reference::of(&self.object(id).await?), &job::stopped(Some(job::CANCELLED))).await?)
     }
 }
 

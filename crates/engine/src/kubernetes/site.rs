@@ -4,7 +4,7 @@ use inspan_core::kubernetes::health::{self, Scene};
 use inspan_core::kubernetes::item::Kind;
 use inspan_core::kubernetes::plan::is_ours;
 use inspan_core::kubernetes::record::Record;
-use inspan_core::kubernetes::{Settings, owned_by};
+use inspan_core::kubernetes::{Settings, job, owned_by};
 use inspan_core::problem::Problem;
 use inspan_core::spec::{Choice, StackName};
 use inspan_core::status::State;
@@ -72,6 +72,11 @@ impl Site {
     pub async fn scene(&self) -> Answer<Scene> {
         let scene = watch::scene(&self.api, self.namespace(), &owned_by(self.name())).await?;
         Ok(Scene { autoscaling: self.settings.autoscaling, ..scene })
+    }
+
+    /// With only the pods of one job.
+    pub async fn job_scene(&self, id: &str) -> Answer<Scene> {
+        watch::scene(&self.api, self.namespace(), &format!("{}={id}", job::ID)).await
     }
 
     /// Ray's head or Slurm's login, if it runs.
