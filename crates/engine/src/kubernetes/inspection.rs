@@ -9,7 +9,7 @@ use inspan_core::health::{self, Complaint, Outputs, Round};
 use inspan_core::jobs::JobState;
 use inspan_core::kubernetes::health::node_name;
 use inspan_core::kubernetes::item::Reference;
-use inspan_core::kubernetes::json::{name, text};
+use inspan_core::kubernetes::json::{has_finished, name, text};
 use inspan_core::kubernetes::{SHARED, job};
 use inspan_core::problem::{Problem, tail};
 use inspan_core::script::join;
@@ -20,7 +20,6 @@ use serde_json::{Value, json};
 use super::jobs::PodJobs;
 use super::link::Link;
 use super::site::{Site, core};
-use super::watch;
 use crate::check::hold::{self, Hold};
 use crate::check::{self, DRAINED_ANNOTATION, Inspection, Options};
 use crate::error::{Error, Result};
@@ -103,9 +102,11 @@ impl InPods {
     }
 
     async fn own_pods(&mut self, options: &Options, operator: &dyn Operator) -> Result<Vec<Member>> {
+        // The first pod to start waits for the last.
+        let lifetime = START_LIMIT + health::time_limit(&self.site.definition.cluster.check, options.deep);
         let request = Request {
             // It ends by itself if this process is killed.
-            words: vec![format!("trap exit TERM; sleep {} & wait", if options.deep { 3600 } else { 300 })],
+            words: vec![format!("trap exit TERM; sleep {} & wait", lifetime.as_secs())],
             name: Some("inspan-check".into()),
             nodelist: options.nodelist.clone(),
             image: options.image.clone(),
@@ -114,20 +115,22 @@ impl InPods {
         let (site, jobs, start) = (&self.site, PodJobs::on(self.site.clone()), Instant::now());
         let id = self.job.insert(jobs.submit(&request, operator).await?);
         loop {
-            let job = jobs.find(id).await?;
-            let scene = watch::scene(&site.api, site.namespace(), &format!("{}={id}", job::ID)).await?;
+            let (job, scene) = (jobs.find(id).await?, site.job_scene(id).await?);
             let pods = job::pods_of(id, &scene);
-            if job.state == JobState::Running {
-                return Ok(pods
-                    .iter()
-                    .filter_map(|pod| Member::of(site, pod, "task", text(&pod["spec"]["nodeName"])))
-                    .collect());
+            if pods.iter().any(|pod| has_finished(pod)) {
+                let cause = format!("a pod of the check ended before the check began. {}", job.detail);
+                return Err(Problem::new(cause.trim_end(), "run it again; the image needs `sh` and `sleep`").into());
+            }
+            if job.state == JobState::Running && pods.iter().all(|pod| pod["status"]["phase"] == "Running") {
+                let member = |pod: &&Value| Member::of(site, pod, "task", text(&pod["spec"]["nodeName"]));
+                return Ok(pods.iter().filter_map(member).collect());
             }
             let is_placed = !pods.is_empty() && pods.iter().all(|pod| pod["spec"]["nodeName"].is_string());
             if job.state.is_over() || start.elapsed() > if is_placed { START_LIMIT } else { ROOM_LIMIT } {
                 let fix = "a pod sees only the GPUs that it is given, so check free nodes, with -w";
                 return Err(Problem::new(format!("the check's pods did not start: {}", job.detail), fix).into());
             }
+            jobs.stop_if_stuck(id).await?;
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
     }
@@ -201,7 +204,7 @@ impl Inspection for InPods {
     async fn end(self: Box<Self>) {
         let Some(id) = &self.job else { return };
         if let Ok(Some(job)) = self.site.api.get(&Reference::new("batch/v1", "Job", self.site.namespace(), id)).await {
-            // Its pods end by themselves before long.
+            // Its pods also end by themselves.
             let _ = self.site.api.delete(&job).await;
         }
     }

@@ -16,6 +16,11 @@ pub fn start(site: &Site, report: &mut Report) -> Option<Box<dyn Stage>> {
     (site.deep().dcgm_level > 0 && !nodes.is_empty()).then(|| Box::new(Dcgm { nodes, findings: Vec::new() }) as _)
 }
 
+/// How long a level may take.
+pub fn seconds(level: u8) -> u32 {
+    60 * [0, 3, 20, 70, 270][usize::from(level.min(4))]
+}
+
 struct Dcgm {
     nodes: Vec<usize>,
     findings: Vec<Finding>,
@@ -24,14 +29,8 @@ struct Dcgm {
 impl Stage for Dcgm {
     fn plan(&mut self, site: &Site) -> Option<Round> {
         let level = site.deep().dcgm_level;
-        let minutes = match level {
-            1 => 3,
-            2 => 20,
-            3 => 70,
-            _ => 270,
-        };
-        let script = probe_script!("dcgm.sh").args([minutes * 60, level.into()]);
-        self.findings.is_empty().then(|| site.round("Running DCGM".into(), self.nodes.clone(), script, minutes * 60))
+        let script = probe_script!("dcgm.sh").args([seconds(level), level.into()]);
+        self.findings.is_empty().then(|| site.round("Running DCGM".into(), self.nodes.clone(), script, seconds(level)))
     }
 
     fn record(&mut self, site: &Site, outputs: &Outputs) {

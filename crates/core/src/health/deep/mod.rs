@@ -155,5 +155,13 @@ impl Stages {
     }
 }
 
+/// For how long a check needs its nodes. The rounds that measure are not known beforehand, so it allows a dozen slow ones.
+pub fn time_limit(settings: &crate::health::Settings, is_deep: bool) -> Duration {
+    let (thresholds, deep) = (&settings.thresholds, &settings.deep);
+    let quick = 300 + 10 * (thresholds.gpu_seconds + thresholds.command_seconds);
+    let measuring = 12 * deep.collective_seconds.max(4 * deep.patience_seconds).max(300);
+    Duration::from_secs((quick + if is_deep { dcgm::seconds(deep.dcgm_level) + measuring } else { 0 }).into())
+}
+
 /// What a script needs beyond its own deadline, to start and to give up.
 const SLACK: Duration = Duration::from_secs(75);
