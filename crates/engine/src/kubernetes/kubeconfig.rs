@@ -19,6 +19,12 @@ pub struct Source {
     pub context: Option<String>,
 }
 
+impl Source {
+    pub(super) fn or_context(self, context: Option<String>) -> Self {
+        Self { context: self.context.or(context), ..self }
+    }
+}
+
 /// The file's contents, with the chosen context as its current one.
 pub(super) fn read(source: &Source) -> Result<Kubeconfig> {
     let read = source.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);

@@ -8,6 +8,7 @@ mod api;
 mod draft;
 mod helm;
 mod helper;
+mod identity;
 pub mod images;
 mod inspection;
 mod jobs;
@@ -30,7 +31,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use inspan_core::kubernetes::{KubernetesTarget, Settings, render};
 use inspan_core::plan::Preview;
-use inspan_core::spec::{StackName, Target};
+use inspan_core::spec::StackName;
 use inspan_core::status::{State, Status};
 
 use self::access::Pods;
@@ -44,13 +45,9 @@ use crate::backend::{Backend, Rendered};
 use crate::check::{self, Inspection};
 use crate::error::{Error, Result};
 use crate::jobs::Scheduler;
-use crate::local;
 use crate::operator::{Consent, Operator};
 use crate::store::{Definition, Saved, Store};
 use crate::tunnel::Destination;
-
-/// The file in a cluster's local state that has the context which its first `up` found current.
-const CONTEXT: &str = "context";
 
 pub struct OnKubernetes<'a> {
     pub definition: &'a Definition,
@@ -80,7 +77,7 @@ impl<'a> OnKubernetes<'a> {
         draft.preview.warnings.iter().for_each(|warning| operator.warn(warning));
         operator.ask(&draft.preview)?;
 
-        local::write_whole(&store.path(CONTEXT), site.api.source.context.as_deref().unwrap_or_default().as_bytes())?;
+        identity::remember(&site.api.source, &store.path("")).await?;
         store.save(&Saved::new(self.definition, State::Installing, Vec::new()))?;
         let status = site.up(draft, operator).await?;
         store.set_state(status.state)?;
@@ -93,26 +90,14 @@ impl<'a> OnKubernetes<'a> {
     }
 
     async fn site(&self) -> Result<Site> {
-        let mut source = self.source.clone();
-        let store = Store::of(&self.definition.cluster.name)?;
-        // `kubectl config use-context` must not move a cluster.
-        if source.context.is_none() && (self.definition.remembered || (self.is_saved_as(&store)? == Some(true))) {
-            source.context = std::fs::read_to_string(store.path(CONTEXT)).ok();
-        }
+        let source = self.pinned_source(&Store::of(&self.definition.cluster.name)?).await?;
         Site::reach(self.definition, &self.settings, Api::connect(&source).await?).await
     }
 
     /// Whether the live cluster of this name is this one. `None` if there is none.
-    fn is_saved_as(&self, store: &Store) -> Result<Option<bool>> {
+    async fn is_saved_as(&self, store: &Store) -> Result<Option<bool>> {
         let Some(saved) = store.load_live()? else { return Ok(None) };
-        let place = |own: &KubernetesTarget| (own.context.clone(), own.settings.namespace.clone());
-        Ok(Some(match (&saved.definition()?.cluster.target, &self.definition.cluster.target) {
-            (Target::Kubernetes(earlier), Target::Kubernetes(now)) => {
-                let pinned = std::fs::read_to_string(store.path(CONTEXT)).ok();
-                place(earlier) == place(now) || (pinned, earlier.settings.namespace.clone()) == place(now)
-            }
-            (earlier, now) => earlier.kind() == now.kind(),
-        }))
+        self.is_same_cluster(&saved.definition()?, store).await.map(Some)
     }
 }
 
@@ -123,13 +108,11 @@ impl Backend for OnKubernetes<'_> {
     }
 
     async fn up(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        let name = &self.definition.cluster.name;
-        let store = Store::of(name)?;
+        let store = Store::of(&self.definition.cluster.name)?;
         let _lock = store.lock().await?;
         let operator: &dyn Operator = &store.recording(operator)?;
-        if self.is_saved_as(&store)? == Some(false) {
-            let cause = format!("a cluster called `{name}` is up, with another target, context or namespace");
-            return Err(Error::usage(cause, format!("choose another name, or run `inspan down {name}` first")));
+        if self.is_saved_as(&store).await? == Some(false) {
+            return Err(self.elsewhere(&store));
         }
         self.converge(consent, operator).await
     }
@@ -148,7 +131,7 @@ impl Backend for OnKubernetes<'_> {
         let _lock = store.lock().await?;
         let operator: &dyn Operator = &store.recording(operator)?;
         let status = self.take_down(consent, operator).await?;
-        if self.is_saved_as(&store)? == Some(true) {
+        if self.is_saved_as(&store).await? == Some(true) {
             store.set_state(State::Terminated)?;
         }
         Ok(status)
