@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::blueprint::Group;
-use super::json::{self, condition, entries, holds, is_ending, list, name, text};
+use super::json::{condition, entries, holds, is_ending, list, name, text};
 use super::nodes::requests;
 use super::pod::TEMPLATE;
 use super::{GPU, quantity};
@@ -202,14 +202,11 @@ impl Scene {
                 None if is_ready(pod) => State::Ready,
                 None => State::Installing,
             };
+            let detail = trouble.map(|trouble| trouble.reason).unwrap_or_default();
             NodeStatus {
-                name: node_name(pod).to_owned(),
-                host: None,
-                address: json::text(&pod["status"]["podIP"]).parse().ok(),
-                gpus: gpus(pod) as usize,
-                simulated: false,
                 state,
-                detail: trouble.map(|trouble| trouble.reason).unwrap_or_default(),
+                detail,
+                ..super::status::ready(node_name(pod), text(&pod["status"]["podIP"]), gpus(pod))
             }
         };
         groups.iter().filter(|group| group.works).flat_map(|group| self.members(group)).map(node).collect()

@@ -157,6 +157,12 @@ impl Object {
     }
 }
 
+impl Chart {
+    pub fn label(&self) -> String {
+        format!("{} {}", self.name, self.version)
+    }
+}
+
 impl Release {
     pub fn reference(&self) -> Reference {
         Reference::release(&self.namespace, &self.name)
@@ -164,7 +170,7 @@ impl Release {
 
     /// Stored with the release, where it tells which chart it was made from.
     pub fn description(&self) -> String {
-        format!("{} {} from {}, by inspan", self.chart.name, self.chart.version, self.chart.location)
+        format!("{} from {}, by inspan", self.chart.label(), self.chart.location)
     }
 
     /// For `helm`, less the values. `location` is the chart's, as the caller's machine has it.

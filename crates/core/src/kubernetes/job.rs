@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::health::{A_MOMENT, Scene, Trouble};
-use super::item::{Object, Reference};
+use super::item::{Kind, Object, Reference};
 use super::json::{condition, has_finished, holds, list, literal, name, text};
 use super::nodes::Node;
 use super::pod::{Pod, socket_variables, worker_pool};
@@ -36,6 +36,10 @@ pub struct Order<'a> {
     pub gpus: u32,
     pub has_workdir: bool,
     pub restarts: u32,
+}
+
+pub fn kind() -> Kind {
+    Kind::new("batch/v1", "Job")
 }
 
 /// The nodes that jobs may have. Where some have GPUs, those are meant.

@@ -13,6 +13,7 @@ pub mod json;
 mod kuberay;
 pub mod nodes;
 pub mod plan;
+pub mod planner;
 pub mod pod;
 pub mod preflight;
 pub mod quantity;
@@ -21,6 +22,7 @@ pub mod render;
 pub mod settings;
 pub mod shape;
 mod slinky;
+pub mod status;
 pub mod storage;
 
 pub use self::kuberay::TOKEN_FILE as RAY_TOKEN_FILE;

@@ -105,7 +105,7 @@ pub struct Deployed {
 
 /// `missing` are those of its objects that the cluster no longer has.
 pub fn release_change(release: &Release, deployed: Option<&Deployed>, missing: &[Reference]) -> Option<Change> {
-    let chart = format!("{} {}", release.chart.name, release.chart.version);
+    let chart = release.chart.label();
     let reference = release.reference();
     let Some(deployed) = deployed else {
         return Some(Change { diff: Some(diff(None, &release.values)), ..change(&reference, Action::Install, chart) });
@@ -120,6 +120,18 @@ pub fn release_change(release: &Release, deployed: Option<&Deployed>, missing: &
     };
     let diff = differs.then(|| diff(Some(&deployed.values), &release.values));
     Some(Change { diff, ..change(&reference, Action::Update, detail) })
+}
+
+/// For a cluster that does not exist yet, where nothing can be tried.
+pub fn from_nothing(items: &[Item]) -> Vec<Change> {
+    let new = |item: &Item| match item {
+        Item::Object(object) => change(&object.reference(), Action::Create, ""),
+        Item::Release(release) => change(&release.reference(), Action::Install, release.chart.label()),
+        Item::Manifest(manifest) => change(&manifest.reference(), Action::Install, &manifest.location),
+    };
+    // Slinky's two operators share a namespace.
+    let mut seen = BTreeSet::new();
+    items.iter().map(new).filter(|change| seen.insert(change.resource.clone())).collect()
 }
 
 /// Whether going from the groups `old` to `new` ends any of `pods` that does users' work.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use inspan_core::digest::hex;
 use inspan_core::spec::Target;
 use sha2::{Digest, Sha256};
 
@@ -18,7 +19,7 @@ const SERVER: &str = "server";
 async fn server(source: &Source) -> Result<String> {
     let settings = kubeconfig::settings(kubeconfig::read(source)?).await?;
     let authority = Sha256::digest(settings.root_cert.unwrap_or_default().concat());
-    Ok(format!("{} {}", settings.cluster_url, authority.iter().map(|byte| format!("{byte:02x}")).collect::<String>()))
+    Ok(format!("{} {}", settings.cluster_url, hex(&authority)))
 }
 
 /// `source` has its context filled in, and `state` is the folder of the local state.

@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use inspan_core::jobs::Job;
 use inspan_core::kubernetes::health::{self, Scene};
-use inspan_core::kubernetes::item::{Kind, Reference};
+use inspan_core::kubernetes::item::Reference;
 use inspan_core::kubernetes::job::{self, Cursor, Order};
 use inspan_core::kubernetes::json::{merge, name};
 use inspan_core::kubernetes::owned_by;
@@ -36,17 +36,13 @@ pub struct PodJobs {
     doubts: RefCell<Doubts>,
 }
 
-fn kind() -> Kind {
-    Kind::new("batch/v1", "Job")
-}
-
 impl PodJobs {
     pub fn on(site: Site) -> Self {
         Self { site, cursors: RefCell::default(), doubts: RefCell::default() }
     }
 
     pub async fn listed(site: &Site) -> Answer<Vec<Job>> {
-        let mut objects = site.api.list(&kind(), site.namespace(), &owned_by(site.name()), "").await?;
+        let mut objects = site.api.list(&job::kind(), site.namespace(), &owned_by(site.name()), "").await?;
         objects.sort_by(|one, other| name(one).cmp(name(other)));
         let scene = site.scene().await?;
         Ok(objects.iter().map(|object| job::judge(object, &scene)).collect())
@@ -57,7 +53,7 @@ impl PodJobs {
         if id.is_empty() || !id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
             return Err(unknown());
         }
-        let reference = Reference { kind: kind(), namespace: self.site.namespace().into(), name: id.into() };
+        let reference = Reference { kind: job::kind(), namespace: self.site.namespace().into(), name: id.into() };
         self.site.api.get(&reference).await?.filter(|found| is_ours(found, self.site.name())).ok_or_else(unknown)
     }
 

@@ -86,7 +86,11 @@ impl<'a> OnKubernetes<'a> {
 
     /// `down`, for a caller that holds that lock and keeps the local state.
     pub(crate) async fn take_down(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        self.site().await?.down(consent, operator).await
+        let mut site = self.site().await?;
+        let plan = site.plan_down(consent).await?;
+        consent.covers(&plan.preview)?;
+        operator.ask(&plan.preview)?;
+        site.down(plan, operator).await
     }
 
     async fn site(&self) -> Result<Site> {

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::item::{Kind, Reference};
 use inspan_core::kubernetes::plan::{self, Removal, is_litter, is_ours};
+use inspan_core::kubernetes::planner::Teardown;
 use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::kubernetes::storage::HELPER;
 use inspan_core::kubernetes::{job, owned_by};
-use inspan_core::plan::{Action, Change, Harm, Preview};
+use inspan_core::plan::Change;
 use inspan_core::problem::Problem;
 use inspan_core::status::{State, Status};
 use kube::discovery::Scope;
@@ -18,6 +19,7 @@ use serde_json::Value;
 use super::api::{Answer, if_allowed};
 use super::helm::Helm;
 use super::site::{Site, core};
+use super::up::{announce, step};
 use crate::error::Result;
 use crate::operator::{Consent, Operator};
 
@@ -32,57 +34,40 @@ impl Site {
         Ok(plan::removal(unwanted, &users, consent.delete_data))
     }
 
-    pub async fn down(&mut self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        let mut record = self.record.clone().unwrap_or_else(|| Record::new(""));
-        let own_namespace = Reference::new("v1", "Namespace", "", self.namespace());
-        let made_namespace = record.entry(&own_namespace).is_some();
-        let entries: Vec<Entry> =
-            record.entries.iter().filter(|entry| entry.reference != own_namespace).cloned().collect();
-        let removal = self.removal(&entries, consent).await?;
-        let passing = self.passing_objects().await?;
+    pub async fn plan_down(&self, consent: Consent) -> Result<Teardown> {
+        let removal = self.removal(&self.record_or_new().entries, consent).await?;
+        Ok(Teardown::new(self.name(), self.namespace(), removal, self.unrecorded().await?, &self.work().await))
+    }
 
-        let going = passing.iter().map(Reference::of).filter(|own| own.kind.is("Job") || own.kind.is("Pod"));
-        let mut changes: Vec<Change> = going.map(|own| plan::change(&own, Action::Remove, "")).collect();
-        changes.extend(removal.steps.iter().map(|(_, change)| change.clone()));
-        if let Some(first) = changes.first_mut() {
-            first.harm = Harm::ending(&self.work().await).or(first.harm.take());
-        }
-        if made_namespace && removal.kept.is_empty() {
-            changes.push(plan::change(&own_namespace, Action::Remove, "if nothing else is in it"));
-        }
-        let preview = Preview { warnings: removal.kept.clone(), ..Preview::bare(self.name(), changes) };
-        consent.covers(&preview)?;
-        operator.ask(&preview)?;
-
-        for object in &passing {
-            self.api.delete(object).await?;
+    pub async fn down(&mut self, plan: Teardown, operator: &dyn Operator) -> Result<Status> {
+        let (mut record, mut notes) = (self.record_or_new(), plan.removal.kept);
+        announce(&plan.preview, operator);
+        for (object, change) in &plan.unrecorded {
+            step(change.as_ref(), operator, async { Ok(self.api.delete(object).await?) }).await?;
         }
         let groups = record.groups.clone();
-        self.remove(&mut record, &removal.steps, &groups, operator).await?;
+        self.remove(&mut record, &plan.removal.steps, &groups, operator).await?;
         self.pods_gone(|_| true).await?;
-        let mut notes = removal.kept;
         if notes.is_empty() {
             self.delete(&Record::reference(self.name(), self.namespace())).await?;
-            if made_namespace && !self.delete(&own_namespace).await? {
-                notes.push(format!("{own_namespace} stays, since others' objects are in it"));
-            }
         } else {
             self.save(&Record::terminated(record, notes.join("\n"))).await?;
+        }
+        if let Some((namespace, change)) = &plan.namespace
+            && !step(Some(change), operator, self.delete(namespace)).await?
+        {
+            notes.push(format!("{namespace} stays, since others' objects are in it"));
         }
         notes.insert(0, "it was taken down".to_owned());
         Ok(Status::bare(&self.definition.cluster, State::Terminated, &notes.join("\n")))
     }
 
     /// Jobs with their parts, and helpers. They come and go, so the record does not list them.
-    async fn passing_objects(&self) -> Answer<Vec<Value>> {
-        let kinds = [
-            (Kind::new("batch/v1", "Job"), job::ID),
-            (core("Service"), job::ID),
-            (core("Secret"), job::ID),
-            (core("Pod"), HELPER),
-        ];
+    async fn unrecorded(&self) -> Answer<Vec<Value>> {
         let mut objects = Vec::new();
-        for (kind, label) in kinds {
+        for (kind, label) in
+            [(job::kind(), job::ID), (core("Service"), job::ID), (core("Secret"), job::ID), (core("Pod"), HELPER)]
+        {
             let found = self.api.list(&kind, self.namespace(), &format!("{},{label}", owned_by(self.name())), "").await;
             objects.extend(if_allowed(found)?.unwrap_or_default());
         }
@@ -98,13 +83,16 @@ impl Site {
         operator: &dyn Operator,
     ) -> Result<(), Problem> {
         for (entry, change) in steps {
-            if entry.addon.is_some() || entry.data.is_some() {
-                self.pods_gone(|pod| groups.iter().any(|group| group.holds(pod))).await?;
-            }
-            operator.stage(format!("remove {}", change.resource));
-            if entry.reference.is_release() {
-                Helm(&self.api.source).uninstall(&entry.reference).await?;
-            } else if !self.delete(&entry.reference).await? {
+            let work = async {
+                if entry.addon.is_some() || entry.data.is_some() {
+                    self.pods_gone(|pod| groups.iter().any(|group| group.holds(pod))).await?;
+                }
+                if entry.reference.is_release() {
+                    return Helm(&self.api.source).uninstall(&entry.reference).await.map(|()| true);
+                }
+                self.delete(&entry.reference).await
+            };
+            if !step(Some(change), operator, work).await? {
                 operator.warn(format!("{} stays, since it is or holds someone else's", entry.reference));
             }
             record.entries.retain(|own| own.reference != entry.reference);

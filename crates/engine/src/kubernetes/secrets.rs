@@ -1,7 +1,7 @@
 //! The data of Secrets. It is read here, goes to the API server, and is never shown.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use inspan_core::kubernetes::item::Object;
+use inspan_core::kubernetes::item::{Item, Object};
 use inspan_core::kubernetes::settings::SecretSource;
 use inspan_core::problem::Problem;
 use serde_json::{Value, json};
@@ -19,6 +19,12 @@ pub fn filled(definition: &Definition, object: &Object) -> Result<Value, Problem
         None => value,
     };
     Ok(with_data(object, [(secret.key, content.as_bytes())]))
+}
+
+pub fn first_missing<'a>(definition: &Definition, items: impl IntoIterator<Item = &'a Item>) -> Option<Problem> {
+    items
+        .into_iter()
+        .find_map(|item| if let Item::Object(object) = item { filled(definition, object).err() } else { None })
 }
 
 pub fn with_data<'a>(object: &Object, data: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Value {

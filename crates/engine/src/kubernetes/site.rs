@@ -3,6 +3,7 @@
 use inspan_core::kubernetes::health::{self, Scene};
 use inspan_core::kubernetes::item::Kind;
 use inspan_core::kubernetes::plan::is_ours;
+use inspan_core::kubernetes::planner::foreign;
 use inspan_core::kubernetes::record::Record;
 use inspan_core::kubernetes::{Settings, job, owned_by};
 use inspan_core::problem::Problem;
@@ -34,7 +35,7 @@ impl Site {
         let reference = Record::reference(name, &settings.namespace);
         let record = match api.get(&reference).await? {
             Some(found) if is_ours(&found, name) => Some(Record::read(&found)?),
-            Some(_) => return Err(super::draft::foreign(&reference).into()),
+            Some(_) => return Err(foreign(&reference).into()),
             None => None,
         };
         Ok(Self { definition: definition.clone(), settings: settings.clone(), api, record })
@@ -51,6 +52,10 @@ impl Site {
     /// Unless it was taken down, and only tells what was kept.
     pub fn live(&self) -> Option<&Record> {
         self.record.as_ref().filter(|record| record.state != State::Terminated)
+    }
+
+    pub fn record_or_new(&self) -> Record {
+        self.record.clone().unwrap_or_else(|| Record::new(self.definition.cluster.stack.word()))
     }
 
     /// As it is running, since the file may have been edited.

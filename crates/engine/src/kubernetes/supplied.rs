@@ -1,14 +1,14 @@
 //! What a target that supplies the cluster asks of it before and between its own changes.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use inspan_core::kubernetes::item::Item;
+use inspan_core::kubernetes::planner::KubePlan;
 use inspan_core::kubernetes::pod::worker_pool;
 use inspan_core::kubernetes::shape::{Shapes, open_to};
 use inspan_core::kubernetes::{blueprint, plan};
-use inspan_core::plan::{Action, Preview};
-use inspan_core::problem::{Problem, counted};
+use inspan_core::plan::Preview;
+use inspan_core::problem::counted;
 use inspan_core::status::Status;
 use inspan_core::work::Work;
 use tokio::process::Command;
@@ -22,13 +22,6 @@ use crate::operator::{Consent, Operator};
 
 /// A new node offers its GPUs only once it has installed their driver.
 const DRIVER_TIME: Duration = Duration::from_secs(20 * 60);
-
-/// What `up` would do inside a cluster.
-pub(crate) struct Forecast {
-    pub preview: Preview,
-    /// `plan` can do without its value, and `up` cannot.
-    pub missing_secret: Option<Problem>,
-}
 
 impl OnKubernetes<'_> {
     pub(crate) async fn answers(&self) -> bool {
@@ -48,41 +41,29 @@ impl OnKubernetes<'_> {
     }
 
     /// With `nodes_change`, the request is not held against the nodes that are there now.
-    pub(crate) async fn forecast(&self, consent: Consent, nodes_change: bool) -> Result<Forecast> {
+    pub(crate) async fn forecast(&self, consent: Consent, nodes_change: bool) -> Result<KubePlan> {
         let mut site = self.site().await?;
         site.settings.autoscaling |= nodes_change;
         let mut draft = site.draft(consent).await?;
         if nodes_change {
             draft.preview.warnings.clear();
         }
-        Ok(Forecast { preview: draft.preview, missing_secret: draft.missing_secret })
+        Ok(draft)
     }
 
     /// For a cluster that does not exist yet, so that what this machine lacks shows before anything is paid for.
-    pub(crate) async fn forecast_from_nothing(&self) -> Result<Forecast> {
+    pub(crate) async fn forecast_from_nothing(&self) -> Result<KubePlan> {
         let cluster = &self.definition.cluster;
         let items = blueprint::draw(cluster, &self.settings, &Shapes::assumed().under(&self.settings)).items;
         if items.iter().any(|item| matches!(item, Item::Release(_))) {
             local::output(Command::new("helm").arg("version"), "install Helm 3.8 or later").await?;
         }
-        let (mut changes, mut missing_secret) = (Vec::new(), None);
-        for item in &items {
-            changes.push(match item {
-                Item::Object(object) => {
-                    missing_secret = missing_secret.or(secrets::filled(self.definition, object).err());
-                    plan::change(&object.reference(), Action::Create, "")
-                }
-                Item::Release(release) => {
-                    let chart = format!("{} {}", release.chart.name, release.chart.version);
-                    plan::change(&release.reference(), Action::Install, chart)
-                }
-                Item::Manifest(manifest) => plan::change(&manifest.reference(), Action::Install, &manifest.location),
-            });
-        }
-        // Slinky's two operators share a namespace.
-        let mut seen = BTreeSet::new();
-        changes.retain(|change| seen.insert(change.resource.clone()));
-        Ok(Forecast { preview: Preview::bare(&cluster.name, changes), missing_secret })
+        let missing_secret = secrets::first_missing(self.definition, &items);
+        Ok(KubePlan {
+            preview: Preview::bare(&cluster.name, plan::from_nothing(&items)),
+            missing_secret,
+            ..KubePlan::default()
+        })
     }
 
     /// Returns also if they do not come, since the checks that follow name each node and what it lacks.

@@ -1,15 +1,18 @@
 //! Carries a draft out in order, and waits until the stack has proved itself.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use inspan_core::event::Event;
 use inspan_core::kubernetes::item::{Item, Object, Reference};
+use inspan_core::kubernetes::planner::KubePlan;
 use inspan_core::kubernetes::record::{Entry, Record};
+use inspan_core::plan::{Change, Preview};
 use inspan_core::problem::Problem;
 use inspan_core::spec::Choice;
 use inspan_core::status::{State, Status};
 use serde_json::Value;
 
-use super::draft::Draft;
 use super::helm::Helm;
 use super::site::Site;
 use super::{secrets, watch};
@@ -22,16 +25,45 @@ const WARM_UP: Duration = Duration::from_secs(120);
 const HELM_TOO_EARLY: [&str; 3] =
     ["failed calling webhook", "no matches for kind", "could not find the requested resource"];
 
+pub fn announce(preview: &Preview, operator: &dyn Operator) {
+    let mut counts = BTreeMap::new();
+    preview.changes.iter().for_each(|change| *counts.entry(change.resource.clone()).or_default() += 1);
+    if !counts.is_empty() {
+        operator.report(Event::Planned { resources: counts.into_iter().collect() });
+    }
+}
+
+/// Reports `work` as a step, if the plan has it as a change.
+pub async fn step<T>(
+    change: Option<&Change>,
+    operator: &dyn Operator,
+    work: impl Future<Output = Result<T, Problem>>,
+) -> Result<T, Problem> {
+    let Some(Change { target: node, resource, .. }) = change.cloned() else { return work.await };
+    operator.report(Event::Started { node: node.clone(), resource: resource.clone() });
+    let outcome = work.await;
+    operator.report(match &outcome {
+        Ok(_) => Event::Finished { node, resource },
+        Err(problem) => Event::Failed { node, resource, log: problem.cause.clone() },
+    });
+    outcome
+}
+
 impl Site {
-    /// Once anything has changed, a failure is a `degraded` status and no error.
-    pub async fn up(&mut self, draft: Draft, operator: &dyn Operator) -> Result<Status> {
-        let stack = self.definition.cluster.stack.word();
-        let mut record = self.record.clone().unwrap_or_else(|| Record::new(stack));
-        // The record lives in it.
-        let own = Object::namespace(self.namespace()).owned_by(self.name());
-        if draft.steps.iter().any(|(item, change)| change.is_some() && *item == Item::Object(own.clone())) {
-            self.api.apply(&own.body, false).await?;
+    /// Before the other steps, since the record and the lease live in it.
+    pub async fn make_namespace(&self, plan: &KubePlan) -> Result<()> {
+        let namespace = Object::namespace(self.namespace()).owned_by(self.name());
+        if plan.changed(|_| true).contains(&&namespace.clone().into()) {
+            self.api.apply(&namespace.body, false).await?;
         }
+        Ok(())
+    }
+
+    /// Once anything has changed, a failure is a `degraded` status and no error.
+    pub async fn up(&mut self, draft: KubePlan, operator: &dyn Operator) -> Result<Status> {
+        let mut record = self.record_or_new();
+        self.make_namespace(&draft).await?;
+        announce(&draft.preview, operator);
         let outcome = self.converge(&mut record, draft, operator).await;
         (record.state, record.detail) = match outcome {
             Ok(()) => (State::Ready, String::new()),
@@ -42,7 +74,7 @@ impl Site {
         self.status().await
     }
 
-    async fn converge(&mut self, record: &mut Record, draft: Draft, operator: &dyn Operator) -> Result<(), Problem> {
+    async fn converge(&mut self, record: &mut Record, draft: KubePlan, operator: &dyn Operator) -> Result<(), Problem> {
         // First, so that a stack that the file dropped frees its nodes.
         let dropped: Vec<_> = record
             .groups
@@ -61,17 +93,26 @@ impl Site {
         self.save(record).await?;
 
         for (item, change) in &draft.steps {
-            if let Some(change) = change {
-                operator.stage(format!("{} {}", change.action.word(), change.resource));
-                self.send(item).await.map_err(|problem| problem.on(&change.resource))?;
-            }
-            // Also where nothing changed: what comes next may need them, and an earlier `up` may have ended here.
-            for workload in self.workloads(item).await? {
-                watch::workload(&self.api, &workload, operator).await?;
-            }
+            let work = async {
+                if let Some(change) = change {
+                    self.send(item).await.map_err(|problem| problem.on(&change.resource))?;
+                }
+                // Also where nothing changed: what comes next may need them, and an earlier `up` may have ended here.
+                for workload in self.workloads(item).await? {
+                    watch::workload(&self.api, &workload, operator).await?;
+                }
+                Ok(())
+            };
+            step(change.as_ref(), operator, work).await?;
         }
-        if !record.groups.is_empty() {
-            let scene = watch::stack(self, &record.groups, operator).await?;
+        let pods = async {
+            if record.groups.is_empty() {
+                Ok(None)
+            } else {
+                watch::stack(self, &record.groups, operator).await.map(Some)
+            }
+        };
+        if let Some(scene) = step(draft.restart.as_ref(), operator, pods).await? {
             operator.stage("Running a task on every node");
             self.prove(&record.groups, &scene).await?;
         }
