@@ -14,6 +14,7 @@ mod inspection;
 mod jobs;
 pub(crate) mod k3s;
 mod kubeconfig;
+mod lease;
 pub(crate) mod link;
 mod removal;
 mod secrets;
@@ -77,9 +78,11 @@ impl<'a> OnKubernetes<'a> {
         draft.preview.warnings.iter().for_each(|warning| operator.warn(warning));
         operator.ask(&draft.preview)?;
 
+        site.make_namespace(&draft).await?;
+        let lease = site.lease(operator).await?;
         identity::remember(&site.api.source, &store.path("")).await?;
         store.save(&Saved::new(self.definition, State::Installing, Vec::new()))?;
-        let status = site.up(draft, operator).await?;
+        let status = lease.hold(site.up(draft, operator)).await?;
         store.set_state(status.state)?;
         Ok(status)
     }
@@ -90,7 +93,7 @@ impl<'a> OnKubernetes<'a> {
         let plan = site.plan_down(consent).await?;
         consent.covers(&plan.preview)?;
         operator.ask(&plan.preview)?;
-        site.down(plan, operator).await
+        site.lease(operator).await?.hold(site.down(plan, operator)).await
     }
 
     async fn site(&self) -> Result<Site> {

@@ -62,7 +62,6 @@ impl Site {
     /// Once anything has changed, a failure is a `degraded` status and no error.
     pub async fn up(&mut self, draft: KubePlan, operator: &dyn Operator) -> Result<Status> {
         let mut record = self.record_or_new();
-        self.make_namespace(&draft).await?;
         announce(&draft.preview, operator);
         let outcome = self.converge(&mut record, draft, operator).await;
         (record.state, record.detail) = match outcome {

@@ -1,0 +1,136 @@
+//! Keeps two machines from changing one cluster at once. It is taken only once a plan is agreed to.
+
+use std::time::Duration;
+
+use inspan_core::kubernetes::item::{Object, Reference};
+use inspan_core::kubernetes::json::{is_ending, text};
+use inspan_core::kubernetes::plan::is_ours;
+use inspan_core::kubernetes::planner::foreign;
+use inspan_core::problem::{Problem, tail};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::api::{Answer, Api};
+use super::site::Site;
+use crate::error::Result;
+use crate::local;
+use crate::operator::Operator;
+
+const DURATION: Duration = Duration::from_secs(30);
+const RENEWAL: Duration = Duration::from_secs(5);
+
+#[must_use]
+pub struct Lease {
+    api: Api,
+    reference: Reference,
+    holder: String,
+    is_held: bool,
+}
+
+impl Site {
+    /// Refused if another has it, or has changed the record that the plan was made from.
+    pub async fn lease(&self, operator: &dyn Operator) -> Result<Lease> {
+        let reference =
+            Reference::new("coordination.k8s.io/v1", "Lease", self.namespace(), &format!("inspan-{}", self.name()));
+        let holder = format!("{} ({})", local::identity(), local::random_hex(4)?);
+        let mut lease = Lease { api: self.api.clone(), reference, holder, is_held: false };
+        match lease.take(self.name(), operator).await {
+            Ok(taken) => lease.is_held = taken.map(|()| true)?,
+            // Without the namespace there is nothing to change.
+            Err(error) if error.status == 404 => {}
+            Err(error) if error.status == 403 => operator.warn(format!("others are not locked out: {}", error.message)),
+            Err(error) => return Err(error.into()),
+        }
+        let now = Self::reach(&self.definition, &self.settings, self.api.clone()).await;
+        if now.as_ref().is_ok_and(|now| now.record == self.record) {
+            return Ok(lease);
+        }
+        let stale = Problem::new("someone else changed the cluster after this plan was made", "run the command again");
+        lease.hold(async { now.and(Err(stale.into())) }).await
+    }
+}
+
+impl Lease {
+    /// Clocks differ, so a lease has expired only once it was seen unchanged for its whole duration.
+    async fn take(&self, cluster: &str, operator: &dyn Operator) -> Answer<Result<(), Problem>> {
+        let mut first: Option<(Value, Instant)> = None;
+        loop {
+            let found = self.api.get(&self.reference).await?;
+            if let Some(found) = &found {
+                let holder = tail(text(&found["spec"]["holderIdentity"]), 1);
+                if !is_ours(found, cluster) {
+                    return Ok(Err(foreign(&self.reference)));
+                }
+                let (spec, since) = first.get_or_insert_with(|| {
+                    operator
+                        .stage(format!("Waiting up to {} s for the lease of {holder} to expire", DURATION.as_secs()));
+                    (found["spec"].clone(), Instant::now())
+                });
+                if *spec != found["spec"] {
+                    return Ok(Err(Problem::new(
+                        format!("{holder} is changing this cluster"),
+                        "wait until that has ended",
+                    )));
+                } else if since.elapsed() < DURATION {
+                    sleep(Duration::from_secs(1)).await;
+                    continue;
+                }
+            }
+            let new = Object::new(&self.reference, json!({ "spec": self.spec() })).owned_by(cluster).body;
+            match if let Some(found) = &found { self.renew(found).await } else { self.api.create(&new).await.map(drop) }
+            {
+                // Another was quicker.
+                Err(error) if error.status == 409 => sleep(Duration::from_secs(1)).await,
+                taken => return taken.map(Ok),
+            }
+        }
+    }
+
+    fn spec(&self) -> Value {
+        let now = format!("{:.6}", Timestamp::now());
+        json!({ "holderIdentity": self.holder, "leaseDurationSeconds": DURATION.as_secs(), "renewTime": now })
+    }
+
+    /// Refused if it is no longer as it was `found`.
+    async fn renew(&self, found: &Value) -> Answer<()> {
+        let metadata = json!({ "resourceVersion": found["metadata"]["resourceVersion"] });
+        self.api.patch(&self.reference, &json!({ "metadata": metadata, "spec": self.spec() })).await
+    }
+
+    async fn if_held(&self) -> Answer<Option<Value>> {
+        Ok(self.api.get(&self.reference).await?.filter(|found| found["spec"]["holderIdentity"] == self.holder))
+    }
+
+    /// False if another has taken it over.
+    async fn keep(&self) -> Answer<bool> {
+        match self.if_held().await? {
+            Some(found) => self.renew(&found).await.map(|()| true),
+            // `down` deletes it with the namespace.
+            None => Ok(match self.api.get(&Object::namespace(&self.reference.namespace).reference()).await {
+                Err(error) if error.status == 403 => false,
+                namespace => namespace?.is_none_or(|namespace| is_ending(&namespace)),
+            }),
+        }
+    }
+
+    /// Renews it during `work` and releases it afterwards. Work that outlasts it, as on a laptop that slept, is stopped.
+    pub async fn hold<T>(self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let lost = async {
+            sleep(RENEWAL).await;
+            while !matches!(timeout(2 * RENEWAL, self.keep()).await, Ok(Ok(false))) {
+                sleep(RENEWAL).await;
+            }
+            Problem::new(
+                "someone else took the cluster's lease over",
+                "see `inspan status`, then run the command again",
+            )
+        };
+        let outcome = tokio::select! { outcome = work => outcome, lost = lost, if self.is_held => Err(lost.into()) };
+        if let Ok(Some(found)) = self.if_held().await {
+            // If it stays, it expires.
+            let _ = self.api.delete(&found).await;
+        }
+        outcome
+    }
+}
