@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use inspan_core::digest::hex;
+use inspan_core::digest;
 use inspan_core::spec::Target;
-use sha2::{Digest, Sha256};
 
 use super::{OnKubernetes, Source, kubeconfig};
 use crate::error::{Error, Result};
@@ -18,8 +17,7 @@ const SERVER: &str = "server";
 /// With its authority, since tunnels give many clusters one address.
 async fn server(source: &Source) -> Result<String> {
     let settings = kubeconfig::settings(kubeconfig::read(source)?).await?;
-    let authority = Sha256::digest(settings.root_cert.unwrap_or_default().concat());
-    Ok(format!("{} {}", settings.cluster_url, hex(&authority)))
+    Ok(format!("{} {}", settings.cluster_url, digest::of(settings.root_cert.unwrap_or_default().concat())))
 }
 
 /// `source` has its context filled in, and `state` is the folder of the local state.

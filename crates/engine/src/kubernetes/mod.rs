@@ -24,6 +24,9 @@ mod status;
 mod supplied;
 mod survey;
 mod terminal;
+#[cfg(test)]
+#[path = "../../tests/kubernetes/mod.rs"]
+pub(crate) mod tests;
 mod up;
 mod watch;
 

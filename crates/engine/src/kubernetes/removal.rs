@@ -54,7 +54,7 @@ impl Site {
             self.save(&Record::terminated(record, notes.join("\n"))).await?;
         }
         if let Some((namespace, change)) = &plan.namespace
-            && !step(Some(change), operator, self.delete(namespace)).await?
+            && !operator.step(change, self.delete(namespace)).await?
         {
             notes.push(format!("{namespace} stays, since others' objects are in it"));
         }
@@ -92,7 +92,7 @@ impl Site {
                 }
                 self.delete(&entry.reference).await
             };
-            if !step(Some(change), operator, work).await? {
+            if !operator.step(change, work).await? {
                 operator.warn(format!("{} stays, since it is or holds someone else's", entry.reference));
             }
             record.entries.retain(|own| own.reference != entry.reference);

@@ -39,14 +39,7 @@ pub async fn step<T>(
     operator: &dyn Operator,
     work: impl Future<Output = Result<T, Problem>>,
 ) -> Result<T, Problem> {
-    let Some(Change { target: node, resource, .. }) = change.cloned() else { return work.await };
-    operator.report(Event::Started { node: node.clone(), resource: resource.clone() });
-    let outcome = work.await;
-    operator.report(match &outcome {
-        Ok(_) => Event::Finished { node, resource },
-        Err(problem) => Event::Failed { node, resource, log: problem.cause.clone() },
-    });
-    outcome
+    if let Some(change) = change { operator.step(change, work).await } else { work.await }
 }
 
 impl Site {

@@ -1,0 +1,87 @@
+//! The target `kubernetes` against a fake API server. A module of the library, since it needs what that keeps private.
+
+pub(crate) mod fake;
+mod identity;
+mod jobs;
+mod lease;
+mod lifecycle;
+
+use std::path::Path;
+use std::sync::Mutex;
+
+use inspan_core::event::Event;
+use inspan_core::kubernetes::item::Object;
+use inspan_core::kubernetes::{job, labels};
+use inspan_core::plan::Preview;
+use inspan_core::spec::Target;
+use serde_json::{Value, json};
+
+use self::fake::FakeApi;
+use super::api::Api;
+use super::site::Site;
+use super::{OnKubernetes, Source};
+use crate::operator::Operator;
+use crate::store::Definition;
+
+/// Agrees to everything, and keeps what it is told.
+#[derive(Default)]
+pub(crate) struct Listener(Mutex<Vec<Event>>);
+
+impl Operator for Listener {
+    fn report(&self, event: Event) {
+        self.0.lock().unwrap().push(event);
+    }
+
+    fn approve(&self, _: &Preview) -> bool {
+        true
+    }
+}
+
+impl Listener {
+    pub fn take(&self) -> Vec<Value> {
+        self.0.lock().unwrap().drain(..).map(|event| json!(event)).collect()
+    }
+}
+
+/// Of the cluster `demo`. `target` is the inside of `target.kubernetes`.
+pub(crate) fn definition(folder: &Path, target: &str, rest: &str) -> Definition {
+    let text = format!("version: 1\nname: demo\ntarget:\n  kubernetes: {{{target}}}\n{rest}");
+    Definition::of_text("the file", text, folder.to_owned(), None).unwrap()
+}
+
+fn backend(definition: &Definition) -> OnKubernetes<'_> {
+    let Target::Kubernetes(target) = &definition.cluster.target else { unreachable!() };
+    OnKubernetes::existing(definition, target)
+}
+
+pub(crate) async fn session(fake: &FakeApi, target: &str, rest: &str) -> Site {
+    let definition = definition(Path::new("/"), target, rest);
+    let api = Api::over(fake.client(), Source::default(), "the fake".to_owned());
+    Site::reach(&definition, &backend(&definition).settings, api).await.unwrap()
+}
+
+/// Two ready nodes with two GPUs each.
+pub(crate) fn two_nodes() -> FakeApi {
+    let fake = FakeApi::default();
+    for name in ["gpu-0", "gpu-1"] {
+        let has = json!({ "nvidia.com/gpu": "2", "cpu": "8", "memory": "32Gi" });
+        let status = json!({ "allocatable": has, "conditions": [{ "type": "Ready", "status": "True" }] });
+        fake.put(json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": name }, "status": status }));
+    }
+    fake
+}
+
+pub(crate) fn with_namespace() -> FakeApi {
+    let fake = two_nodes();
+    fake.put(Object::namespace("demo").body);
+    fake
+}
+
+/// As the Job's controller and a kubelet would leave it.
+pub(crate) fn job_pod(id: &str, rank: u32, mut status: Value) -> Value {
+    let mut metadata = json!({ "name": format!("{id}-{rank}"), "namespace": "demo", "labels": labels("demo") });
+    metadata["labels"][job::ID] = id.into();
+    status["podIP"] = format!("10.0.0.{}", rank + 1).into();
+    let spec = json!({ "nodeName": format!("gpu-{rank}"), "containers": [{ "name": "task" }] });
+    json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": status })
+}
