@@ -68,11 +68,11 @@ impl Group {
     }
 }
 
-pub fn draw(cluster: &Cluster, settings: &Settings, shapes: &Shapes) -> Blueprint {
+pub fn desired_objects(cluster: &Cluster, settings: &Settings, shapes: &Shapes) -> Blueprint {
     let name = &cluster.name;
     let stack = match cluster.stack {
-        StackName::Ray => kuberay::draw(cluster, settings, shapes),
-        StackName::Slurm => slinky::draw(cluster, settings, shapes),
+        StackName::Ray => kuberay::desired_objects(cluster, settings, shapes),
+        StackName::Slurm => slinky::desired_objects(cluster, settings, shapes),
         StackName::None | StackName::Kubernetes => {
             let shape = Shape { cpu: settings.cpu, memory: settings.memory, ..shapes.worker };
             let pod = Pod::worker(name, settings, &shape).with(json!({ "container": { "image": settings.job_image } }));
@@ -80,13 +80,14 @@ pub fn draw(cluster: &Cluster, settings: &Settings, shapes: &Shapes) -> Blueprin
             Blueprint { job_pods: Some(Group { works: true, ..group }), ..Blueprint::default() }
         }
     };
-    let own = [Object::namespace(&settings.namespace)].into_iter().chain(registry_login(name, settings));
-    let mut items: Vec<Item> = own.chain(storage::objects(name, settings)).map(Item::from).collect();
+    let first = [Object::namespace(&settings.namespace)].into_iter().chain(registry_login(name, settings));
+    let mut items: Vec<Item> = first.chain(storage::objects(name, settings)).map(Item::from).collect();
     items.extend(settings.extras.iter().cloned().chain(fabric::items(name, settings)).chain(stack.items));
-    items
-        .retain(|item| !item.addon().and_then(|addon| settings.charts.get(&addon.name)).is_some_and(|own| own.present));
-    let own = |item| if let Item::Object(object) = item { object.owned_by(name).into() } else { item };
-    Blueprint { items: items.into_iter().map(own).collect(), ..stack }
+    items.retain(|item| {
+        !item.addon().and_then(|addon| settings.charts.get(&addon.name)).is_some_and(|chart| chart.present)
+    });
+    let labelled = |item| if let Item::Object(object) = item { object.owned_by(name).into() } else { item };
+    Blueprint { items: items.into_iter().map(labelled).collect(), ..stack }
 }
 
 fn registry_login(cluster: &str, settings: &Settings) -> Option<Object> {
@@ -111,9 +112,9 @@ mod tests {
         let patch = Pod::new(json!({"container": {"resources": {"claims": [{"name": "channel"}]}}}));
         let settings = Settings { extras: vec![domain.into()], worker_patches: vec![patch], ..Settings::new("a", 2) };
 
-        let drawn = draw(&cluster, &settings, &Shapes::assumed());
+        let drawn = desired_objects(&cluster, &settings, &Shapes::assumed());
         let order: Vec<String> =
-            drawn.items.iter().filter_map(Entry::of).map(|own| own.reference.to_string()).collect();
+            drawn.items.iter().filter_map(Entry::of).map(|entry| entry.reference.to_string()).collect();
         assert_eq!(
             order,
             ["namespace:a", "computedomain:d", "namespace:kuberay", "release:kuberay-operator", "raycluster:a"]

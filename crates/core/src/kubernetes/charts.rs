@@ -19,13 +19,13 @@ const MULTUS_SHA256: &str = "2d622f697809644a12704497bbf5c3256adc1e7f5b5504655e4
 /// A release in `namespace` under the chart's own name, with the file's overrides.
 pub fn release(settings: &Settings, mut chart: Chart, namespace: &str, values: Value) -> Release {
     let mut values = tidy(values);
-    if let Some(own) = settings.charts.get(&chart.name) {
-        merge(&mut values, &own.values);
-        if own.location.is_some() || own.repository.is_some() {
-            chart.location = own.location.clone().unwrap_or_else(|| chart.name.clone());
-            chart.repository.clone_from(&own.repository);
+    if let Some(written) = settings.charts.get(&chart.name) {
+        merge(&mut values, &written.values);
+        if written.location.is_some() || written.repository.is_some() {
+            chart.location = written.location.clone().unwrap_or_else(|| chart.name.clone());
+            chart.repository.clone_from(&written.repository);
         }
-        chart.version = own.version.clone().unwrap_or(chart.version);
+        chart.version = written.version.clone().unwrap_or(chart.version);
     }
     Release { name: chart.name.clone(), namespace: namespace.into(), chart, values, addon: None, without_crds: false }
 }
@@ -90,13 +90,13 @@ pub(super) fn slinky(settings: &Settings) -> impl Iterator<Item = Item> {
 }
 
 pub(super) fn multus(settings: &Settings) -> Item {
-    let own = settings.charts.get("multus").cloned().unwrap_or_default();
-    let is_pinned = own.location.is_none() && own.version.is_none();
-    let version = own.version.as_deref().unwrap_or(MULTUS);
+    let written = settings.charts.get("multus").cloned().unwrap_or_default();
+    let is_pinned = written.location.is_none() && written.version.is_none();
+    let version = written.version.as_deref().unwrap_or(MULTUS);
     let repository = "https://raw.githubusercontent.com/k8snetworkplumbingwg/multus-cni";
     Item::Manifest(Manifest {
         name: "multus".to_owned(),
-        location: own.location.unwrap_or(format!("{repository}/{version}/deployments/multus-daemonset-thick.yml")),
+        location: written.location.unwrap_or(format!("{repository}/{version}/deployments/multus-daemonset-thick.yml")),
         sha256: is_pinned.then(|| MULTUS_SHA256.to_owned()),
         // As published it follows the main branch, and has less memory than attaching many interfaces takes.
         edits: vec![(":snapshot-thick".into(), format!(":{version}-thick")), ("\"50Mi\"".into(), "\"512Mi\"".into())],

@@ -26,14 +26,14 @@ pub struct Trouble {
     pub subject: String,
     pub reason: String,
     /// For how many seconds it must last before it is certain.
-    pub patience: u64,
+    pub timeout: u64,
     /// The container whose last log says more.
     pub crashed: Option<String>,
 }
 
 /// The pods of a namespace, and the warnings about anything in it.
 #[derive(Debug, Clone, Default)]
-pub struct Scene {
+pub struct PodSnapshot {
     pub pods: Vec<Value>,
     pub warnings: Vec<Value>,
     pub autoscaling: bool,
@@ -50,7 +50,7 @@ pub struct Health {
 
 impl Trouble {
     pub fn is_slow(&self) -> bool {
-        self.patience >= A_WHILE
+        self.timeout >= A_WHILE
     }
 }
 
@@ -79,7 +79,9 @@ pub fn is_ready(pod: &Value) -> bool {
 
 /// Whether a stack's operator made it for a group that is not among `groups`.
 pub fn is_stray(pod: &Value, groups: &[Group]) -> bool {
-    pod["metadata"]["annotations"][TEMPLATE].is_string() && !is_ending(pod) && !groups.iter().any(|own| own.holds(pod))
+    pod["metadata"]["annotations"][TEMPLATE].is_string()
+        && !is_ending(pod)
+        && !groups.iter().any(|group| group.holds(pod))
 }
 
 pub fn gpus(pod: &Value) -> u32 {
@@ -107,7 +109,7 @@ pub fn is_rolling(workload: &Value) -> bool {
     count("updatedReplicas") < count("replicas") || count("updatedNumberScheduled") < count("desiredNumberScheduled")
 }
 
-impl Scene {
+impl PodSnapshot {
     /// In the order of their names, without those that are ending.
     pub fn members(&self, group: &Group) -> Vec<&Value> {
         let mut pods: Vec<&Value> = self.pods.iter().filter(|pod| group.holds(pod) && !is_ending(pod)).collect();
@@ -143,14 +145,14 @@ impl Scene {
         Trouble {
             subject: group.role.clone(),
             reason,
-            patience: if refusal.is_some() { A_MOMENT } else { 120 },
+            timeout: if refusal.is_some() { A_MOMENT } else { 120 },
             crashed: None,
         }
     }
 
     pub fn trouble(&self, pod: &Value) -> Option<Trouble> {
         let found =
-            |reason: String, patience| Some(Trouble { subject: name(pod).to_owned(), reason, patience, crashed: None });
+            |reason: String, timeout| Some(Trouble { subject: name(pod).to_owned(), reason, timeout, crashed: None });
         let (status, scheduled) = (&pod["status"], condition(pod, "PodScheduled"));
         if is_ready(pod) || status["phase"] == "Succeeded" {
             return None;
@@ -167,9 +169,9 @@ impl Scene {
             };
         }
         for container in list(&status["initContainerStatuses"]).iter().chain(list(&status["containerStatuses"])) {
-            if let Some((reason, patience, has_log)) = container_trouble(container) {
+            if let Some((reason, timeout, has_log)) = container_trouble(container) {
                 let crashed = has_log.then(|| text(&container["name"]).to_owned());
-                return found(reason, patience).map(|trouble| Trouble { crashed, ..trouble });
+                return found(reason, timeout).map(|trouble| Trouble { crashed, ..trouble });
             }
         }
         let about_it = |reasons: &[&str]| {
@@ -213,10 +215,10 @@ impl Scene {
     }
 }
 
-/// The reason, the patience, and whether it has left a log.
+/// The reason, the timeout, and whether it has left a log.
 fn container_trouble(container: &Value) -> Option<(String, u64, bool)> {
     let (waiting, ended) = (&container["state"]["waiting"], &container["lastState"]["terminated"]);
-    let (own, said) = (text(&container["name"]), tail(text(&waiting["message"]), 2));
+    let (name, said) = (text(&container["name"]), tail(text(&waiting["message"]), 2));
     let restarts = container["restartCount"].as_u64().unwrap_or_default();
     match text(&waiting["reason"]) {
         "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
@@ -225,14 +227,14 @@ fn container_trouble(container: &Value) -> Option<(String, u64, bool)> {
             Some((reason, if is_final { 0 } else { A_MOMENT }, false))
         }
         "CreateContainerConfigError" | "CreateContainerError" => {
-            Some((format!("`{own}` cannot be made: {said}"), A_MOMENT, false))
+            Some((format!("`{name}` cannot be made: {said}"), A_MOMENT, false))
         }
         reason
             if reason == "CrashLoopBackOff"
                 || (restarts >= RESTARTS && container["state"]["terminated"].is_object()) =>
         {
             let how = format!("{} {}", text(&ended["reason"]), tail(text(&ended["message"]), 1));
-            let reason = format!("`{own}` keeps ending, last with code {} ({})", ended["exitCode"], how.trim());
+            let reason = format!("`{name}` keeps ending, last with code {} ({})", ended["exitCode"], how.trim());
             Some((reason, if restarts >= RESTARTS { 0 } else { 2 * A_MOMENT }, true))
         }
         _ => None,
@@ -246,9 +248,9 @@ mod tests {
     use super::*;
 
     fn judged(status: Value, warnings: &[Value]) -> Option<(String, u64)> {
-        let scene = Scene { warnings: warnings.to_vec(), ..Scene::default() };
+        let snapshot = PodSnapshot { warnings: warnings.to_vec(), ..PodSnapshot::default() };
         let pod = json!({"metadata": {"name": "p", "uid": "1"}, "status": status});
-        scene.trouble(&pod).map(|trouble| (trouble.reason, trouble.patience))
+        snapshot.trouble(&pod).map(|trouble| (trouble.reason, trouble.timeout))
     }
 
     #[test]

@@ -60,9 +60,11 @@ pub(super) fn in_parts(image: &str) -> Value {
 /// The version in the tag of one of Ray's own images.
 pub(crate) fn ray_version(image: &str) -> Option<&str> {
     let (name, tag) = split_tag(image);
-    let version =
-        tag?.split('-').next().filter(|own| own.split('.').filter(|part| part.parse::<u32>().is_ok()).count() == 3);
-    version.filter(|own| name.contains("rayproject/ray") && own.split('.').count() == 3)
+    let version = tag?
+        .split('-')
+        .next()
+        .filter(|version| version.split('.').filter(|part| part.parse::<u32>().is_ok()).count() == 3);
+    version.filter(|version| name.contains("rayproject/ray") && version.split('.').count() == 3)
 }
 
 /// What an image's name says that it is built for.

@@ -133,7 +133,7 @@ impl Object {
     /// `rest` is all but the object's kind and name.
     pub fn new(reference: &Reference, rest: Value) -> Self {
         let Reference { kind, namespace, name } = reference;
-        let metadata = json!({ "name": name, "namespace": Some(namespace).filter(|own| !own.is_empty()) });
+        let metadata = json!({ "name": name, "namespace": Some(namespace).filter(|namespace| !namespace.is_empty()) });
         let mut body = json!({ "apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata });
         merge(&mut body, &rest);
         Self::whole(tidy(body))

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::health::{A_MOMENT, Scene, Trouble};
+use super::health::{A_MOMENT, PodSnapshot, Trouble};
 use super::item::{Kind, Object, Reference};
 use super::json::{condition, has_finished, holds, list, literal, name, text};
 use super::nodes::Node;
@@ -158,15 +158,15 @@ impl Order<'_> {
 }
 
 /// In the order of their ranks.
-pub fn pods_of<'a>(id: &str, scene: &'a Scene) -> Vec<&'a Value> {
-    let mut pods: Vec<&Value> = scene.pods.iter().filter(|pod| pod["metadata"]["labels"][ID] == id).collect();
+pub fn pods_of<'a>(id: &str, snapshot: &'a PodSnapshot) -> Vec<&'a Value> {
+    let mut pods: Vec<&Value> = snapshot.pods.iter().filter(|pod| pod["metadata"]["labels"][ID] == id).collect();
     pods.sort_by_key(|pod| text(&pod["metadata"]["annotations"][INDEX]).parse::<u32>().ok());
     pods
 }
 
 /// The ids of the jobs that have a pod which has not finished.
-pub fn with_live_pods(scene: &Scene) -> Vec<String> {
-    let live = scene.pods.iter().filter(|pod| !has_finished(pod));
+pub fn with_live_pods(snapshot: &PodSnapshot) -> Vec<String> {
+    let live = snapshot.pods.iter().filter(|pod| !has_finished(pod));
     live.filter_map(|pod| pod["metadata"]["labels"][ID].as_str()).map(Into::into).collect()
 }
 
@@ -176,27 +176,27 @@ pub fn stopped(why: Option<&str>) -> Value {
 }
 
 /// What keeps a pending job from starting. Having no room or quota is left out: that is how it waits its turn.
-pub fn obstacles(object: &Value, scene: &Scene) -> Vec<Trouble> {
-    let placed = pods_of(name(object), scene).into_iter().filter(|pod| pod["spec"]["nodeName"].is_string());
-    let refusal = creation_failure(object, scene).filter(|said| !said.contains("exceeded quota"));
+pub fn obstacles(object: &Value, snapshot: &PodSnapshot) -> Vec<Trouble> {
+    let placed = pods_of(name(object), snapshot).into_iter().filter(|pod| pod["spec"]["nodeName"].is_string());
+    let refusal = creation_failure(object, snapshot).filter(|said| !said.contains("exceeded quota"));
     let refusal =
-        refusal.map(|reason| Trouble { subject: name(object).to_owned(), reason, patience: A_MOMENT, crashed: None });
-    let is_pending = judge(object, scene).state == JobState::Pending;
-    placed.filter_map(|pod| scene.trouble(pod)).chain(refusal).filter(|_| is_pending).collect()
+        refusal.map(|reason| Trouble { subject: name(object).to_owned(), reason, timeout: A_MOMENT, crashed: None });
+    let is_pending = judge(object, snapshot).state == JobState::Pending;
+    placed.filter_map(|pod| snapshot.trouble(pod)).chain(refusal).filter(|_| is_pending).collect()
 }
 
-fn creation_failure(object: &Value, scene: &Scene) -> Option<String> {
+fn creation_failure(object: &Value, snapshot: &PodSnapshot) -> Option<String> {
     let is_about_it = |event: &Value| event["involvedObject"]["uid"] == object["metadata"]["uid"];
-    let is_short = (pods_of(name(object), scene).len() as u64) < object["spec"]["parallelism"].as_u64()?;
-    scene.warning(|event| is_short && is_about_it(event) && event["reason"] == "FailedCreate")
+    let is_short = (pods_of(name(object), snapshot).len() as u64) < object["spec"]["parallelism"].as_u64()?;
+    snapshot.warning(|event| is_short && is_about_it(event) && event["reason"] == "FailedCreate")
 }
 
-pub fn judge(object: &Value, scene: &Scene) -> Job {
-    let (annotations, pods) = (&object["metadata"]["annotations"], pods_of(name(object), scene));
+pub fn judge(object: &Value, snapshot: &PodSnapshot) -> Job {
+    let (annotations, pods) = (&object["metadata"]["annotations"], pods_of(name(object), snapshot));
     let endings = pods.iter().flat_map(|pod| list(&pod["status"]["containerStatuses"]).first());
     let failures = endings
-        .map(|own| &own["state"]["terminated"])
-        .filter(|own| own["exitCode"].as_i64().is_some_and(|code| code != 0));
+        .map(|container| &container["state"]["terminated"])
+        .filter(|ending| ending["exitCode"].as_i64().is_some_and(|code| code != 0));
     let first = failures.min_by_key(|ending| (text(&ending["finishedAt"]), ending["exitCode"].as_i64()));
     let started = pods.iter().filter(|pod| pod["status"]["phase"] != "Pending").count();
     let (state, exit_code, detail) = match annotations[STOPPED].as_str() {
@@ -223,8 +223,8 @@ pub fn judge(object: &Value, scene: &Scene) -> Job {
             (JobState::Running, None, String::new())
         }
         None => {
-            let trouble = pods.iter().find_map(|pod| scene.trouble(pod)).map(|own| own.reason);
-            (JobState::Pending, None, trouble.or_else(|| creation_failure(object, scene)).unwrap_or_default())
+            let trouble = pods.iter().find_map(|pod| snapshot.trouble(pod)).map(|trouble| trouble.reason);
+            (JobState::Pending, None, trouble.or_else(|| creation_failure(object, snapshot)).unwrap_or_default())
         }
     };
     let (name, detail) = (printable(text(&annotations[NAME])), printable(&detail));

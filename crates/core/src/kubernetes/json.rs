@@ -47,8 +47,8 @@ pub fn merge(base: &mut Value, patch: &Value) {
             // One volume may be mounted twice.
             let key = |entry: &Value| entry.get("mountPath").or(entry.get("name")).unwrap_or(entry).clone();
             for entry in patch {
-                match base.iter_mut().find(|own| key(own) == key(entry)) {
-                    Some(own) => merge(own, entry),
+                match base.iter_mut().find(|existing| key(existing) == key(entry)) {
+                    Some(existing) => merge(existing, entry),
                     None => base.push(entry.clone()),
                 }
             }
@@ -61,10 +61,10 @@ pub fn merge(base: &mut Value, patch: &Value) {
 pub fn tidy(mut value: Value) -> Value {
     match &mut value {
         Value::Object(map) => {
-            map.retain(|_, own| !own.is_null() && own.as_array().is_none_or(|entries| !entries.is_empty()));
-            map.values_mut().for_each(|own| *own = tidy(own.take()));
+            map.retain(|_, inner| !inner.is_null() && inner.as_array().is_none_or(|entries| !entries.is_empty()));
+            map.values_mut().for_each(|inner| *inner = tidy(inner.take()));
         }
-        Value::Array(entries) => entries.iter_mut().for_each(|own| *own = tidy(own.take())),
+        Value::Array(entries) => entries.iter_mut().for_each(|inner| *inner = tidy(inner.take())),
         _ => {}
     }
     value

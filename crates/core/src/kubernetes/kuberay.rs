@@ -14,7 +14,7 @@ use crate::spec::Cluster;
 /// In the head's pod.
 pub const TOKEN_FILE: &str = "/var/run/inspan/auth_token";
 
-pub(super) fn draw(cluster: &Cluster, settings: &Settings, shapes: &Shapes) -> Blueprint {
+pub(super) fn desired_objects(cluster: &Cluster, settings: &Settings, shapes: &Shapes) -> Blueprint {
     let (name, ray) = (&cluster.name, &cluster.ray);
     let worker = running_ray(Pod::worker(name, settings, &shapes.worker), cluster, settings);
     let worker_parameters = parameters(cluster, &shapes.worker);
@@ -34,7 +34,7 @@ pub(super) fn draw(cluster: &Cluster, settings: &Settings, shapes: &Shapes) -> B
             (running_ray(cpu_head(name, settings, &shapes.head), cluster, settings), idle)
         }
     };
-    let head = head.with(entrance(cluster)).stamped(&json!([head_parameters, ray.version]));
+    let head = head.with(login_fields(cluster)).stamped(&json!([head_parameters, ray.version]));
 
     let group = |role, more: &str, count, pod: &Pod| Group {
         works: true,
@@ -44,8 +44,8 @@ pub(super) fn draw(cluster: &Cluster, settings: &Settings, shapes: &Shapes) -> B
     let (mut groups, mut specs) = (vec![group("head", "", 1, &head)], Vec::new());
     for division in &divisions {
         let pod = worker_of(division).stamped(&json!([worker_parameters, ray.version, ray.uses_token()]));
-        let own = (!settings.divisions.is_empty()).then(|| format!(",ray.io/group={}", division.name));
-        groups.push(group("worker", &own.unwrap_or_default(), division.nodes, &pod));
+        let label = (!settings.divisions.is_empty()).then(|| format!(",ray.io/group={}", division.name));
+        groups.push(group("worker", &label.unwrap_or_default(), division.nodes, &pod));
         specs.push(json!({
             "groupName": division.name,
             "replicas": division.nodes,
@@ -99,7 +99,7 @@ fn cpu_head(cluster: &str, settings: &Settings, shape: &Shape) -> Pod {
 }
 
 /// The head's ports, and the token as a file, which keeps it out of the arguments of whatever reads it.
-fn entrance(cluster: &Cluster) -> Value {
+fn login_fields(cluster: &Cluster) -> Value {
     let ports = [("gcs-server", 6379), ("dashboard", 8265), ("client", 10001)];
     let ports = ports.map(|(name, port)| json!({ "name": name, "containerPort": port }));
     let with_token = |entry: Value| cluster.ray.uses_token().then_some([entry]);

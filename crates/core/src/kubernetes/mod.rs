@@ -1,6 +1,6 @@
 //! Clusters on Kubernetes: what a file asks for as objects and Helm releases, and judgements of what the API reports.
 //!
-//! [`blueprint::draw`] is the one description that `plan`, `up` and `render` share.
+//! [`blueprint::desired_objects`] is the one description that `plan`, `up` and `render` share.
 
 pub mod blueprint;
 pub mod charts;

@@ -51,7 +51,7 @@ impl Node {
             is_ready: holds(node, "Ready"),
             is_cordoned: node["spec"]["unschedulable"] == true,
             allocatable: entries(&node["status"]["allocatable"])
-                .map(|(key, own)| (key.clone(), quantity::of(own)))
+                .map(|(key, amount)| (key.clone(), quantity::of(amount)))
                 .collect(),
             taken,
         }
@@ -88,7 +88,8 @@ impl Node {
             return Some(Obstacle::Labels);
         }
         let repels = |taint: &&Value| {
-            taint["effect"] != "PreferNoSchedule" && !list(&spec["tolerations"]).iter().any(|own| tolerates(own, taint))
+            taint["effect"] != "PreferNoSchedule"
+                && !list(&spec["tolerations"]).iter().any(|toleration| tolerates(toleration, taint))
         };
         let lacks = |(resource, amount): (String, i64)| {
             let (has, free) = (self.has(&resource), self.free(&resource));
@@ -108,8 +109,8 @@ impl Node {
 pub fn requests(spec: &Value) -> Amounts {
     let mut all = Amounts::new();
     for resources in list(&spec["containers"]).iter().map(|container| &container["resources"]) {
-        let own: BTreeMap<_, _> = entries(&resources["limits"]).chain(entries(&resources["requests"])).collect();
-        for (resource, amount) in own {
+        let asked: BTreeMap<_, _> = entries(&resources["limits"]).chain(entries(&resources["requests"])).collect();
+        for (resource, amount) in asked {
             let sum = all.entry(resource.clone()).or_default();
             *sum = sum.saturating_add(quantity::of(amount));
         }

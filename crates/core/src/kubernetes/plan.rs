@@ -29,7 +29,7 @@ impl Installed {
         let runs = |program: &str, workload: &Value| {
             let containers = list(&workload["spec"]["template"]["spec"]["containers"]);
             json::name(workload).contains(program)
-                || containers.iter().any(|own| text(&own["image"]).replace('/', "-").contains(program))
+                || containers.iter().any(|container| text(&container["image"]).replace('/', "-").contains(program))
         };
         match addon.program.zip(self.programs.as_ref()) {
             Some((program, all)) => all.iter().any(|workload| runs(program, workload)),
@@ -41,7 +41,8 @@ impl Installed {
     pub fn settle(&self, items: &mut Vec<Item>, record: &Record) {
         let is_theirs = |addon: &Addon| !record.has_addon(&addon.name) && self.has(addon);
         items.retain(|item| !item.addon().is_some_and(is_theirs));
-        let installs = |items: &[Item], name: &str| items.iter().filter_map(Item::addon).any(|own| own.name == name);
+        let installs =
+            |items: &[Item], name: &str| items.iter().filter_map(Item::addon).any(|addon| addon.name == name);
         if !installs(items, "slurm-operator") {
             items.retain(|item| item.addon().is_none_or(|addon| addon.name != "cert-manager"));
         }
@@ -137,7 +138,7 @@ pub fn from_nothing(items: &[Item]) -> Vec<Change> {
 /// Whether going from the groups `old` to `new` ends any of `pods` that does users' work.
 pub fn ends_pods(old: &[Group], new: &[Group], pods: &[Value]) -> bool {
     let live = |group: &Group| pods.iter().filter(|pod| group.holds(pod) && !is_ending(pod)).collect::<Vec<_>>();
-    let dropped = old.iter().filter(|group| !new.iter().any(|own| own.selector == group.selector));
+    let dropped = old.iter().filter(|group| !new.iter().any(|kept| kept.selector == group.selector));
     dropped.filter(|group| group.works).any(|group| !live(group).is_empty())
         || new.iter().filter(|group| group.works).any(|group| {
             let live = live(group);

@@ -54,16 +54,16 @@ pub struct Permission {
 
 /// What is needed beyond applying the objects themselves, which a dry run tries.
 pub fn permissions(to_change: &[&Item]) -> Vec<Permission> {
-    let own = |verb, group, resource| Permission { verb, group, resource, in_namespace: true };
+    let local = |verb, group, resource| Permission { verb, group, resource, in_namespace: true };
     let wide = |group, resource| Permission { verb: "create", group, resource, in_namespace: false };
-    let mut needed = vec![own("patch", "", "configmaps"), own("list", "", "pods"), own("delete", "", "pods")];
-    needed.extend([own("create", "", "pods/exec"), own("get", "", "pods/log")]);
+    let mut needed = vec![local("patch", "", "configmaps"), local("list", "", "pods"), local("delete", "", "pods")];
+    needed.extend([local("create", "", "pods/exec"), local("get", "", "pods/log")]);
     if to_change.iter().any(|item| item.addon().is_some()) {
         needed.push(wide("apiextensions.k8s.io", "customresourcedefinitions"));
         needed.push(wide("rbac.authorization.k8s.io", "clusterrolebindings"));
     }
     if to_change.iter().any(|item| matches!(item, Item::Release(release) if release.chart.name == "slurm")) {
-        needed.extend([own("create", "", "secrets"), own("create", "slinky.slurm.net", "nodesets")]);
+        needed.extend([local("create", "", "secrets"), local("create", "slinky.slurm.net", "nodesets")]);
     }
     needed
 }
@@ -135,8 +135,8 @@ fn placement(settings: &Settings, blueprint: &Blueprint, nodes: &[Node]) -> Vec<
     // A head with GPUs is one more worker, and pods that take no GPU may share a node.
     for alike in groups.chunk_by(|one, other| needs(one) == needs(other)) {
         let (group, spec) = (alike[0], &alike[0].template["spec"]);
-        let count = if group.works { alike.iter().map(|own| own.count).sum() } else { 1 };
-        let roles: Vec<&str> = alike.iter().map(|own| own.role.as_str()).collect();
+        let count = if group.works { alike.iter().map(|group| group.count).sum() } else { 1 };
+        let roles: Vec<&str> = alike.iter().map(|group| group.role.as_str()).collect();
         let is_worker = group.works && (roles.contains(&"worker") || groups.len() == 1);
         match fit(&format!("the {} pods", roles.join(" and ")), spec, count, nodes, is_worker) {
             Err(problem) => problems.push(problem),
@@ -198,8 +198,10 @@ pub fn fit<'a>(
     for (obstacle, names) in reasons.iter().take(6) {
         cause.push_str(&format!("\n  {}: {}", hostlist::fold(names), describe(obstacle, spec)));
     }
-    let nearest =
-        reasons.first().map(|(obstacle, _)| obstacle).filter(|own| able.is_empty() || **own != Obstacle::Labels);
+    let nearest = reasons
+        .first()
+        .map(|(obstacle, _)| obstacle)
+        .filter(|obstacle| able.is_empty() || **obstacle != Obstacle::Labels);
     Err(Problem::new(cause, remedy(nearest, if is_worker { "" } else { "management." })))
 }
 
@@ -207,7 +209,7 @@ fn describe(obstacle: &Obstacle, spec: &Value) -> String {
     match obstacle {
         Obstacle::Labels => {
             let labels: Vec<String> =
-                entries(&spec["nodeSelector"]).map(|(key, own)| format!("{key}={}", text(own))).collect();
+                entries(&spec["nodeSelector"]).map(|(key, value)| format!("{key}={}", text(value))).collect();
             format!("not labelled {}", labels.join(", "))
         }
         Obstacle::NotReady => "not ready".to_owned(),

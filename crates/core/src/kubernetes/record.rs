@@ -69,8 +69,8 @@ impl Record {
     }
 
     pub fn claim(&mut self, entry: Entry) {
-        match self.entries.iter_mut().find(|own| own.reference == entry.reference) {
-            Some(own) => *own = entry,
+        match self.entries.iter_mut().find(|known| known.reference == entry.reference) {
+            Some(known) => *known = entry,
             None => self.entries.push(entry),
         }
     }

@@ -18,7 +18,7 @@ pub fn files(
     settings: &Settings,
     locate: &dyn Fn(&str) -> String,
 ) -> Result<Vec<(String, String)>, Problem> {
-    let blueprint = blueprint::draw(cluster, settings, &Shapes::assumed().under(settings));
+    let blueprint = blueprint::desired_objects(cluster, settings, &Shapes::assumed().under(settings));
     let (mut files, mut lines) = (Vec::<(String, String)>::new(), Vec::new());
     let note = assumptions(settings);
     let last = blueprint.items.len().saturating_sub(1);
@@ -51,7 +51,9 @@ pub fn files(
     }
     let script = json!({ "lines": lines, "follows_gcloud": matches!(cluster.target, Target::Gke(_)) });
     files.push(("install.sh".to_owned(), render(include_str!("templates/install.sh.j2"), script)?));
-    files.extend(images::recipes(cluster)?.into_iter().map(|own| (format!("Dockerfile.{}", own.role), own.dockerfile)));
+    files.extend(
+        images::recipes(cluster)?.into_iter().map(|recipe| (format!("Dockerfile.{}", recipe.role), recipe.dockerfile)),
+    );
     Ok(files)
 }
 
@@ -99,7 +101,7 @@ fn secret_line(object: &Object, secret: &SecretEntry, locate: &dyn Fn(&str) -> S
             escaped(user),
         ),
     };
-    let (reference, kind) = (object.reference(), Some(text(&object.body["type"])).filter(|own| !own.is_empty()));
+    let (reference, kind) = (object.reference(), Some(text(&object.body["type"])).filter(|kind| !kind.is_empty()));
     let create = ["kubectl", "create", "secret", "generic", &reference.name, "--namespace", &reference.namespace];
     let flags =
         format!("--type {} --from-file={}=/dev/stdin --dry-run=client -o yaml", kind.unwrap_or("Opaque"), secret.key);

@@ -47,11 +47,11 @@ impl Shapes {
         }
         let (assumed, count) = (Self::assumed(), settings.nodes as usize);
         let offer = Shape::offered(workers.clone(), count).unwrap_or(Shape { gpus: 0, ..assumed.worker });
-        let is_still_there = |own: &Shape| own.gpus >= offer.gpus && own.is_held_by(&workers);
+        let is_still_there = |shape: &Shape| shape.gpus >= offer.gpus && shape.is_held_by(&workers);
         let worker = earlier
-            .map(|own| own.worker)
-            .filter(|own| settings.autoscaling || workers.is_empty() || is_still_there(own));
-        let head = earlier.map(|own| own.head).filter(|own| own.is_held_by(&heads)).or_else(|| {
+            .map(|shapes| shapes.worker)
+            .filter(|shape| settings.autoscaling || workers.is_empty() || is_still_there(shape));
+        let head = earlier.map(|shapes| shapes.head).filter(|shape| shape.is_held_by(&heads)).or_else(|| {
             let offer = Shape::offered(heads.clone(), 1)?;
             Some(Shape { gpus: 0, cpu: offer.cpu.min(Some(4 * ONE)), memory: offer.memory.min(Some(16 * GIB)) })
         });

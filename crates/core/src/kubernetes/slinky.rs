@@ -22,7 +22,7 @@ const DEFAULTS: [(&str, &str); 5] = [
     ("PrologFlags", "Contain"),
 ];
 
-pub(super) fn draw(cluster: &Cluster, settings: &Settings, shapes: &Shapes) -> Blueprint {
+pub(super) fn desired_objects(cluster: &Cluster, settings: &Settings, shapes: &Shapes) -> Blueprint {
     let (name, shape) = (&cluster.name, &shapes.worker);
     // The chart names everything after a release whose name holds its own.
     let release = format!("{name}-slurm");
@@ -132,9 +132,10 @@ fn configuration(cluster: &Cluster, shape: &Shape) -> Map<String, Value> {
         settings.extend(shares.into_iter().filter_map(share));
         settings.extend(cluster.slinky.accounting.as_ref().map(|_| ("AccountingStorageTRES", "gres/gpu".to_owned())));
     }
-    let own = &cluster.slurm.conf;
-    settings.retain(|(key, _)| !own.keys().any(|other| other.eq_ignore_ascii_case(key)));
-    settings
-        .extend(own.iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.as_str(), value.clone())));
+    let written = &cluster.slurm.conf;
+    settings.retain(|(key, _)| !written.keys().any(|other| other.eq_ignore_ascii_case(key)));
+    settings.extend(
+        written.iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.as_str(), value.clone())),
+    );
     settings.into_iter().map(|(key, value)| (key.to_owned(), json!(value))).collect()
 }

@@ -14,7 +14,7 @@ use tokio::process::Command;
 
 use self::master::Master;
 use crate::error::{Error, Result};
-use crate::kubernetes::link::Link;
+use crate::kubernetes::exec::PodExec;
 use crate::local;
 use crate::ssh::Ssh;
 
@@ -22,7 +22,7 @@ use crate::ssh::Ssh;
 pub enum Gate {
     Here,
     Ssh(Box<Master>),
-    Pod(Box<Link>),
+    Pod(Box<PodExec>),
 }
 
 /// A script's standard input: some bytes, which may be secret, and then a file.
@@ -43,7 +43,7 @@ pub enum Failure {
 pub enum Opened<'a> {
     Here,
     Ssh(&'a Master, Vec<String>),
-    Pod(&'a Link),
+    Pod(&'a PodExec),
 }
 
 impl Gate {
@@ -142,7 +142,7 @@ impl Gate {
 }
 
 /// The script goes ahead of the input: arguments are part of the request's address, which proxies keep short.
-async fn run_in_pod(link: &Link, script: &str, args: &[&str], input: Input<'_>) -> Result<String, Failure> {
+async fn run_in_pod(link: &PodExec, script: &str, args: &[&str], input: Input<'_>) -> Result<String, Failure> {
     let file: Box<dyn AsyncRead + Unpin> = match input.file {
         Some(path) => Box::new(tokio::fs::File::open(path).await.map_err(|error| Failure::Refused(error.to_string()))?),
         None => Box::new(tokio::io::empty()),

@@ -5,13 +5,13 @@ use futures_util::{StreamExt, stream};
 use inspan_core::hostlist;
 use inspan_core::jobs::command_line;
 use inspan_core::kubernetes::SHARED;
-use inspan_core::kubernetes::health::{Scene, node_name};
+use inspan_core::kubernetes::health::{PodSnapshot, node_name};
 use inspan_core::kubernetes::json::name;
 use inspan_core::spec::MAX_NODES;
 use serde_json::Value;
 
-use super::link::Link;
-use super::site::Site;
+use super::exec::PodExec;
+use super::session::KubeSession;
 use crate::access::{Access, Ran, copy};
 use crate::error::{Error, Result};
 
@@ -19,56 +19,56 @@ use crate::error::{Error, Result};
 const AT_ONCE: usize = 32;
 
 pub struct Pods {
-    site: Site,
+    session: KubeSession,
     /// `None` keeps to the helper.
-    scene: Option<Scene>,
+    snapshot: Option<PodSnapshot>,
 }
 
 impl Pods {
-    pub async fn of(site: Site) -> Result<Self> {
-        Ok(Self { scene: Some(site.scene().await?), site })
+    pub async fn of(session: KubeSession) -> Result<Self> {
+        Ok(Self { snapshot: Some(session.snapshot().await?), session })
     }
 
-    pub fn none(site: Site) -> Self {
-        Self { site, scene: None }
+    pub fn none(session: KubeSession) -> Self {
+        Self { session, snapshot: None }
     }
 
-    fn entrance(&self) -> Option<Link> {
-        self.site.entrance_in(self.scene.as_ref()?)
+    fn login_pod(&self) -> Option<PodExec> {
+        self.session.login_pod_in(self.snapshot.as_ref()?)
     }
 
     /// The pods that work, by their own names or their nodes'. All, without a list.
-    fn select(&self, list: Option<&str>) -> Result<Vec<(String, Link)>> {
-        let record = self.site.live().filter(|record| !record.groups.is_empty());
-        let (record, scene) = record.zip(self.scene.as_ref()).ok_or_else(|| self.site.no_entrance())?;
+    fn select(&self, list: Option<&str>) -> Result<Vec<(String, PodExec)>> {
+        let record = self.session.live().filter(|record| !record.groups.is_empty());
+        let (record, snapshot) = record.zip(self.snapshot.as_ref()).ok_or_else(|| self.session.no_login_pod())?;
         let groups = record.groups.iter().filter(|group| group.works);
         let mut pods: Vec<(&Value, &str)> = groups
-            .flat_map(|group| scene.members(group).into_iter().map(|pod| (pod, group.container.as_str())))
+            .flat_map(|group| snapshot.members(group).into_iter().map(|pod| (pod, group.container.as_str())))
             .collect();
         if let Some(list) = list {
             let names = hostlist::expand(list, MAX_NODES).map_err(Error::Usage)?;
-            let is = |pod: &Value, own: &String| {
-                node_name(pod) == own || name(pod) == own || pod["spec"]["nodeName"] == *own
+            let is = |pod: &Value, wanted: &String| {
+                node_name(pod) == wanted || name(pod) == wanted || pod["spec"]["nodeName"] == *wanted
             };
-            let unknown = names.iter().find(|own| !pods.iter().any(|(pod, _)| is(pod, own)));
-            if let Some(own) = unknown.map(String::as_str).or(names.is_empty().then_some("")) {
+            let unknown = names.iter().find(|wanted| !pods.iter().any(|(pod, _)| is(pod, wanted)));
+            if let Some(wanted) = unknown.map(String::as_str).or(names.is_empty().then_some("")) {
                 let fix = format!("its nodes are {}", hostlist::fold(pods.iter().map(|(pod, _)| node_name(pod))));
-                return Err(Error::usage(format!("the cluster `{}` has no node `{own}`", self.site.name()), fix));
+                return Err(Error::usage(format!("the cluster `{}` has no node `{wanted}`", self.session.name()), fix));
             }
-            pods.retain(|(pod, _)| names.iter().any(|own| is(pod, own)));
+            pods.retain(|(pod, _)| names.iter().any(|wanted| is(pod, wanted)));
         }
         if pods.is_empty() {
-            return Err(self.site.no_entrance().into());
+            return Err(self.session.no_login_pod().into());
         }
         Ok(pods
             .into_iter()
-            .map(|(pod, container)| (node_name(pod).to_owned(), Link::to(&self.site.api, pod, container)))
+            .map(|(pod, container)| (node_name(pod).to_owned(), PodExec::to(&self.session.api, pod, container)))
             .collect())
     }
 
-    fn one(&self, node: &str) -> Result<Link> {
+    fn one(&self, node: &str) -> Result<PodExec> {
         match <[_; 1]>::try_from(self.select(Some(node))?) {
-            Ok([(_, link)]) => Ok(link),
+            Ok([(_, exec)]) => Ok(exec),
             Err(_) => Err(Error::usage("--node takes one node", "use `inspan exec -w` for several")),
         }
     }
@@ -78,20 +78,20 @@ impl Pods {
         &self,
         node: Option<&str>,
         path: &str,
-        work: impl AsyncFnOnce(Link, String) -> Result<()>,
+        work: impl AsyncFnOnce(PodExec, String) -> Result<()>,
     ) -> Result<()> {
-        let has_volume = self.site.settings.volume.is_some();
+        let has_volume = self.session.settings.volume.is_some();
         let path = if has_volume && !path.starts_with('/') {
             format!("{SHARED}/{}", path.trim_start_matches('~'))
         } else {
             path.to_owned()
         };
         let is_shared = has_volume && format!("{path}/").starts_with(&format!("{SHARED}/"));
-        match (node, self.entrance()) {
+        match (node, self.login_pod()) {
             (Some(node), _) => work(self.one(node)?, path).await,
-            (None, Some(entrance)) => work(entrance, path).await,
-            (None, None) if is_shared => self.site.with_helper(async |link| work(link, path).await).await,
-            (None, None) => Err(self.site.no_entrance().into()),
+            (None, Some(login_pod)) => work(login_pod, path).await,
+            (None, None) if is_shared => self.session.with_helper(async |exec| work(exec, path).await).await,
+            (None, None) => Err(self.session.no_login_pod().into()),
         }
     }
 }
@@ -104,19 +104,19 @@ impl Access for Pods {
         let term = format!("TERM={}", std::env::var("TERM").unwrap_or_else(|_| "xterm".to_owned()));
         let words = ["env", &term, "bash", "-c", &line];
         let words = &words[if terminal { 0 } else { 2 }..if line.is_empty() { 3 } else { 5 }];
-        let attach = async |link: Link| Ok(link.attach(words, terminal).await?);
+        let attach = async |exec: PodExec| Ok(exec.attach(words, terminal).await?);
         match node {
             Some(node) => attach(self.one(node)?).await,
-            None if self.scene.is_none() => self.site.with_helper(attach).await,
-            None => attach(self.entrance().ok_or_else(|| self.site.no_entrance())?).await,
+            None if self.snapshot.is_none() => self.session.with_helper(attach).await,
+            None => attach(self.login_pod().ok_or_else(|| self.session.no_login_pod())?).await,
         }
     }
 
     async fn exec(&self, list: Option<&str>, words: &[String]) -> Result<Vec<Ran>> {
         let line = command_line(words);
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let runs = stream::iter(self.select(list)?).map(async |(node, link)| {
-            match link.output(&["bash", "-c", &line], tokio::io::empty()).await {
+        let runs = stream::iter(self.select(list)?).map(async |(node, exec)| {
+            match exec.output(&["bash", "-c", &line], tokio::io::empty()).await {
                 Ok(ended) => {
                     Ran { node, exit_code: ended.code.into(), stdout: text(&ended.stdout), stderr: text(&ended.stderr) }
                 }
@@ -127,17 +127,17 @@ impl Access for Pods {
     }
 
     async fn upload(&self, source: &str, node: Option<&str>, destination: &str) -> Result<()> {
-        let name = self.site.name();
-        self.copy(node, destination, async |link, path| {
-            copy::upload(|line| link.command(line), source, name, &path).await
+        let name = self.session.name();
+        self.copy(node, destination, async |exec, path| {
+            copy::upload(|line| exec.command(line), source, name, &path).await
         })
         .await
     }
 
     async fn download(&self, node: Option<&str>, source: &str, destination: &str) -> Result<()> {
-        let name = self.site.name();
-        self.copy(node, source, async |link, path| {
-            copy::download(|line| link.command(line), name, &path, destination).await
+        let name = self.session.name();
+        self.copy(node, source, async |exec, path| {
+            copy::download(|line| exec.command(line), name, &path, destination).await
         })
         .await
     }

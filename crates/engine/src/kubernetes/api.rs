@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::kubeconfig::{self, Source};
 use crate::error::{Error, Result};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 type Resource = (ApiResource, ApiCapabilities);
 
@@ -99,7 +99,7 @@ impl Api {
 
     /// Makes one of `kube`'s requests, with a time limit.
     pub async fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Answer<T> {
-        let why = match tokio::time::timeout(PATIENCE, request).await {
+        let why = match tokio::time::timeout(TIMEOUT, request).await {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(kube::Error::Api(said))) => {
                 return Err(ApiError { status: said.code, message: tail(&said.message, 6) });
@@ -108,7 +108,7 @@ impl Api {
                 return Err(ApiError { status: 400, message: error.to_string() });
             }
             Ok(Err(other)) => deepest(&other),
-            Err(_) => "a minute passed".to_owned(),
+            Err(_) => format!("the request timed out after {} s", TIMEOUT.as_secs()),
         };
         Err(ApiError { status: 0, message: format!("Kubernetes does not answer at {}: {why}", self.server) })
     }

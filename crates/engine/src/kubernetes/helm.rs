@@ -82,8 +82,8 @@ impl Helm<'_> {
         let location =
             if is_local { definition.resolve(&chart.location).display().to_string() } else { chart.location.clone() };
         let (arguments, description) = (release.arguments(&location), release.description());
-        let own = ["--reset-values", "--values=-", "--description", &description];
-        let words: Vec<&str> = arguments.iter().map(String::as_str).chain(own).collect();
+        let values = ["--reset-values", "--values=-", "--description", &description];
+        let words: Vec<&str> = arguments.iter().map(String::as_str).chain(values).collect();
         self.run(&words, &release.values.to_string()).await.map(drop)
     }
 

@@ -5,14 +5,14 @@ use inspan_core::kubernetes::item::Reference;
 use inspan_core::kubernetes::storage::{self, HELPER};
 use inspan_core::problem::Problem;
 
-use super::link::Link;
-use super::site::Site;
+use super::exec::PodExec;
+use super::session::KubeSession;
 use super::watch;
 use crate::error::{Error, Result};
 use crate::local;
 
-impl Site {
-    pub async fn with_helper<T>(&self, work: impl AsyncFnOnce(Link) -> Result<T>) -> Result<T> {
+impl KubeSession {
+    pub async fn with_helper<T>(&self, work: impl AsyncFnOnce(PodExec) -> Result<T>) -> Result<T> {
         let none = || Error::usage(format!("the cluster `{}` has no shared volume", self.name()), "give it a `volume`");
         let claim = storage::claim_name(self.name(), &self.settings).ok_or_else(none)?;
         if self.api.get(&Reference::new("v1", "PersistentVolumeClaim", self.namespace(), &claim)).await?.is_none() {
@@ -23,14 +23,14 @@ impl Site {
         let pod = self.api.apply(&storage::helper(self.name(), &self.settings, &name).body, false).await?;
         let groups = [Group::of_any(&name, format!("{HELPER}={name}"), 1)];
         let look = async || {
-            let scene = watch::scene(&self.api, self.namespace(), &groups[0].selector).await?;
-            let health = scene.judge(&groups);
-            Ok(Some((scene, health)))
+            let snapshot = watch::snapshot(&self.api, self.namespace(), &groups[0].selector).await?;
+            let health = snapshot.judge(&groups);
+            Ok(Some((snapshot, health)))
         };
         let all = async {
             let ready = watch::until_ready(&self.api, self.namespace(), &name, None, look).await;
             ready.map_err(|problem| Problem::new(problem.cause, "mend that; `helper_image` names the pod's image"))?;
-            work(Link::to(&self.api, &pod, "helper")).await
+            work(PodExec::to(&self.api, &pod, "helper")).await
         };
         let result = tokio::select! {
             result = all => result,

@@ -17,9 +17,9 @@ use inspan_core::spec::StackName;
 use inspan_core::status::{State, Status};
 use serde_json::{Value, json};
 
+use super::exec::PodExec;
 use super::jobs::PodJobs;
-use super::link::Link;
-use super::site::{Site, core};
+use super::session::{KubeSession, core};
 use crate::check::hold::{self, Hold};
 use crate::check::{self, DRAINED_ANNOTATION, Inspection, Options};
 use crate::error::{Error, Result};
@@ -31,7 +31,7 @@ const START_LIMIT: Duration = Duration::from_secs(900);
 const ROOM_LIMIT: Duration = Duration::from_secs(30);
 
 pub struct InPods {
-    site: Site,
+    session: KubeSession,
     members: Vec<Member>,
     status: Status,
     /// The job that was made for this check.
@@ -42,13 +42,13 @@ struct Member {
     node: health::Node,
     /// The node as Kubernetes names it.
     machine: String,
-    link: Link,
+    exec: PodExec,
 }
 
 impl Member {
-    fn of(site: &Site, pod: &Value, container: &str, name: &str) -> Option<Self> {
-        let own = pod["spec"]["containers"].as_array()?.iter().find(|own| own["name"] == container)?;
-        let gpus = text(&own["resources"]["limits"]["nvidia.com/gpu"]).parse().unwrap_or(0);
+    fn of(session: &KubeSession, pod: &Value, container: &str, name: &str) -> Option<Self> {
+        let spec = pod["spec"]["containers"].as_array()?.iter().find(|spec| spec["name"] == container)?;
+        let gpus = text(&spec["resources"]["limits"]["nvidia.com/gpu"]).parse().unwrap_or(0);
         let node = health::Node {
             name: name.to_owned(),
             address: text(&pod["status"]["podIP"]).parse().ok()?,
@@ -57,22 +57,22 @@ impl Member {
         Some(Self {
             node,
             machine: text(&pod["spec"]["nodeName"]).to_owned(),
-            link: Link::to(&site.api, pod, container),
+            exec: PodExec::to(&session.api, pod, container),
         })
     }
 }
 
 impl InPods {
-    pub async fn take(site: Site, options: &Options, operator: &dyn Operator) -> Result<Self> {
+    pub async fn take(session: KubeSession, options: &Options, operator: &dyn Operator) -> Result<Self> {
         if options.install_probe {
             return Err(Error::usage("inspan installs nothing in pods", "use an image that has nccl-tests or PyTorch"));
         }
         if options.drain && options.nodelist.is_empty() {
             return Err(Error::usage("on an existing cluster, --drain needs the nodes to be named", "add -w NODELIST"));
         }
-        let status = site.status().await?;
-        let mut taken = Self { site, members: Vec::new(), status, job: None };
-        let found = match taken.site.stack() {
+        let status = session.status().await?;
+        let mut taken = Self { session, members: Vec::new(), status, job: None };
+        let found = match taken.session.stack() {
             StackName::Ray | StackName::Slurm => taken.workers(options).await,
             StackName::None | StackName::Kubernetes => taken.own_pods(options, operator).await,
         };
@@ -86,11 +86,11 @@ impl InPods {
     }
 
     async fn workers(&self, options: &Options) -> Result<Vec<Member>> {
-        let (site, scene) = (&self.site, self.site.scene().await?);
-        let groups = site.live().ok_or_else(|| site.not_up())?.groups.iter().filter(|group| group.works);
-        let pods = groups.flat_map(|group| scene.members(group).into_iter().map(move |pod| (pod, &group.container)));
+        let (session, snapshot) = (&self.session, self.session.snapshot().await?);
+        let groups = session.live().ok_or_else(|| session.not_up())?.groups.iter().filter(|group| group.works);
+        let pods = groups.flat_map(|group| snapshot.members(group).into_iter().map(move |pod| (pod, &group.container)));
         let mut members: Vec<Member> =
-            pods.filter_map(|(pod, container)| Member::of(site, pod, container, node_name(pod))).collect();
+            pods.filter_map(|(pod, container)| Member::of(session, pod, container, node_name(pod))).collect();
         if members.is_empty() {
             return Err(
                 Problem::new(format!("no pod runs: {}", self.status.stack_detail), "see `inspan diagnose`").into()
@@ -103,7 +103,7 @@ impl InPods {
 
     async fn own_pods(&mut self, options: &Options, operator: &dyn Operator) -> Result<Vec<Member>> {
         // The first pod to start waits for the last.
-        let lifetime = START_LIMIT + health::time_limit(&self.site.definition.cluster.check, options.deep);
+        let lifetime = START_LIMIT + health::time_limit(&self.session.definition.cluster.check, options.deep);
         let request = Request {
             // It ends by itself if this process is killed.
             words: vec![format!("trap exit TERM; sleep {} & wait", lifetime.as_secs())],
@@ -112,17 +112,17 @@ impl InPods {
             image: options.image.clone(),
             ..Request::default()
         };
-        let (site, jobs, start) = (&self.site, PodJobs::on(self.site.clone()), Instant::now());
+        let (session, jobs, start) = (&self.session, PodJobs::on(self.session.clone()), Instant::now());
         let id = self.job.insert(jobs.submit(&request, operator).await?);
         loop {
-            let (job, scene) = (jobs.find(id).await?, site.job_scene(id).await?);
-            let pods = job::pods_of(id, &scene);
+            let (job, snapshot) = (jobs.find(id).await?, session.job_snapshot(id).await?);
+            let pods = job::pods_of(id, &snapshot);
             if pods.iter().any(|pod| has_finished(pod)) {
                 let cause = format!("a pod of the check ended before the check began. {}", job.detail);
                 return Err(Problem::new(cause.trim_end(), "run it again; the image needs `sh` and `sleep`").into());
             }
             if job.state == JobState::Running && pods.iter().all(|pod| pod["status"]["phase"] == "Running") {
-                let member = |pod: &&Value| Member::of(site, pod, "task", text(&pod["spec"]["nodeName"]));
+                let member = |pod: &&Value| Member::of(session, pod, "task", text(&pod["spec"]["nodeName"]));
                 return Ok(pods.iter().filter_map(member).collect());
             }
             let is_placed = !pods.is_empty() && pods.iter().all(|pod| pod["spec"]["nodeName"].is_string());
@@ -141,7 +141,7 @@ impl Inspection for InPods {
     fn cluster(&self) -> health::Cluster {
         let nodes = self.members.iter().map(|member| member.node.clone()).collect();
         health::Cluster {
-            shared: self.site.settings.volume.is_some().then(|| SHARED.to_owned()),
+            shared: self.session.settings.volume.is_some().then(|| SHARED.to_owned()),
             ..health::Cluster::new(nodes)
         }
     }
@@ -149,17 +149,21 @@ impl Inspection for InPods {
     fn complaints(&self) -> Result<Vec<Complaint>, String> {
         let is_checked = |name: &String| self.members.iter().any(|member| member.node.name == *name);
         let troubled = self.status.nodes.iter().filter(|node| node.state != State::Ready && is_checked(&node.name));
-        let own: Vec<Complaint> =
+        let of_nodes: Vec<Complaint> =
             troubled.map(|node| Complaint { node: Some(node.name.clone()), text: node.detail.clone() }).collect();
-        let is_unexplained = own.is_empty() && self.status.state == State::Degraded;
-        Ok(if is_unexplained { vec![Complaint { node: None, text: self.status.stack_detail.clone() }] } else { own })
+        let is_unexplained = of_nodes.is_empty() && self.status.state == State::Degraded;
+        Ok(if is_unexplained {
+            vec![Complaint { node: None, text: self.status.stack_detail.clone() }]
+        } else {
+            of_nodes
+        })
     }
 
     async fn run(&self, round: &Round) -> Outputs {
         let runs = self.members.iter().filter(|member| round.nodes.contains(&member.node.name)).map(async |member| {
             let line = format!("INSPAN_NODE={} exec {}", member.node.name, round.script.command_line());
             let said =
-                match tokio::time::timeout(round.limit, member.link.output(&["sh", "-c", &line], tokio::io::empty()))
+                match tokio::time::timeout(round.limit, member.exec.output(&["sh", "-c", &line], tokio::io::empty()))
                     .await
                 {
                     Ok(Ok(ended)) => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),
@@ -173,16 +177,16 @@ impl Inspection for InPods {
 
     async fn hold(&self) -> Result<Hold> {
         let nodes = self.cluster().nodes;
-        let line = match self.site.stack() {
+        let line = match self.session.stack() {
             StackName::Ray => join(hold::in_ray("python", &nodes)),
             StackName::Slurm => join(hold::in_slurm(&nodes)),
             StackName::None | StackName::Kubernetes => return Ok(Hold::of_nothing(BTreeSet::new())),
         };
-        Ok(Hold::by(self.site.entrance().await?.command(&line)).await?)
+        Ok(Hold::by(self.session.login_pod().await?.command(&line)).await?)
     }
 
     async fn drained(&self) -> Result<BTreeMap<String, String>> {
-        let cordoned = self.site.api.list(&core("Node"), "", "", "spec.unschedulable=true").await?;
+        let cordoned = self.session.api.list(&core("Node"), "", "", "spec.unschedulable=true").await?;
         let entry = |node: &Value| {
             let member = self.members.iter().find(|member| member.machine == name(node));
             let reason = text(&node["metadata"]["annotations"][DRAINED_ANNOTATION]).to_owned();
@@ -198,14 +202,16 @@ impl Inspection for InPods {
             "metadata": { "annotations": { DRAINED_ANNOTATION: reason } },
             "spec": { "unschedulable": reason.is_some() },
         });
-        Ok(self.site.api.patch(&Reference::new("v1", "Node", "", machine), &patch).await?)
+        Ok(self.session.api.patch(&Reference::new("v1", "Node", "", machine), &patch).await?)
     }
 
     async fn end(self: Box<Self>) {
         let Some(id) = &self.job else { return };
-        if let Ok(Some(job)) = self.site.api.get(&Reference::new("batch/v1", "Job", self.site.namespace(), id)).await {
+        if let Ok(Some(job)) =
+            self.session.api.get(&Reference::new("batch/v1", "Job", self.session.namespace(), id)).await
+        {
             // Its pods also end by themselves.
-            let _ = self.site.api.delete(&job).await;
+            let _ = self.session.api.delete(&job).await;
         }
     }
 }

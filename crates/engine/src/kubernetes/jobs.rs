@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use inspan_core::jobs::Job;
-use inspan_core::kubernetes::health::{self, Scene};
+use inspan_core::kubernetes::health::{self, PodSnapshot};
 use inspan_core::kubernetes::item::Reference;
 use inspan_core::kubernetes::job::{self, Cursor, Order};
 use inspan_core::kubernetes::json::{merge, name};
@@ -21,31 +21,31 @@ use serde_json::{Value, json};
 
 use super::api::Answer;
 use super::secrets::with_data;
-use super::site::Site;
+use super::session::KubeSession;
 use super::survey::empty_nodes;
-use super::watch::Doubts;
+use super::watch::TroubleTimers;
 use crate::error::{Error, Result, at};
 use crate::jobs::{NO_OUTPUT, Poll, Request, Scheduler, workdir};
 use crate::local;
 use crate::operator::Operator;
 
 pub struct PodJobs {
-    site: Site,
+    session: KubeSession,
     /// By pod. One offset cannot stand for many logs, so this remembers what it has given out.
     cursors: RefCell<BTreeMap<String, Cursor>>,
-    doubts: RefCell<Doubts>,
+    timers: RefCell<TroubleTimers>,
 }
 
 impl PodJobs {
-    pub fn on(site: Site) -> Self {
-        Self { site, cursors: RefCell::default(), doubts: RefCell::default() }
+    pub fn on(session: KubeSession) -> Self {
+        Self { session, cursors: RefCell::default(), timers: RefCell::default() }
     }
 
-    pub async fn listed(site: &Site) -> Answer<Vec<Job>> {
-        let mut objects = site.api.list(&job::kind(), site.namespace(), &owned_by(site.name()), "").await?;
+    pub async fn listed(session: &KubeSession) -> Answer<Vec<Job>> {
+        let mut objects = session.api.list(&job::kind(), session.namespace(), &owned_by(session.name()), "").await?;
         objects.sort_by(|one, other| name(one).cmp(name(other)));
-        let scene = site.scene().await?;
-        Ok(objects.iter().map(|object| job::judge(object, &scene)).collect())
+        let snapshot = session.snapshot().await?;
+        Ok(objects.iter().map(|object| job::judge(object, &snapshot)).collect())
     }
 
     async fn object(&self, id: &str) -> Result<Value> {
@@ -53,18 +53,18 @@ impl PodJobs {
         if id.is_empty() || !id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
             return Err(unknown());
         }
-        let reference = Reference { kind: job::kind(), namespace: self.site.namespace().into(), name: id.into() };
-        self.site.api.get(&reference).await?.filter(|found| is_ours(found, self.site.name())).ok_or_else(unknown)
+        let reference = Reference { kind: job::kind(), namespace: self.session.namespace().into(), name: id.into() };
+        self.session.api.get(&reference).await?.filter(|found| is_ours(found, self.session.name())).ok_or_else(unknown)
     }
 
     /// The lines of all its pods that were not given out before, by their times.
-    async fn output(&self, id: &str, scene: &Scene) -> Result<Vec<u8>> {
+    async fn output(&self, id: &str, snapshot: &PodSnapshot) -> Result<Vec<u8>> {
         let (mut cursors, mut lines) = (self.cursors.borrow().clone(), Vec::new());
-        for pod in job::pods_of(id, scene).into_iter().filter(|pod| pod["status"]["phase"] != "Pending") {
+        for pod in job::pods_of(id, snapshot).into_iter().filter(|pod| pod["status"]["phase"] != "Pending") {
             let cursor = cursors.entry(name(pod).to_owned()).or_default();
             let (container, since_time) = (Some("task".to_owned()), cursor.second().and_then(|time| time.parse().ok()));
             let options = LogParams { container, since_time, timestamps: true, ..LogParams::default() };
-            let log = match self.site.api.log(self.site.namespace(), name(pod), &options).await {
+            let log = match self.session.api.log(self.session.namespace(), name(pod), &options).await {
                 // It has gone, or never began.
                 Err(error) if matches!(error.status, 400 | 404) => continue,
                 log => log?,
@@ -79,7 +79,7 @@ impl PodJobs {
 
     /// The Job comes first, so that it owns each part from the start, but stopped, so that no pod lacks a part.
     async fn create(&self, order: &Order<'_>, parts: Vec<Value>) -> Answer<()> {
-        let (api, mut job) = (&self.site.api, order.job().body);
+        let (api, mut job) = (&self.session.api, order.job().body);
         merge(&mut job, &job::stopped(Some("its submission did not finish")));
         let job = api.apply(&job, false).await?;
         let owner = json!({ "apiVersion": "batch/v1", "kind": "Job", "name": order.id, "uid": job["metadata"]["uid"] });
@@ -96,7 +96,7 @@ impl PodJobs {
 #[async_trait(?Send)]
 impl Scheduler for PodJobs {
     async fn submit(&self, request: &Request, operator: &dyn Operator) -> Result<String> {
-        let (site, settings) = (&self.site, &self.site.settings);
+        let (session, settings) = (&self.session, &self.session.settings);
         request.refuse_slurm_flags("a job here is a Kubernetes Job")?;
         let no_image = || {
             Error::usage("a job on Kubernetes needs an image", "add --image, as in --image nvcr.io/nvidia/pytorch:TAG")
@@ -105,16 +105,16 @@ impl Scheduler for PodJobs {
         let needs_up = matches!(settings.volume, Some(Volume::Claim { .. } | Volume::Nfs { .. }))
             || matches!(settings.pull, Some(Pull::Login { .. }))
             || settings.fabric != Default::default();
-        if needs_up && site.live().is_none() {
-            return Err(site.not_up().into());
+        if needs_up && session.live().is_none() {
+            return Err(session.not_up().into());
         }
         let (mut count, wanted) = (request.node_count(settings.nodes), request.gpus_per_node.or(settings.gpus));
-        let nodes = empty_nodes(&site.api).await?.filter(|_| !settings.autoscaling);
+        let nodes = empty_nodes(&session.api).await?.filter(|_| !settings.autoscaling);
         let gpus = match &nodes {
             Some(nodes) => {
                 let open = job::eligible(settings, nodes, wanted);
                 // "All" of a cluster's own machines leaves out a head that has no GPU.
-                if site.definition.cluster.target.is_machines() {
+                if session.definition.cluster.target.is_machines() {
                     count = request.node_count(open.len().max(1) as u32);
                 }
                 request.fit(open.iter().map(|node| (node.name.as_str(), node.gpus())), count, wanted, "the cluster")?
@@ -124,7 +124,7 @@ impl Scheduler for PodJobs {
         // Ids sort by age.
         let id = format!("job-{:x}{}", local::now_in_milliseconds(), local::random_hex(1)?);
         let order = Order {
-            cluster: site.name(),
+            cluster: session.name(),
             settings,
             id: &id,
             name: &request.job_name(),
@@ -150,35 +150,35 @@ impl Scheduler for PodJobs {
             counted(gpus as usize, "GPU")
         ));
         match self.create(&order, parts).await {
-            Err(error) if error.status == 404 => Err(Problem { cause: error.message, ..site.not_up() }.into()),
+            Err(error) if error.status == 404 => Err(Problem { cause: error.message, ..session.not_up() }.into()),
             created => Ok(created.map(|()| id.clone())?),
         }
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
-        Ok(Self::listed(&self.site).await?)
+        Ok(Self::listed(&self.session).await?)
     }
 
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
-        let (object, scene) = (self.object(id).await?, self.site.job_scene(id).await?);
+        let (object, snapshot) = (self.object(id).await?, self.session.job_snapshot(id).await?);
         if offset == 0 {
             self.cursors.take();
         }
-        let output = if offset == NO_OUTPUT { Vec::new() } else { self.output(id, &scene).await? };
-        Ok(Poll { job: job::judge(&object, &scene), offset: offset + output.len() as u64, output })
+        let output = if offset == NO_OUTPUT { Vec::new() } else { self.output(id, &snapshot).await? };
+        Ok(Poll { job: job::judge(&object, &snapshot), offset: offset + output.len() as u64, output })
     }
 
     async fn stop_if_stuck(&self, id: &str) -> Result<()> {
-        let (object, scene) = (self.object(id).await?, self.site.job_scene(id).await?);
-        let troubles = job::obstacles(&object, &scene);
-        if self.doubts.borrow_mut().has_certain(&troubles) {
-            self.site.api.patch(&Reference::of(&object), &job::stopped(Some(&health::describe(&troubles)))).await?;
+        let (object, snapshot) = (self.object(id).await?, self.session.job_snapshot(id).await?);
+        let troubles = job::obstacles(&object, &snapshot);
+        if self.timers.borrow_mut().has_certain(&troubles) {
+            self.session.api.patch(&Reference::of(&object), &job::stopped(Some(&health::describe(&troubles)))).await?;
         }
         Ok(())
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {
-        Ok(self.site.api.patch(&Reference::of(&self.object(id).await?), &job::stopped(Some(job::CANCELLED))).await?)
+        Ok(self.session.api.patch(&Reference::of(&self.object(id).await?), &job::stopped(Some(job::CANCELLED))).await?)
     }
 }
 

@@ -14,7 +14,7 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::api::Api;
 use super::jobs::PodJobs;
-use super::site::Site;
+use super::session::KubeSession;
 use super::{Source, kubeconfig};
 use crate::error::Result;
 use crate::gate::{Gate, Input};
@@ -80,7 +80,7 @@ impl ApiServer {
             ..Settings::new("default", definition.cluster.target.node_count() as u32)
         };
         let api = Api::new(client, Source::default())?;
-        Ok(Box::new(PodJobs::on(Site { definition: definition.clone(), settings, api, record: None })))
+        Ok(Box::new(PodJobs::on(KubeSession { definition: definition.clone(), settings, api, record: None })))
     }
 }
 

@@ -41,7 +41,7 @@ pub(super) fn read(source: &Source) -> Result<Kubeconfig> {
         )
     })?;
     let wanted = source.context.clone().or(config.current_context.clone()).unwrap_or_default();
-    let names: Vec<&str> = config.contexts.iter().map(|own| own.name.as_str()).collect();
+    let names: Vec<&str> = config.contexts.iter().map(|context| context.name.as_str()).collect();
     if !names.contains(&wanted.as_str()) {
         let fix = match nearest(&wanted, names.iter().copied()) {
             Some(name) => format!("did you mean `{name}`?"),
@@ -64,11 +64,11 @@ pub(super) async fn settings(config: Kubeconfig) -> Result<kube::Config, Problem
 /// Only the cluster's own context, with its namespace.
 pub(super) fn excerpt(source: &Source, namespace: &str) -> Result<String> {
     let mut config = read(source)?;
-    config.contexts.retain(|own| Some(&own.name) == config.current_context.as_ref());
-    if let Some(context) = config.contexts.first_mut().and_then(|own| own.context.as_mut()) {
+    config.contexts.retain(|context| Some(&context.name) == config.current_context.as_ref());
+    if let Some(context) = config.contexts.first_mut().and_then(|named| named.context.as_mut()) {
         context.namespace = Some(namespace.to_owned());
-        config.clusters.retain(|own| own.name == context.cluster);
-        config.auth_infos.retain(|own| Some(&own.name) == context.user.as_ref());
+        config.clusters.retain(|cluster| cluster.name == context.cluster);
+        config.auth_infos.retain(|user| Some(&user.name) == context.user.as_ref());
     }
     Ok(to_yaml(&json!(config)))
 }

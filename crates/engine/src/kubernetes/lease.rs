@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::api::{Answer, Api};
-use super::site::Site;
+use super::session::KubeSession;
 use crate::error::Result;
 use crate::local;
 use crate::operator::Operator;
@@ -28,7 +28,7 @@ pub struct Lease {
     is_held: bool,
 }
 
-impl Site {
+impl KubeSession {
     /// Refused if another has it, or has changed the record that the plan was made from.
     pub async fn lease(&self, operator: &dyn Operator) -> Result<Lease> {
         let reference =

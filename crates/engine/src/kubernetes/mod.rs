@@ -5,7 +5,7 @@
 
 mod access;
 mod api;
-mod draft;
+pub(crate) mod exec;
 mod helm;
 mod helper;
 mod identity;
@@ -15,10 +15,10 @@ mod jobs;
 pub(crate) mod k3s;
 mod kubeconfig;
 mod lease;
-pub(crate) mod link;
+mod planning;
 mod removal;
 mod secrets;
-mod site;
+mod session;
 mod stack;
 mod status;
 mod supplied;
@@ -40,10 +40,10 @@ use inspan_core::status::{State, Status};
 
 use self::access::Pods;
 use self::api::Api;
+pub use self::exec::relay;
 use self::jobs::PodJobs;
 pub use self::kubeconfig::{Source, save as save_kubeconfig};
-pub use self::link::relay;
-use self::site::Site;
+use self::session::KubeSession;
 use crate::access::Access;
 use crate::backend::{Backend, Rendered};
 use crate::check::{self, Inspection};
@@ -72,36 +72,36 @@ impl<'a> OnKubernetes<'a> {
     /// `up`, for a caller that holds the cluster's local lock.
     pub(crate) async fn converge(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
         let store = Store::of(&self.definition.cluster.name)?;
-        let mut site = self.site().await?;
-        let draft = site.draft(consent).await?;
-        if let Some(problem) = draft.missing_secret {
+        let mut session = self.session().await?;
+        let plan = session.plan_up(consent).await?;
+        if let Some(problem) = plan.missing_secret {
             return Err(Error::Usage(problem));
         }
-        consent.covers(&draft.preview)?;
-        draft.preview.warnings.iter().for_each(|warning| operator.warn(warning));
-        operator.ask(&draft.preview)?;
+        consent.covers(&plan.preview)?;
+        plan.preview.warnings.iter().for_each(|warning| operator.warn(warning));
+        operator.ask(&plan.preview)?;
 
-        site.make_namespace(&draft).await?;
-        let lease = site.lease(operator).await?;
-        identity::remember(&site.api.source, &store.path("")).await?;
+        session.make_namespace(&plan).await?;
+        let lease = session.lease(operator).await?;
+        identity::remember(&session.api.source, &store.path("")).await?;
         store.save(&Saved::new(self.definition, State::Installing, Vec::new()))?;
-        let status = lease.hold(site.up(draft, operator)).await?;
+        let status = lease.hold(session.up(plan, operator)).await?;
         store.set_state(status.state)?;
         Ok(status)
     }
 
     /// `down`, for a caller that holds that lock and keeps the local state.
     pub(crate) async fn take_down(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        let mut site = self.site().await?;
-        let plan = site.plan_down(consent).await?;
+        let mut session = self.session().await?;
+        let plan = session.plan_down(consent).await?;
         consent.covers(&plan.preview)?;
         operator.ask(&plan.preview)?;
-        site.lease(operator).await?.hold(site.down(plan, operator)).await
+        session.lease(operator).await?.hold(session.down(plan, operator)).await
     }
 
-    async fn site(&self) -> Result<Site> {
+    async fn session(&self) -> Result<KubeSession> {
         let source = self.pinned_source(&Store::of(&self.definition.cluster.name)?).await?;
-        Site::reach(self.definition, &self.settings, Api::connect(&source).await?).await
+        KubeSession::reach(self.definition, &self.settings, Api::connect(&source).await?).await
     }
 
     /// Whether the live cluster of this name is this one. `None` if there is none.
@@ -114,7 +114,7 @@ impl<'a> OnKubernetes<'a> {
 #[async_trait(?Send)]
 impl Backend for OnKubernetes<'_> {
     async fn plan(&self, consent: Consent, _operator: &dyn Operator) -> Result<Preview> {
-        Ok(self.site().await?.draft(consent).await?.preview)
+        Ok(self.session().await?.plan_up(consent).await?.preview)
     }
 
     async fn up(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
@@ -128,7 +128,7 @@ impl Backend for OnKubernetes<'_> {
     }
 
     async fn status(&self) -> Result<Status> {
-        let status = self.site().await?.status().await?;
+        let status = self.session().await?.status().await?;
         let store = Store::of(&status.name)?;
         if let Some(_lock) = store.try_lock().await?.filter(|_| self.definition.remembered) {
             store.set_state(status.state)?;
@@ -148,31 +148,31 @@ impl Backend for OnKubernetes<'_> {
     }
 
     async fn access(&self) -> Result<Box<dyn Access>> {
-        Ok(Box::new(Pods::of(self.site().await?).await?))
+        Ok(Box::new(Pods::of(self.session().await?).await?))
     }
 
     async fn volume(&self) -> Result<Box<dyn Access>> {
-        Ok(Box::new(Pods::none(self.site().await?)))
+        Ok(Box::new(Pods::none(self.session().await?)))
     }
 
     async fn scheduler(&self) -> Result<Box<dyn Scheduler>> {
-        let site = self.site().await?;
-        match site.stack() {
-            StackName::None | StackName::Kubernetes => Ok(Box::new(PodJobs::on(site))),
-            StackName::Ray | StackName::Slurm => Ok(Box::new(site.stack_scheduler().await?)),
+        let session = self.session().await?;
+        match session.stack() {
+            StackName::None | StackName::Kubernetes => Ok(Box::new(PodJobs::on(session))),
+            StackName::Ray | StackName::Slurm => Ok(Box::new(session.stack_scheduler().await?)),
         }
     }
 
     async fn tunnel(&self) -> Result<Box<dyn Destination>> {
-        self.site().await?.tunnel().await
+        self.session().await?.tunnel().await
     }
 
     async fn kubeconfig(&self) -> Result<String> {
-        kubeconfig::excerpt(&self.site().await?.api.source, &self.settings.namespace)
+        kubeconfig::excerpt(&self.session().await?.api.source, &self.settings.namespace)
     }
 
     async fn inspect(&self, options: &check::Options, operator: &dyn Operator) -> Result<Box<dyn Inspection>> {
-        Ok(Box::new(inspection::InPods::take(self.site().await?, options, operator).await?))
+        Ok(Box::new(inspection::InPods::take(self.session().await?, options, operator).await?))
     }
 
     fn render(&self) -> Result<Vec<Rendered>> {

@@ -18,14 +18,14 @@ use serde_json::Value;
 
 use super::api::{Answer, if_allowed};
 use super::helm::Helm;
-use super::site::{Site, core};
+use super::session::{KubeSession, core};
 use super::up::{announce, step};
 use crate::error::Result;
 use crate::operator::{Consent, Operator};
 
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
-impl Site {
+impl KubeSession {
     pub async fn removal(&self, unwanted: &[Entry], consent: Consent) -> Answer<Removal> {
         let mut users = Vec::new();
         for kind in unwanted.iter().flat_map(|entry| &entry.serves).collect::<BTreeSet<_>>() {
@@ -95,7 +95,7 @@ impl Site {
             if !operator.step(change, work).await? {
                 operator.warn(format!("{} stays, since it is or holds someone else's", entry.reference));
             }
-            record.entries.retain(|own| own.reference != entry.reference);
+            record.entries.retain(|kept| kept.reference != entry.reference);
             self.save(record).await?;
         }
         Ok(())
@@ -113,7 +113,7 @@ impl Site {
     }
 
     async fn pods_gone(&self, matters: impl Fn(&Value) -> bool) -> Result<(), Problem> {
-        until("a pod", async || Ok(!self.scene().await?.pods.iter().any(&matters))).await
+        until("a pod", async || Ok(!self.snapshot().await?.pods.iter().any(&matters))).await
     }
 
     /// False also where that cannot be made sure of.
@@ -139,7 +139,7 @@ impl Site {
 async fn until(what: &str, mut is_gone: impl AsyncFnMut() -> Answer<bool>) -> Result<(), Problem> {
     let start = Instant::now();
     while !is_gone().await? {
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > TIMEOUT {
             let fix = "see with `kubectl describe` what holds it, such as a pod, a finalizer or a dead node; then run this again";
             return Err(Problem::new(format!("{what} is still there after five minutes"), fix));
         }

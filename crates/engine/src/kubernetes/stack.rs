@@ -5,7 +5,7 @@ use inspan_core::jobs::queue::SlurmNode;
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, ray, unfinished};
 use inspan_core::kubernetes::blueprint::Group;
-use inspan_core::kubernetes::health::{self, Scene};
+use inspan_core::kubernetes::health::{self, PodSnapshot};
 use inspan_core::kubernetes::json::text;
 use inspan_core::kubernetes::{PROVE_RAY, PROVE_SLURM, RAY_TOKEN_FILE, SEE_CUDA, SHARED, job};
 use inspan_core::problem::Problem;
@@ -16,7 +16,7 @@ use tokio::net::TcpStream;
 
 use super::api::Answer;
 use super::jobs::PodJobs;
-use super::site::Site;
+use super::session::KubeSession;
 use crate::error::{Error, Result};
 use crate::gate::{Failure, Gate, Input};
 use crate::jobs::desk::{Desk, Folder};
@@ -26,22 +26,22 @@ use crate::operator::Operator;
 use crate::tunnel::{Destination, Introduction};
 
 pub struct StackScheduler {
-    site: Site,
+    session: KubeSession,
     desk: Desk,
 }
 
-struct RayTunnel(Site);
+struct RayTunnel(KubeSession);
 
-impl Site {
+impl KubeSession {
     fn dashboard(&self) -> Dashboard {
         let token_file = if self.definition.cluster.ray.uses_token() { RAY_TOKEN_FILE } else { "/dev/null" };
         Dashboard { address: DASHBOARD.to_owned(), token_file: token_file.to_owned() }
     }
 
     async fn desk(&self) -> Result<Desk> {
-        let (gate, name) = (Gate::Pod(self.entrance().await?.into()), self.name());
-        let (shared, own) = (format!("{SHARED}/inspan-$USER/{name}"), format!("~/inspan/{name}"));
-        let candidates = [shared.as_str(), &own];
+        let (gate, name) = (Gate::Pod(self.login_pod().await?.into()), self.name());
+        let (shared, home) = (format!("{SHARED}/inspan-$USER/{name}"), format!("~/inspan/{name}"));
+        let candidates = [shared.as_str(), &home];
         let mut folder = Folder::locate(&gate, &candidates[usize::from(self.settings.volume.is_none())..]).await?;
         // What a claim is made of says nothing about who shares it.
         folder.unshared = (!folder.path.starts_with(SHARED)).then(|| "it is in the pod".to_owned());
@@ -52,7 +52,7 @@ impl Site {
     }
 
     pub async fn stack_scheduler(self) -> Result<StackScheduler> {
-        Ok(StackScheduler { desk: self.desk().await?, site: self })
+        Ok(StackScheduler { desk: self.desk().await?, session: self })
     }
 
     pub async fn slurm_nodes(&self) -> Result<Vec<SlurmNode>> {
@@ -70,27 +70,28 @@ impl Site {
         match PodJobs::listed(self).await {
             // Ray and Slurm need no right to Jobs, and pods show any that an earlier `stack: none` left.
             Err(error) if error.status == 403 && matches!(self.stack(), StackName::Ray | StackName::Slurm) => {
-                Ok(job::with_live_pods(&self.scene().await?))
+                Ok(job::with_live_pods(&self.snapshot().await?))
             }
             jobs => jobs.map(unfinished),
         }
     }
 
     async fn stack_jobs(&self) -> Result<Vec<String>> {
-        let (scene, is_ray) = (self.scene().await?, self.stack() == StackName::Ray);
+        let (snapshot, is_ray) = (self.snapshot().await?, self.stack() == StackName::Ray);
         let groups = self.live().into_iter().flat_map(|record| &record.groups);
         // Ray's jobs end with its head. Slurm's go on in the workers.
         let holders = groups.filter(|group| group.works && (group.is_entrance || !is_ray));
-        if !holders.flat_map(|group| scene.members(group)).any(|pod| pod["status"]["phase"] == "Running") {
+        if !holders.flat_map(|group| snapshot.members(group)).any(|pod| pod["status"]["phase"] == "Running") {
             return Ok(Vec::new());
         }
         let ledger = self.desk().await?.ledger().await?;
         Ok(if is_ray { ray::unfinished(ledger.ray_jobs()) } else { unfinished(ledger.jobs()) })
     }
 
-    pub async fn prove(&self, groups: &[Group], scene: &Scene) -> Result<(), Problem> {
-        let gate = Gate::Pod(self.entrance_in(scene).ok_or_else(|| self.no_entrance())?.into());
-        let pods: Vec<_> = groups.iter().filter(|group| group.works).flat_map(|group| scene.members(group)).collect();
+    pub async fn prove(&self, groups: &[Group], snapshot: &PodSnapshot) -> Result<(), Problem> {
+        let gate = Gate::Pod(self.login_pod_in(snapshot).ok_or_else(|| self.no_login_pod())?.into());
+        let pods: Vec<_> =
+            groups.iter().filter(|group| group.works).flat_map(|group| snapshot.members(group)).collect();
         let (script, arguments): (_, Vec<String>) = if self.stack() == StackName::Ray {
             let expected = pods.iter().map(|pod| format!("{}={}", text(&pod["status"]["podIP"]), health::gpus(pod)));
             (PROVE_RAY, [PROOF.to_owned()].into_iter().chain(expected).collect())
@@ -136,21 +137,21 @@ async fn run_proof(gate: &Gate, script: &str, arguments: Vec<String>) -> Result<
 #[async_trait(?Send)]
 impl Scheduler for StackScheduler {
     async fn submit(&self, request: &Request, operator: &dyn Operator) -> Result<String> {
-        let (site, desk) = (&self.site, &self.desk);
+        let (session, desk) = (&self.session, &self.desk);
         if let Some(dashboard) = desk.ray.get() {
             request.refuse_slurm_flags("the stack is `ray`")?;
-            let nodes = site.scene().await?.nodes(site.live().map_or(&[], |record| &record.groups));
+            let nodes = session.snapshot().await?.nodes(session.live().map_or(&[], |record| &record.groups));
             let mut nodes: Vec<(&str, u32)> = nodes.iter().map(|node| (node.name.as_str(), node.gpus as u32)).collect();
             // A head without GPUs takes no tasks, and comes first.
-            nodes.drain(..nodes.len().saturating_sub(site.settings.nodes as usize));
+            nodes.drain(..nodes.len().saturating_sub(session.settings.nodes as usize));
             return dashboard.submit(desk, request, &nodes).await;
         }
         if desk.folder.unshared.is_some() {
             let fix = "give the cluster a `volume` that root can write, or use sbatch through `inspan ssh`";
-            return Err(Error::usage("the pods share no folder where a job's log can go", fix));
+            return Err(Error::usage("the cluster has no writable shared volume for a job's log", fix));
         }
         let order = slurm::order(desk, request, &request.placement, 1, None).await?;
-        slurm::submit(desk, request, &order, &self.site.definition.cluster.check, operator).await
+        slurm::submit(desk, request, &order, &self.session.definition.cluster.check, operator).await
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
@@ -160,7 +161,7 @@ impl Scheduler for StackScheduler {
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
         match self.desk.poll(id, offset).await {
             // The pod may have been replaced by one of another name.
-            Err(Error::Problems(_)) => self.site.desk().await?.poll(id, offset).await,
+            Err(Error::Problems(_)) => self.session.desk().await?.poll(id, offset).await,
             poll => poll,
         }
     }
@@ -173,9 +174,10 @@ impl Scheduler for StackScheduler {
 impl RayTunnel {
     /// Found anew each time, since a head that is replaced has another name.
     async fn through_the_head(&self) -> Result<DashboardTunnel, Problem> {
-        let site = &self.0;
-        let gate = Gate::Pod(site.entrance_in(&site.scene().await?).ok_or_else(|| site.no_entrance())?.into());
-        Ok(DashboardTunnel { cluster: site.name().to_owned(), gate, dashboard: site.dashboard() })
+        let session = &self.0;
+        let gate =
+            Gate::Pod(session.login_pod_in(&session.snapshot().await?).ok_or_else(|| session.no_login_pod())?.into());
+        Ok(DashboardTunnel { cluster: session.name().to_owned(), gate, dashboard: session.dashboard() })
     }
 }
 

@@ -5,12 +5,12 @@ use inspan_core::kubernetes::status::Observed;
 use inspan_core::spec::{Choice, StackName};
 use inspan_core::status::{State, Status};
 
-use super::site::Site;
+use super::session::KubeSession;
 use super::survey::empty_nodes;
 use super::watch;
 use crate::error::Result;
 
-impl Site {
+impl KubeSession {
     pub async fn status(&self) -> Result<Status> {
         let cluster = &self.definition.cluster;
         let Some(record) = self.live() else {
@@ -27,10 +27,10 @@ impl Site {
     }
 
     async fn observe_pods(&self, record: &Record) -> Result<Observed> {
-        let scene = self.scene().await?;
-        let health = scene.judge(&record.groups);
+        let snapshot = self.snapshot().await?;
+        let health = snapshot.judge(&record.groups);
         let mut observed =
-            Observed { nodes: scene.nodes(&record.groups), trouble: None, is_starting: !health.is_ready() };
+            Observed { nodes: snapshot.nodes(&record.groups), trouble: None, is_starting: !health.is_ready() };
         if !health.troubles.is_empty() {
             observed.trouble = Some(watch::explain(&self.api, self.namespace(), &health.troubles).await);
         } else if health.is_ready() && record.state == State::Ready && self.stack() == StackName::Slurm {

@@ -25,36 +25,36 @@ const DRIVER_TIME: Duration = Duration::from_secs(20 * 60);
 
 impl OnKubernetes<'_> {
     pub(crate) async fn answers(&self) -> bool {
-        self.site().await.is_ok()
+        self.session().await.is_ok()
     }
 
     /// What would end with the cluster.
     pub(crate) async fn work(&self) -> Work {
-        let Ok(site) = self.site().await else { return Work::Unknown("the cluster does not answer".to_owned()) };
-        site.work().await
+        let Ok(session) = self.session().await else { return Work::Unknown("the cluster does not answer".to_owned()) };
+        session.work().await
     }
 
     /// `None` while nothing is installed.
     pub(crate) async fn installed_status(&self) -> Result<Option<Status>> {
-        let site = self.site().await?;
-        Ok(if site.live().is_some() { Some(site.status().await?) } else { None })
+        let session = self.session().await?;
+        Ok(if session.live().is_some() { Some(session.status().await?) } else { None })
     }
 
     /// With `nodes_change`, the request is not held against the nodes that are there now.
     pub(crate) async fn forecast(&self, consent: Consent, nodes_change: bool) -> Result<KubePlan> {
-        let mut site = self.site().await?;
-        site.settings.autoscaling |= nodes_change;
-        let mut draft = site.draft(consent).await?;
+        let mut session = self.session().await?;
+        session.settings.autoscaling |= nodes_change;
+        let mut plan = session.plan_up(consent).await?;
         if nodes_change {
-            draft.preview.warnings.clear();
+            plan.preview.warnings.clear();
         }
-        Ok(draft)
+        Ok(plan)
     }
 
     /// For a cluster that does not exist yet, so that what this machine lacks shows before anything is paid for.
     pub(crate) async fn forecast_from_nothing(&self) -> Result<KubePlan> {
         let cluster = &self.definition.cluster;
-        let items = blueprint::draw(cluster, &self.settings, &Shapes::assumed().under(&self.settings)).items;
+        let items = blueprint::desired_objects(cluster, &self.settings, &Shapes::assumed().under(&self.settings)).items;
         if items.iter().any(|item| matches!(item, Item::Release(_))) {
             local::output(Command::new("helm").arg("version"), "install Helm 3.8 or later").await?;
         }

@@ -10,7 +10,7 @@ use inspan_core::spec::StackName;
 use serde_json::{Value, json};
 
 use super::api::{Answer, Api, if_allowed};
-use super::site::{Site, core};
+use super::session::{KubeSession, core};
 
 /// As if they ran nothing.
 pub async fn empty_nodes(api: &Api) -> Answer<Option<Vec<Node>>> {
@@ -18,7 +18,7 @@ pub async fn empty_nodes(api: &Api) -> Answer<Option<Vec<Node>>> {
     Ok(nodes.map(|nodes| nodes.iter().map(|node| Node::read(node, &[])).collect()))
 }
 
-impl Site {
+impl KubeSession {
     async fn everywhere(&self, api_version: &str, kind: &str, fields: &str) -> Answer<Option<Vec<Value>>> {
         if_allowed(self.api.list(&Kind::new(api_version, kind), "", "", fields).await)
     }

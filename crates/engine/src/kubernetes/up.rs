@@ -1,4 +1,4 @@
-//! Carries a draft out in order, and waits until the stack has proved itself.
+//! Carries a plan out in order, and waits until the stack has proved itself.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ use inspan_core::status::{State, Status};
 use serde_json::Value;
 
 use super::helm::Helm;
-use super::site::Site;
+use super::session::KubeSession;
 use super::{secrets, watch};
 use crate::error::Result;
 use crate::operator::Operator;
@@ -42,7 +42,7 @@ pub async fn step<T>(
     if let Some(change) = change { operator.step(change, work).await } else { work.await }
 }
 
-impl Site {
+impl KubeSession {
     /// Before the other steps, since the record and the lease live in it.
     pub async fn make_namespace(&self, plan: &KubePlan) -> Result<()> {
         let namespace = Object::namespace(self.namespace()).owned_by(self.name());
@@ -53,10 +53,10 @@ impl Site {
     }
 
     /// Once anything has changed, a failure is a `degraded` status and no error.
-    pub async fn up(&mut self, draft: KubePlan, operator: &dyn Operator) -> Result<Status> {
+    pub async fn up(&mut self, plan: KubePlan, operator: &dyn Operator) -> Result<Status> {
         let mut record = self.record_or_new();
-        announce(&draft.preview, operator);
-        let outcome = self.converge(&mut record, draft, operator).await;
+        announce(&plan.preview, operator);
+        let outcome = self.converge(&mut record, plan, operator).await;
         (record.state, record.detail) = match outcome {
             Ok(()) => (State::Ready, String::new()),
             Err(Problem { cause, fix }) if fix.is_empty() => (State::Degraded, cause),
@@ -66,25 +66,26 @@ impl Site {
         self.status().await
     }
 
-    async fn converge(&mut self, record: &mut Record, draft: KubePlan, operator: &dyn Operator) -> Result<(), Problem> {
+    async fn converge(&mut self, record: &mut Record, plan: KubePlan, operator: &dyn Operator) -> Result<(), Problem> {
         // First, so that a stack that the file dropped frees its nodes.
         let dropped: Vec<_> = record
             .groups
             .iter()
-            .filter(|old| !draft.groups.iter().any(|new| new.selector == old.selector))
+            .filter(|old| !plan.groups.iter().any(|new| new.selector == old.selector))
             .cloned()
             .collect();
-        let (claims, rest): (Vec<_>, Vec<_>) = draft.removal.steps.into_iter().partition(|(own, _)| own.data.is_some());
+        let (claims, rest): (Vec<_>, Vec<_>) =
+            plan.removal.steps.into_iter().partition(|(entry, _)| entry.data.is_some());
         self.remove(record, &rest, &dropped, operator).await?;
-        draft.steps.iter().filter_map(|(item, _)| Entry::of(item)).for_each(|entry| record.claim(entry));
+        plan.steps.iter().filter_map(|(item, _)| Entry::of(item)).for_each(|entry| record.claim(entry));
         record.stack = self.definition.cluster.stack.word().to_owned();
-        (record.groups, record.detected) = (draft.groups, draft.detected);
-        if !draft.preview.changes.is_empty() {
+        (record.groups, record.detected) = (plan.groups, plan.detected);
+        if !plan.preview.changes.is_empty() {
             (record.state, record.detail) = (State::Installing, String::new());
         }
         self.save(record).await?;
 
-        for (item, change) in &draft.steps {
+        for (item, change) in &plan.steps {
             let work = async {
                 if let Some(change) = change {
                     self.send(item).await.map_err(|problem| problem.on(&change.resource))?;
@@ -104,9 +105,9 @@ impl Site {
                 watch::stack(self, &record.groups, operator).await.map(Some)
             }
         };
-        if let Some(scene) = step(draft.restart.as_ref(), operator, pods).await? {
+        if let Some(snapshot) = step(plan.restart.as_ref(), operator, pods).await? {
             operator.stage("Running a task on every node");
-            self.prove(&record.groups, &scene).await?;
+            self.prove(&record.groups, &snapshot).await?;
         }
         // Last, since a claim stays for as long as a pod of the earlier template has it.
         self.remove(record, &claims, &dropped, operator).await
@@ -146,7 +147,7 @@ impl Site {
         Ok(objects
             .iter()
             .map(Reference::of)
-            .filter(|own| own.kind.is("Deployment") || own.kind.is("DaemonSet"))
+            .filter(|object| object.kind.is("Deployment") || object.kind.is("DaemonSet"))
             .collect())
     }
 }

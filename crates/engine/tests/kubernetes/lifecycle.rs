@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::fake::FakeApi;
 use super::{Listener, jobs, session, two_nodes, with_namespace};
-use crate::kubernetes::site::core;
+use crate::kubernetes::session::core;
 use crate::operator::Consent;
 
 const TARGET: &str = "nodes: 2, volume: {size: 1Gi}";
@@ -22,7 +22,7 @@ fn with_storage() -> FakeApi {
 
 async fn up(fake: &FakeApi, operator: &Listener) -> (Preview, Status) {
     let mut session = session(fake, TARGET, "stack: none").await;
-    let plan = session.draft(Consent::default()).await.unwrap();
+    let plan = session.plan_up(Consent::default()).await.unwrap();
     assert_eq!(fake.take_writes(), [], "a plan only reads");
     session.make_namespace(&plan).await.unwrap();
     (plan.preview.clone(), session.lease(operator).await.unwrap().hold(session.up(plan, operator)).await.unwrap())
@@ -62,7 +62,7 @@ async fn up_and_down_report_their_steps_and_leave_nothing() {
 async fn a_step_that_is_refused_fails_at_once_and_frees_the_lease() {
     let (fake, operator) = (with_storage(), Listener::default());
     let mut session = session(&fake, TARGET, "stack: none").await;
-    let plan = session.draft(Consent::default()).await.unwrap();
+    let plan = session.plan_up(Consent::default()).await.unwrap();
     session.make_namespace(&plan).await.unwrap();
     fake.fail("PATCH", "/persistentvolumeclaims", 422);
     let start = tokio::time::Instant::now();

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use self::fake::FakeApi;
 use super::api::Api;
-use super::site::Site;
+use super::session::KubeSession;
 use super::{OnKubernetes, Source};
 use crate::operator::Operator;
 use crate::store::Definition;
@@ -54,10 +54,10 @@ fn backend(definition: &Definition) -> OnKubernetes<'_> {
     OnKubernetes::existing(definition, target)
 }
 
-pub(crate) async fn session(fake: &FakeApi, target: &str, rest: &str) -> Site {
+pub(crate) async fn session(fake: &FakeApi, target: &str, rest: &str) -> KubeSession {
     let definition = definition(Path::new("/"), target, rest);
     let api = Api::over(fake.client(), Source::default(), "the fake".to_owned());
-    Site::reach(&definition, &backend(&definition).settings, api).await.unwrap()
+    KubeSession::reach(&definition, &backend(&definition).settings, api).await.unwrap()
 }
 
 /// Two ready nodes with two GPUs each.

@@ -11,7 +11,7 @@ pub(crate) fn checked<T>(
     written: &Option<At<String>>,
     read: impl Fn(&str) -> Result<T, Problem>,
 ) -> Result<Option<T>, Fault> {
-    written.as_ref().map(|own| required(own, read)).transpose()
+    written.as_ref().map(|value| required(value, read)).transpose()
 }
 
 pub(super) fn required<T>(written: &At<String>, read: impl Fn(&str) -> Result<T, Problem>) -> Result<T, Fault> {

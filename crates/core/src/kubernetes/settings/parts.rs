@@ -150,8 +150,8 @@ pub(crate) fn volume(written: &Option<At<VolumeSection>>, stack: StackName) -> R
         (None, None, class) => Volume::Claim { size, class },
         (Some(claim), None, None) => Volume::Existing(claim),
         (None, Some((server, path)), None) => {
-            let own = each(&section.mount_options, names::plain)?;
-            let options = if section.mount_options.is_some() { own } else { NFS_OPTIONS.map(Into::into).into() };
+            let written = each(&section.mount_options, names::plain)?;
+            let options = if section.mount_options.is_some() { written } else { NFS_OPTIONS.map(Into::into).into() };
             Volume::Nfs { server, path, size, options }
         }
         _ => return Err(written.refuse("a volume has one source", "keep one of `storage_class`, `claim` and `nfs`")),
@@ -185,17 +185,17 @@ pub(crate) fn charts(
             let fix = format!("{}the charts are {}", guess.unwrap_or_default(), known.join(", "));
             return Err(section.refuse(format!("inspan installs no chart `{name}`"), fix));
         }
-        let own = &section.value;
-        let mut places = own.location.iter().chain(&own.repository);
+        let chart = &section.value;
+        let mut places = chart.location.iter().chain(&chart.repository);
         if let Some(place) = places.find(|place| place.value.split('/').nth(2).is_some_and(|host| host.contains('@'))) {
             return Err(place.refuse("the address holds a login", "remove it, and use `helm registry login`"));
         }
         let chart = ChartOverride {
-            location: checked(&own.location, names::plain)?,
-            repository: checked(&own.repository, names::plain)?,
-            version: checked(&own.version, names::plain)?,
-            values: own.values.clone().map(Value::Object).unwrap_or_default(),
-            present: own.install == Some(false),
+            location: checked(&chart.location, names::plain)?,
+            repository: checked(&chart.repository, names::plain)?,
+            version: checked(&chart.version, names::plain)?,
+            values: chart.values.clone().map(Value::Object).unwrap_or_default(),
+            present: chart.install == Some(false),
         };
         Ok((name.clone(), chart))
     };

@@ -18,7 +18,7 @@ const RELAY: &str = "pod-exec";
 const BUFFER_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
-pub struct Link {
+pub struct PodExec {
     api: Api,
     address: Address,
 }
@@ -37,15 +37,15 @@ pub struct Ended {
     pub stderr: Vec<u8>,
 }
 
-/// Runs a line of shell in the pod that [`Link::command`] named, on this process's own input and output.
+/// Runs a line of shell in the pod that [`PodExec::command`] named, on this process's own input and output.
 pub async fn relay(address: &str, line: &str) -> Result<u8> {
     let refusal = |_| Error::usage(format!("`{RELAY}` is only for inspan's own use"), "use `inspan ssh`");
     let address: Address = serde_json::from_str(address).map_err(refusal)?;
-    let link = Link { api: Api::connect(&address.source).await?, address };
-    Ok(link.attach(&["sh", "-c", line], false).await?)
+    let exec = PodExec { api: Api::connect(&address.source).await?, address };
+    Ok(exec.attach(&["sh", "-c", line], false).await?)
 }
 
-impl Link {
+impl PodExec {
     pub(super) fn to(api: &Api, pod: &Value, container: &str) -> Self {
         let (source, namespace) = (api.source.clone(), text(&pod["metadata"]["namespace"]).to_owned());
         Self {

@@ -15,20 +15,20 @@ use serde_json::json;
 use super::api::{Answer, if_allowed};
 use super::helm::Helm;
 use super::secrets;
-use super::site::Site;
+use super::session::KubeSession;
 use crate::error::{Error, Result};
 use crate::operator::Consent;
 use crate::packages;
 
-impl Site {
-    pub async fn draft(&self, consent: Consent) -> Result<KubePlan> {
+impl KubeSession {
+    pub async fn plan_up(&self, consent: Consent) -> Result<KubePlan> {
         let (cluster, settings) = (&self.definition.cluster, &self.settings);
         let record = self.record_or_new();
         let survey = self.survey().await?;
         let detected =
             survey.nodes.as_ref().map(|nodes| Shapes::detect(settings, nodes, self.live().and(record.detected)));
         let mut blueprint =
-            blueprint::draw(cluster, settings, &detected.unwrap_or_else(Shapes::assumed).under(settings));
+            blueprint::desired_objects(cluster, settings, &detected.unwrap_or_else(Shapes::assumed).under(settings));
         self.installed(&blueprint.items).await?.settle(&mut blueprint.items, &record);
         let items = self.expand(&blueprint.items).await?;
 
@@ -41,7 +41,7 @@ impl Site {
         let missing_secret = secrets::first_missing(&self.definition, to_send);
 
         plan.prune(self.removal(&plan.unwanted(&record), consent).await?);
-        if plan::ends_pods(&record.groups, &plan.groups, &self.scene().await?.pods) {
+        if plan::ends_pods(&record.groups, &plan.groups, &self.snapshot().await?.pods) {
             plan.end_pods(self.namespace(), &self.work().await);
         }
         Ok(KubePlan { detected, missing_secret, ..plan })
@@ -52,9 +52,8 @@ impl Site {
         let mut expanded = Vec::new();
         for item in items {
             match item {
-                Item::Manifest(manifest) => {
-                    expanded.extend(self.fetch(manifest).await?.into_iter().map(|own| own.owned_by(self.name()).into()))
-                }
+                Item::Manifest(manifest) => expanded
+                    .extend(self.fetch(manifest).await?.into_iter().map(|object| object.owned_by(self.name()).into())),
                 other => expanded.push(other.clone()),
             }
         }
@@ -123,8 +122,8 @@ impl Site {
             Ok(deployed) => deployed,
         };
         let mut missing = Vec::new();
-        for own in deployed.iter().flat_map(|deployed| &deployed.objects).map(Reference::of) {
-            missing.extend(if_allowed(self.api.get(&own).await)?.is_some_and(|found| found.is_none()).then_some(own));
+        for part in deployed.iter().flat_map(|deployed| &deployed.objects).map(Reference::of) {
+            missing.extend(if_allowed(self.api.get(&part).await)?.is_some_and(|found| found.is_none()).then_some(part));
         }
         Ok(plan::release_change(release, deployed.as_ref(), &missing).map_or(DryRun::Same, DryRun::Differs))
     }

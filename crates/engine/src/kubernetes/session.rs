@@ -1,6 +1,6 @@
 //! A cluster on Kubernetes once its API server has answered: the record that it keeps, and its pods.
 
-use inspan_core::kubernetes::health::{self, Scene};
+use inspan_core::kubernetes::health::{self, PodSnapshot};
 use inspan_core::kubernetes::item::Kind;
 use inspan_core::kubernetes::plan::is_ours;
 use inspan_core::kubernetes::planner::foreign;
@@ -11,13 +11,13 @@ use inspan_core::spec::{Choice, StackName};
 use inspan_core::status::State;
 
 use super::api::{Answer, Api};
-use super::link::Link;
+use super::exec::PodExec;
 use super::watch;
 use crate::error::Result;
 use crate::store::Definition;
 
 #[derive(Clone)]
-pub struct Site {
+pub struct KubeSession {
     pub definition: Definition,
     pub settings: Settings,
     pub api: Api,
@@ -29,7 +29,7 @@ pub fn core(kind: &str) -> Kind {
     Kind::new("v1", kind)
 }
 
-impl Site {
+impl KubeSession {
     pub async fn reach(definition: &Definition, settings: &Settings, api: Api) -> Result<Self> {
         let name = &definition.cluster.name;
         let reference = Record::reference(name, &settings.namespace);
@@ -74,24 +74,24 @@ impl Site {
     }
 
     /// With only the cluster's own pods.
-    pub async fn scene(&self) -> Answer<Scene> {
-        let scene = watch::scene(&self.api, self.namespace(), &owned_by(self.name())).await?;
-        Ok(Scene { autoscaling: self.settings.autoscaling, ..scene })
+    pub async fn snapshot(&self) -> Answer<PodSnapshot> {
+        let snapshot = watch::snapshot(&self.api, self.namespace(), &owned_by(self.name())).await?;
+        Ok(PodSnapshot { autoscaling: self.settings.autoscaling, ..snapshot })
     }
 
     /// With only the pods of one job.
-    pub async fn job_scene(&self, id: &str) -> Answer<Scene> {
-        watch::scene(&self.api, self.namespace(), &format!("{}={id}", job::ID)).await
+    pub async fn job_snapshot(&self, id: &str) -> Answer<PodSnapshot> {
+        watch::snapshot(&self.api, self.namespace(), &format!("{}={id}", job::ID)).await
     }
 
     /// Ray's head or Slurm's login, if it runs.
-    pub fn entrance_in(&self, scene: &Scene) -> Option<Link> {
+    pub fn login_pod_in(&self, snapshot: &PodSnapshot) -> Option<PodExec> {
         let group = self.live()?.groups.iter().find(|group| group.is_entrance)?;
-        let running = scene.members(group).into_iter().filter(|pod| pod["status"]["phase"] == "Running");
-        running.max_by_key(|pod| health::is_ready(pod)).map(|pod| Link::to(&self.api, pod, &group.container))
+        let running = snapshot.members(group).into_iter().filter(|pod| pod["status"]["phase"] == "Running");
+        running.max_by_key(|pod| health::is_ready(pod)).map(|pod| PodExec::to(&self.api, pod, &group.container))
     }
 
-    pub fn no_entrance(&self) -> Problem {
+    pub fn no_login_pod(&self) -> Problem {
         let Some(record) = self.live() else { return self.not_up() };
         match record.groups.iter().find(|group| group.is_entrance) {
             Some(group) => Problem::new(format!("the {} pod does not run", group.role), "see `inspan status`"),
@@ -102,7 +102,7 @@ impl Site {
         }
     }
 
-    pub async fn entrance(&self) -> Result<Link> {
-        Ok(self.entrance_in(&self.scene().await?).ok_or_else(|| self.no_entrance())?)
+    pub async fn login_pod(&self) -> Result<PodExec> {
+        Ok(self.login_pod_in(&self.snapshot().await?).ok_or_else(|| self.no_login_pod())?)
     }
 }
