@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use inspan_core::spec::{Choice, Os, StackName};
+use inspan_core::choice::Choice;
+use inspan_core::spec::{Os, StackName};
 
 use crate::commands::check::Check;
 use crate::commands::diagnose::Diagnose;
@@ -19,6 +20,9 @@ pub struct Arguments {
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// Show each program that inspan runs, and how long it took; twice, also each step on a node
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
 }
 
 #[derive(Subcommand)]

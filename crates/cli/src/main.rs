@@ -8,6 +8,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::Parser;
+use inspan_core::problem::Kind;
 use inspan_engine::{Error, Result};
 use serde_json::json;
 
@@ -24,20 +25,17 @@ const INTERRUPTED: u8 = 130;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let Arguments { command, json } = Arguments::parse();
+    let Arguments { command, json, verbose } = Arguments::parse();
+    output::trace(verbose);
     let format = if json { Format::Json } else { Format::Text };
     let error = match run(command, format).await {
         Ok(code) => return ExitCode::from(code),
         Err(error) => error,
     };
     output::tell(&error);
-    let (errors, code) = match &error {
-        Error::File(error) => (json!([error]), USAGE),
-        Error::Usage(problem) => (json!([problem]), USAGE),
-        Error::Problems(problems) => (json!(problems), PROBLEM),
-    };
+    let errors = if let Error::File(error) = &error { json!([error]) } else { json!(error.problems()) };
     format.show(&json!({ "errors": errors }), String::new);
-    ExitCode::from(code)
+    ExitCode::from(if error.is(Kind::Usage) { USAGE } else { PROBLEM })
 }
 
 async fn run(command: Command, format: Format) -> Result<u8> {

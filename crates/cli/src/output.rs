@@ -5,6 +5,8 @@ use std::io::{ErrorKind, Write};
 
 use comfy_table::{Table, presets};
 use serde::Serialize;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::{fmt, prelude::*};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -35,6 +37,13 @@ pub fn print(text: impl Display) {
 /// A line for the person, not for a program that reads the result.
 pub fn tell(line: impl Display) {
     let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Only inspan's own traces: a library's may hold a token.
+pub fn trace(verbosity: u8) {
+    let level = [LevelFilter::OFF, LevelFilter::INFO, LevelFilter::DEBUG][usize::from(verbosity.min(2))];
+    let lines = fmt::layer().with_writer(std::io::stderr).with_target(false).with_timer(fmt::time::uptime());
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("inspan", level)).init();
 }
 
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {

@@ -1,4 +1,4 @@
-//! The operator at a terminal or a pipe: a live line on the first, plain lines on both.
+//! Progress at a terminal or a pipe: a live line on the first, plain lines on both.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{IsTerminal, Write};
@@ -10,8 +10,8 @@ use inspan_core::event::Event;
 use inspan_core::group::FEW;
 use inspan_core::hostlist;
 use inspan_core::node::Subject;
-use inspan_core::plan::Preview;
-use inspan_engine::Operator;
+use inspan_core::preview::Preview;
+use inspan_engine::{Approver, Reporter};
 
 use crate::output::{indented, tell};
 
@@ -87,7 +87,7 @@ impl Terminal {
     }
 }
 
-impl Operator for Terminal {
+impl Reporter for Terminal {
     fn report(&self, event: Event) {
         let Ok(mut steps) = self.steps.lock() else { return };
         self.live.enable_steady_tick(TICK);
@@ -102,7 +102,7 @@ impl Operator for Terminal {
                 steps.resources = resources.into_iter().map(tally).collect();
             }
             Event::Started { node, resource } => {
-                if resource == inspan_core::resource::PACKAGES && steps.said.insert(resource.clone()) {
+                if resource == inspan_core::machines::resource::PACKAGES && steps.said.insert(resource.clone()) {
                     self.line("Working on packages");
                 }
                 steps.running.insert(node, resource);
@@ -129,7 +129,9 @@ impl Operator for Terminal {
             steps.drawn = Some(Instant::now());
         }
     }
+}
 
+impl Approver for Terminal {
     fn approve(&self, preview: &Preview) -> bool {
         self.assume_yes
             || self.live.suspend(|| {

@@ -2,7 +2,7 @@
 //!
 //! Files are handled as bytes, since other people's lines need not be UTF-8.
 
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 
 const BEGIN: &[u8] = b"# BEGIN inspan";
 const END: &[u8] = b"# END inspan";
@@ -45,6 +45,7 @@ fn split(current: &[u8]) -> Result<(Vec<u8>, Vec<u8>), Problem> {
     }
     if inside {
         return Err(Problem::new(
+            Code::Unreadable,
             "the `# END inspan` line is missing",
             "put it back after the lines that inspan wrote",
         ));

@@ -6,15 +6,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::facts::Facts;
-use crate::fleet::{Fleet, Machine, network};
+use crate::choice::Choice;
+use crate::machines::facts::Facts;
+use crate::machines::fleet::{Fleet, Machine, network};
+use crate::machines::plan::{Op, Plan};
+use crate::machines::resource::Kind;
+use crate::machines::stacks;
+use crate::machines::supply::Supply;
 use crate::node::NodeName;
-use crate::plan::{Op, Plan};
 use crate::problem::Problem;
-use crate::resource::Kind;
-use crate::spec::{Choice, Cluster, Host, Os};
-use crate::stacks::{self, slurm};
-use crate::supply::Supply;
+use crate::spec::{Cluster, Host, Os, slurm};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -42,7 +43,7 @@ pub struct Stored {
 pub fn needs(cluster: &Cluster, os: Os, arch: &str) -> Result<(BTreeSet<String>, Vec<Supply>), Problem> {
     if cluster.driver.is_some() {
         let cause = "a driver is built for each machine's own kernel, and cannot go into a bundle";
-        return Err(Problem::new(cause, "remove `driver`, and put the driver into the machines' image"));
+        return Err(Problem::invalid(cause, "remove `driver`, and put the driver into the machines' image"));
     }
     let machine = |index: usize| {
         let probe = include_str!("bare-machine.txt").replace("{os}", os.word()).replace("{arch}", arch);
@@ -81,7 +82,7 @@ impl Manifest {
             let (facts, Self { os, arch, .. }) = (&node.facts, self);
             let cause =
                 format!("the bundle is for {os} on {arch}, but {} is {} on {}", node.host, facts.os_name, facts.arch);
-            return Err(Problem::new(cause, fix(facts)));
+            return Err(Problem::invalid(cause, fix(facts)));
         }
         let lacking = plan.steps.iter().find_map(|step| match &step.op {
             Op::Install(own) => own.names.iter().find(|name| !self.packages.contains(*name)).cloned(),
@@ -90,7 +91,7 @@ impl Manifest {
             }
             _ => None,
         });
-        let refusal = |what| Problem::new(format!("the bundle does not hold {what}"), fix(&fleet.head().facts));
+        let refusal = |what| Problem::invalid(format!("the bundle does not hold {what}"), fix(&fleet.head().facts));
         lacking.map_or(Ok(()), |what| Err(refusal(what)))
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::change::Change;
 use crate::node::Subject;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -48,5 +49,17 @@ impl Event {
     pub fn planned<'a>(resources: impl IntoIterator<Item = &'a str>) -> Self {
         let groups = crate::group::alike(resources, |a, b| a == b);
         Self::Planned { resources: groups.iter().map(|group| (group[0].to_owned(), group.len())).collect() }
+    }
+
+    pub fn started(change: &Change) -> Self {
+        Self::Started { node: change.target.clone(), resource: change.resource.clone() }
+    }
+
+    pub fn ended(change: &Change, failure: Option<String>) -> Self {
+        let (node, resource) = (change.target.clone(), change.resource.clone());
+        match failure {
+            None => Self::Finished { node, resource },
+            Some(log) => Self::Failed { node, resource, log },
+        }
     }
 }

@@ -11,7 +11,7 @@ pub fn expand(list: &str, limit: usize) -> Result<Vec<String>, Problem> {
     let mut names = Vec::new();
     for pattern in split(list) {
         let too_many = || {
-            Problem::new(
+            Problem::invalid(
                 format!("`{pattern}` brings the list to more than {limit} names"),
                 format!("narrow the range: at most {limit} nodes are supported"),
             )
@@ -116,7 +116,7 @@ impl Part<'_> {
 fn parts(pattern: &str) -> Result<Vec<Part<'_>>, Problem> {
     let malformed = |why: &str| {
         let shown: String = pattern.chars().take(80).collect();
-        Problem::new(format!("`{shown}` {why}"), "write ranges like gpu-[01-08] or gpu-[1,3,10-12]")
+        Problem::invalid(format!("`{shown}` {why}"), "write ranges like gpu-[01-08] or gpu-[1,3,10-12]")
     };
     if pattern.len() > 8192 || pattern.matches('[').count() > 8 {
         return Err(malformed("is too long"));

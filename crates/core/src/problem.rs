@@ -2,20 +2,43 @@
 
 use serde::Serialize;
 
+pub use crate::code::{Code, Kind};
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Problem {
+    pub code: Code,
+    /// Always that of `code`.
+    pub kind: Kind,
+    /// The host, node or object that it belongs to.
+    pub subject: Option<String>,
     pub cause: String,
     pub fix: String,
 }
 
 impl Problem {
-    pub fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { cause: cause.into(), fix: fix.into() }
+    pub fn new(code: Code, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { code, kind: code.kind(), subject: None, cause: cause.into(), fix: fix.into() }
     }
 
-    /// Names the host or node that the problem belongs to.
+    pub fn invalid(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(Code::InvalidValue, cause, fix)
+    }
+
+    /// The machines or the cluster are not fit for what the file asks.
+    pub fn preflight(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(Code::Preflight, cause, fix)
+    }
+
     pub fn on(self, subject: impl std::fmt::Display) -> Self {
-        Self { cause: format!("{subject}: {}", self.cause), ..self }
+        Self { cause: format!("{subject}: {}", self.cause), subject: Some(subject.to_string()), ..self }
+    }
+
+    pub fn with_code(self, code: Code) -> Self {
+        Self { code, kind: code.kind(), ..self }
+    }
+
+    pub fn is_transient(&self) -> bool {
+        self.kind == Kind::Transient
     }
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::node::NodeName;
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use crate::script::Script;
 
 pub const FORMAT: u32 = 1;
@@ -167,13 +167,18 @@ pub fn parse_versioned<T: DeserializeOwned>(json: &str, path: &str) -> Result<T,
     }
     let Version { format } = serde_json::from_str(json).map_err(|error| damaged(path, &error))?;
     if format > FORMAT {
-        return Err(Problem::new(format!("{path} has format {format}, from a newer inspan"), "upgrade inspan"));
+        return Err(Problem::new(
+            Code::Unreadable,
+            format!("{path} has format {format}, from a newer inspan"),
+            "upgrade inspan",
+        ));
     }
     serde_json::from_str(json).map_err(|error| damaged(path, &error))
 }
 
 fn damaged(path: &str, error: &serde_json::Error) -> Problem {
     Problem::new(
+        Code::Unreadable,
         format!("{path} is damaged: {error}"),
         "repair or restore that file; inspan does not guess what it held",
     )

@@ -4,10 +4,12 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 
 pub(crate) fn render(template: &str, values: serde_json::Value) -> Result<String, Problem> {
-    let bug = |error: minijinja::Error| Problem::new(format!("a template failed: {error}"), "report this as a bug");
+    let bug = |error: minijinja::Error| {
+        Problem::new(Code::LocalFailure, format!("a template failed: {error}"), "report this as a bug")
+    };
     let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
     let mut environment = Environment::new();
     environment.set_syntax(syntax.map_err(bug)?);

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use inspan_core::fleet::Machine;
+use inspan_core::machines::fleet::Machine;
+use inspan_core::machines::plan::{self, NodeState};
+use inspan_core::machines::resource::Resource;
 use inspan_core::node::NodeName;
-use inspan_core::plan::{self, NodeState};
 use inspan_core::problem::Problem;
-use inspan_core::resource::Resource;
-use inspan_core::stacks;
 
 use crate::error::{Error, Result};
-use crate::node::Connection;
+use crate::node::{Connection, NodeLock};
 
 /// Both maps have the same keys.
 #[derive(Default)]
@@ -33,9 +32,9 @@ impl Crew {
 
     /// Looks again too, since another operator may have been at work until now. The head is first, so that of two
     /// operators one gets every lock and the other none.
-    pub async fn lock(&mut self, command: &str) -> Result<()> {
+    pub async fn lock(&mut self, lock: &NodeLock<'_>) -> Result<()> {
         let mut locks = self.links.values_mut().map(async |link| {
-            let arrival = link.arrive(Some(command), false).await;
+            let arrival = link.arrive(Some(lock), false).await;
             arrival.lock.and(arrival.machine)
         });
         let (first, others) = (all(locks.next()).await?, all(locks).await?);
@@ -57,11 +56,9 @@ impl Crew {
         desired.iter().for_each(|resource| own.entry(resource.node).or_default().push(resource));
         let (own, head) = (&own, self.machines.get(&NodeName::HEAD));
         let looks = self.links.iter_mut().zip(self.machines.values()).map(|((node, link), machine)| async move {
-            let record = machine.facts.record.clone();
-            let queries = plan::queries(own.get(node).into_iter().flatten().copied(), record.as_deref());
-            let work = stacks::work(&head.unwrap_or(machine).facts, *node, &machine.facts);
-            let bare_jobs = stacks::base::jobs(&machine.facts);
-            Ok((*node, NodeState { observation: link.observe(&queries).await?, record, work, bare_jobs }))
+            let queries = plan::queries(own.get(node).into_iter().flatten().copied(), machine.facts.record.as_deref());
+            let observation = link.observe(&queries).await?;
+            Ok((*node, NodeState::new(&head.unwrap_or(machine).facts, *node, &machine.facts, observation)))
         });
         Ok(all(looks).await?.into_iter().collect())
     }

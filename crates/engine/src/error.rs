@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use inspan_core::problem::{Problem, tail};
+use inspan_core::problem::{Code, Kind, Problem, tail};
 use inspan_core::spec::FileError;
 use inspan_core::{group, hostlist};
 
@@ -12,15 +12,41 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, Clone)]
 pub enum Error {
     File(Box<FileError>),
-    /// The request itself was wrong, and asking again will not help.
-    Usage(Problem),
-    /// Something is wrong with the machines. Never empty.
+    /// Never empty.
     Problems(Vec<Problem>),
 }
 
 impl Error {
+    pub fn new(code: Code, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Problem::new(code, cause, fix).into()
+    }
+
     pub fn usage(cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self::Usage(Problem::new(cause, fix))
+        Problem::invalid(cause, fix).into()
+    }
+
+    /// This target or stack has no such thing.
+    pub fn unsupported(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(Code::Unsupported, cause, fix)
+    }
+
+    pub fn is(&self, kind: Kind) -> bool {
+        self.problems().iter().all(|problem| problem.kind == kind)
+    }
+
+    pub fn problems(&self) -> &[Problem] {
+        match self {
+            Self::File(error) => std::slice::from_ref(&error.problem),
+            Self::Problems(problems) => problems,
+        }
+    }
+
+    pub fn causes(&self) -> String {
+        self.problems().iter().map(|problem| &*problem.cause).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn first_line(&self) -> String {
+        self.causes().lines().next().unwrap_or_default().to_owned()
     }
 
     pub(crate) fn unless_empty(problems: Vec<Problem>) -> Result<()> {
@@ -42,13 +68,11 @@ impl From<FileError> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let problems = match self {
-            Self::File(error) => return write!(f, "error: {error}"),
-            Self::Usage(problem) => std::slice::from_ref(problem),
-            Self::Problems(problems) => problems,
-        };
+        if let Self::File(error) = self {
+            return write!(f, "error: {error}");
+        }
         // Forty hosts with one trouble need its fix once.
-        let groups = group::alike(problems, |a, b| a.fix == b.fix);
+        let groups = group::alike(self.problems(), |a, b| (a.code, &a.fix) == (b.code, &b.fix));
         f.write_str(&groups.iter().map(|group| describe(group)).collect::<Vec<_>>().join("\n"))
     }
 }
@@ -57,17 +81,22 @@ fn describe(problems: &[&Problem]) -> String {
     let (shown, rest) = problems.split_at(if problems.len() > group::FEW { 3 } else { problems.len() });
     let mut text: String = shown.iter().map(|problem| format!("error: {}\n", problem.cause)).collect();
     if !rest.is_empty() {
-        let subjects = rest.iter().filter_map(|problem| problem.cause.split_once(": ")).map(|(subject, _)| subject);
-        let hosts = tail(&hostlist::fold(subjects.filter(|subject| !subject.contains(' '))), 1);
+        let hosts = tail(&hostlist::fold(rest.iter().filter_map(|problem| problem.subject.as_ref())), 1);
         let on = if hosts.is_empty() { hosts } else { format!(", on {hosts}") };
         text += &format!("error: {} more of that kind{on}; --json has them all\n", rest.len());
     }
-    format!("{text}  fix: {}", problems[0].fix)
+    format!("{text}  fix: {}\n  code: {}", problems[0].fix, <&str>::from(problems[0].code))
 }
 
 impl std::error::Error for Error {}
 
 /// For `map_err` on a file of the operator's machine.
 pub(crate) fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Problem {
-    move |error| Problem::new(format!("{}: {error}", path.display()), "check that path's permissions and free space")
+    move |error| {
+        Problem::new(
+            Code::LocalFailure,
+            format!("{}: {error}", path.display()),
+            "check that path's permissions and free space",
+        )
+    }
 }

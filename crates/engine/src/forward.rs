@@ -1,7 +1,7 @@
 //! The plain `ssh` command that does what `tunnel` does, for clients that have no inspan.
 
 use inspan_core::node::NodeName;
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use inspan_core::script::join;
 use inspan_core::spec::Target;
 
@@ -19,7 +19,7 @@ impl Definition {
             _ => return Ok(None),
         };
         let members = Store::of(&self.cluster.name)?.load()?.map(|saved| saved.members).unwrap_or_default();
-        let unknown = || Problem::new("the head's address is not known yet", "wait for `up` to end");
+        let unknown = || Problem::new(Code::NotReady, "the head's address is not known yet", "wait for `up` to end");
         let head = members.iter().find(|member| member.node == NodeName::HEAD).ok_or_else(unknown)?;
         let forward = format!("{port}:{}:{port}", head.address);
         let command = machines.ssh.flagged(&["-N", "-L", &forward], machines.head(), &[]);

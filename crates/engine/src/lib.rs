@@ -1,6 +1,6 @@
 //! The part of inspan that acts. It gathers what the core needs to plan, and carries the plan out.
 //!
-//! Invariant: nothing here prints or prompts. It reports to an [`Operator`].
+//! Invariant: nothing here prints or prompts. It reports to a [`Reporter`].
 
 pub mod access;
 mod adopted;
@@ -14,13 +14,15 @@ mod gate;
 mod gke;
 pub mod jobs;
 pub mod kubernetes;
+mod lifecycle;
 mod list;
 mod local;
 mod machines;
 mod node;
-mod operator;
 mod packages;
+mod report;
 pub mod sandbox;
+mod schedulers;
 mod secrets;
 mod ssh;
 mod store;
@@ -28,8 +30,9 @@ pub mod tunnel;
 
 pub use self::backend::{Backend, Rendered};
 pub use self::error::{Error, Result};
+pub use self::lifecycle::{Consent, Lifecycle};
 pub use self::list::{Listed, list};
 pub use self::local::{allow_many_connections, now, random_hex};
-pub use self::operator::{Consent, Operator};
 pub use self::packages::make_bundle;
+pub use self::report::{Approver, Reporter};
 pub use self::store::{Definition, Saved, Store};

@@ -1,11 +1,11 @@
 //! `list`.
 
-use inspan_core::spec::Choice;
+use inspan_core::choice::Choice;
 use inspan_core::status::State;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::operator::Operator;
+use crate::report::Reporter;
 use crate::store::Store;
 
 #[derive(Debug, Clone, Serialize)]
@@ -21,13 +21,13 @@ pub struct Listed {
 }
 
 /// The clusters that this machine remembers. It contacts none of them.
-pub fn list(operator: &dyn Operator) -> Result<Vec<Listed>> {
+pub fn list(reporter: &dyn Reporter) -> Result<Vec<Listed>> {
     let read = |name: &str| -> Result<Option<Listed>> {
         let Some(saved) = Store::of(name)?.load()? else { return Ok(None) };
         let cluster = saved.definition()?.cluster;
         let (target, stack, nodes) = (cluster.target.kind(), cluster.stack.word(), cluster.target.node_count());
         Ok(Some(Listed { name: cluster.name, target, stack, nodes, state: saved.state, seen: saved.seen }))
     };
-    let readable = |name: &String| read(name).inspect_err(|error| operator.warn(format!("`{name}`: {error}"))).ok()?;
+    let readable = |name: &String| read(name).inspect_err(|error| reporter.warn(format!("`{name}`: {error}"))).ok()?;
     Ok(Store::names()?.iter().filter_map(readable).collect())
 }

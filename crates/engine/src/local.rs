@@ -1,15 +1,14 @@
-//! The operator's own machine: its folders, programs, clock and randomness.
+//! The operator's own machine: its folders, locks, clock and randomness.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
 use inspan_core::digest;
-use inspan_core::problem::{Problem, tail};
-use tokio::process::Command;
+use inspan_core::problem::{Code, Problem};
+use inspan_process::{Backoff, poll};
 
 use crate::error::at;
 
@@ -25,7 +24,8 @@ fn folder(own: &str, xdg: &str, under_home: &str) -> Result<PathBuf, Problem> {
     let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let parent = || variable(xdg).or_else(|| Some(std::env::home_dir()?.join(under_home)));
     let path = variable(own).or_else(|| Some(parent()?.join("inspan")));
-    let path = path.ok_or_else(|| Problem::new("this user has no home folder", format!("set {own}")))?;
+    let path =
+        path.ok_or_else(|| Problem::new(Code::LocalFailure, "this user has no home folder", format!("set {own}")))?;
     std::path::absolute(&path).map_err(at(&path))
 }
 
@@ -42,42 +42,20 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Problem> {
     file.persist(path).map(drop).map_err(|error| at(path)(error.error))
 }
 
-/// Held until the file is dropped. `None` if another process still has it after `patience`.
-pub async fn lock(path: &Path, patience: Duration) -> Result<Option<File>, Problem> {
+/// Held until the file is dropped. `None` while another process has it.
+pub fn try_lock(path: &Path) -> Result<Option<File>, Problem> {
     make_private_folder(path.parent().unwrap_or(Path::new(".")))?;
     let file = File::options().create(true).append(true).open(path).map_err(at(path))?;
-    let start = std::time::Instant::now();
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(Some(file)),
-            Err(TryLockError::Error(error)) => return Err(at(path)(error)),
-            Err(TryLockError::WouldBlock) if start.elapsed() >= patience => return Ok(None),
-            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(100)).await,
-        }
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(at(path)(error)),
     }
 }
 
-/// What a program printed, if it succeeded. `fix` is the advice for when it did not.
-pub async fn output(command: &mut Command, fix: &str) -> Result<String, Problem> {
-    let program = command.as_std().get_program().to_string_lossy().into_owned();
-    let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
-    let output = output.map_err(|error| cannot_start(&program, &error))?;
-    if output.status.success() {
-        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
-    }
-    Err(Problem::new(format!("{program} failed: {}", tail(&String::from_utf8_lossy(&output.stderr), 8)), fix))
-}
-
-pub fn cannot_start(program: &str, error: &std::io::Error) -> Problem {
-    let package = if program.starts_with("ssh") { "the OpenSSH client" } else { program };
-    match error.kind() {
-        ErrorKind::NotFound => {
-            Problem::new(format!("{program} is not installed on this machine"), format!("install {package}"))
-        }
-        _ => {
-            Problem::new(format!("{program} could not start: {error}"), "check this machine's limits with `ulimit -a`")
-        }
-    }
+pub async fn lock(path: &Path, timeout: Duration) -> Result<Option<File>, Problem> {
+    let path = path.to_owned();
+    poll(Backoff::millis(100, 100), timeout, async move || try_lock(&path)).await
 }
 
 /// Seconds since 1970.
@@ -91,8 +69,9 @@ pub fn now_in_milliseconds() -> i64 {
 
 pub fn random_hex(bytes: usize) -> Result<String, Problem> {
     let mut buffer = vec![0; bytes];
-    getrandom::fill(&mut buffer)
-        .map_err(|error| Problem::new(format!("no random numbers: {error}"), "check that /dev/urandom exists"))?;
+    getrandom::fill(&mut buffer).map_err(|error| {
+        Problem::new(Code::LocalFailure, format!("no random numbers: {error}"), "check that /dev/urandom exists")
+    })?;
     Ok(digest::hex(&buffer))
 }
 
@@ -119,6 +98,7 @@ pub fn allow_connections(count: usize) -> Result<(), Problem> {
     let needed = 4 * count as u64 + 64;
     match rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
         Some(allowed) if allowed < needed => Err(Problem::new(
+            Code::LocalFailure,
             format!("{count} hosts take {needed} open files, and this user may have {allowed}"),
             format!("raise the hard limit `nofile` to {needed} in /etc/security/limits.conf, and log in again"),
         )),

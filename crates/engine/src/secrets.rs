@@ -6,7 +6,7 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use curve25519_dalek::MontgomeryPoint;
 use inspan_core::digest;
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use inspan_core::secret::{DIRECTORY, Fingerprints, Secret, Shape};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
@@ -63,8 +63,13 @@ impl Secrets {
 fn stored(listing: &SecretString, name: &str) -> Result<Option<String>, Problem> {
     let encoded = listing.expose_secret().lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
     let decode = |encoded| BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    let damaged =
-        || Problem::new(format!("the head's {DIRECTORY}/{name} is damaged"), "delete it, and `up` makes a new one");
+    let damaged = || {
+        Problem::new(
+            Code::Unreadable,
+            format!("the head's {DIRECTORY}/{name} is damaged"),
+            "delete it, and `up` makes a new one",
+        )
+    };
     encoded.map(|encoded| decode(encoded).ok_or_else(damaged)).transpose()
 }
 
@@ -82,12 +87,12 @@ async fn ssh_key(stored: Option<&str>) -> Result<(String, String), Problem> {
 pub async fn generate_ssh_key(path: &Path) -> Result<(), Problem> {
     let mut command = Command::new("ssh-keygen");
     command.args(["-q", "-t", "ed25519", "-N", "", "-C", "inspan", "-f"]).arg(path);
-    local::output(&mut command, "check the OpenSSH installation on this machine").await.map(drop)
+    inspan_process::output(&mut command, "check the OpenSSH installation on this machine").await.map(drop)
 }
 
 /// The type and the key, without a comment.
 pub async fn public_half(path: &Path) -> Result<String, Problem> {
     let fix = "the key is damaged: delete it (on a head, in /var/lib/inspan/secrets), and `up` makes a new one";
-    let line = local::output(Command::new("ssh-keygen").args(["-y", "-P", "", "-f"]).arg(path), fix).await?;
+    let line = inspan_process::output(Command::new("ssh-keygen").args(["-y", "-P", "", "-f"]).arg(path), fix).await?;
     Ok(line.split_whitespace().take(2).collect::<Vec<_>>().join(" "))
 }

@@ -2,18 +2,17 @@
 //!
 //! Invariant: [`Saved`] is a stored format. Add to it; never rename or remove.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
 use inspan_core::event::Event;
-use inspan_core::fleet::Member;
-use inspan_core::plan::Preview;
-use inspan_core::problem::{Problem, nearest};
+use inspan_core::machines::fleet::Member;
+use inspan_core::problem::{Code, Problem, nearest};
 use inspan_core::record::{FORMAT, parse_versioned};
-use inspan_core::spec::{self, Cluster, Target};
+use inspan_core::spec::{self, Cluster};
 use inspan_core::status::State;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -21,7 +20,7 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, Result, at};
 use crate::local;
-use crate::operator::Operator;
+use crate::report::Reporter;
 
 /// A cluster file, with what is needed to use it again from another folder.
 #[derive(Debug, Clone)]
@@ -77,6 +76,10 @@ impl Definition {
         Ok(Self { cluster, text, folder, remembered: false, inventory, bundle: None })
     }
 
+    pub(crate) fn store(&self) -> Result<Store, Problem> {
+        Store::of(&self.cluster.name)
+    }
+
     /// A path in the file, as this machine has it.
     pub(crate) fn resolve(&self, path: &str) -> PathBuf {
         resolve(&self.folder, path)
@@ -108,7 +111,7 @@ impl Definition {
             Some(name) => format!("did you mean `{name}`?"),
             None => "see `inspan list`, or give the path of the cluster's file".to_owned(),
         };
-        Err(Error::usage(format!("this machine knows no cluster called `{name_or_path}`"), fix))
+        Err(Error::new(Code::UnknownCluster, format!("this machine knows no cluster called `{name_or_path}`"), fix))
     }
 }
 
@@ -187,24 +190,14 @@ impl Store {
         Ok(self.load()?.filter(|saved| saved.state != State::Terminated))
     }
 
-    /// The target of a live cluster of this name. One of another kind is refused: saving over it would leave that
-    /// cluster with no way to be taken down.
-    pub fn earlier_target(&self, definition: &Definition) -> Result<Option<Target>> {
-        let Some(saved) = self.load_live()? else { return Ok(None) };
-        let (name, earlier) = (&definition.cluster.name, saved.definition()?.cluster.target);
-        if earlier.kind() != definition.cluster.target.kind() {
-            let cause = format!("a cluster called `{name}` is up, with the target `{}`", earlier.kind());
-            return Err(Error::usage(cause, format!("choose another name, or run `inspan down {name}` first")));
-        }
-        Ok(Some(earlier))
-    }
-
     pub fn save(&self, saved: &Saved) -> Result<(), Problem> {
         self.write("cluster.json", saved)
     }
 
     pub fn write(&self, name: &str, value: &impl Serialize) -> Result<(), Problem> {
-        let unfit = |error| Problem::new(format!("the cluster cannot be saved: {error}"), "move its file elsewhere");
+        let unfit = |error| {
+            Problem::new(Code::LocalFailure, format!("the cluster cannot be saved: {error}"), "move its file elsewhere")
+        };
         local::write_whole(&self.path(name), &serde_json::to_vec_pretty(value).map_err(unfit)?)
     }
 
@@ -214,25 +207,23 @@ impl Store {
 
     /// Held while `up` or `down` runs here.
     pub async fn lock(&self) -> Result<File, Problem> {
-        let busy =
-            || Problem::new("the cluster is locked by another `up` or `down` on this machine", "wait for it to end");
+        let busy = || {
+            Problem::new(
+                Code::Locked,
+                "the cluster is locked by another `up` or `down` on this machine",
+                "wait for it to end",
+            )
+        };
         local::lock(&self.folder.join("lock"), Duration::from_secs(2)).await?.ok_or_else(busy)
     }
 
-    pub async fn try_lock(&self) -> Result<Option<File>, Problem> {
-        local::lock(&self.folder.join("lock"), Duration::ZERO).await
+    pub fn try_lock(&self) -> Result<Option<File>, Problem> {
+        self.hold("lock")
     }
 
-    /// Another lock than that of `up` and `down`. `None` while someone has it.
+    /// The lock of this name. `None` while someone has it.
     pub fn hold(&self, name: &str) -> Result<Option<File>, Problem> {
-        local::make_private_folder(&self.folder)?;
-        let path = self.path(name);
-        let file = File::options().create(true).append(true).open(&path).map_err(at(&path))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(at(&path)(error)),
-        }
+        local::try_lock(&self.path(name))
     }
 
     /// JSON lines, only appended. The events of each `up` or `down` stand between `began` and `ended`.
@@ -241,7 +232,7 @@ impl Store {
     }
 
     /// Passes everything on to `inner`, and adds the events to the cluster's history.
-    pub fn recording<'a>(&self, inner: &'a dyn Operator) -> Result<Recorder<'a>, Problem> {
+    pub fn recording<'a>(&self, inner: &'a dyn Reporter) -> Result<Recorder<'a>, Problem> {
         let path = self.history();
         let history = File::options().create(true).append(true).open(&path).map_err(at(&path))?;
         let recorder = Recorder { inner, history: Mutex::new(history) };
@@ -251,7 +242,7 @@ impl Store {
 }
 
 pub struct Recorder<'a> {
-    inner: &'a dyn Operator,
+    inner: &'a dyn Reporter,
     history: Mutex<File>,
 }
 
@@ -271,13 +262,9 @@ impl Drop for Recorder<'_> {
     }
 }
 
-impl Operator for Recorder<'_> {
+impl Reporter for Recorder<'_> {
     fn report(&self, event: Event) {
         self.add(json!(event));
         self.inner.report(event);
-    }
-
-    fn approve(&self, preview: &Preview) -> bool {
-        self.inner.approve(preview)
     }
 }

@@ -6,12 +6,12 @@ use std::net::Ipv4Addr;
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use serde::Serialize;
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::error::Result;
-use crate::operator::Operator;
+use crate::report::Reporter;
 
 #[async_trait(?Send)]
 pub trait Destination {
@@ -47,7 +47,7 @@ impl Tunnel {
         let refusal = |error: std::io::Error| {
             let why = if error.kind() == ErrorKind::AddrInUse { "it is in use".into() } else { error.to_string() };
             let fix = format!("choose another with --port, or see what has it with `lsof -i :{port}`");
-            Problem::new(format!("port {port} of this machine cannot be had: {why}"), fix)
+            Problem::new(Code::LocalFailure, format!("port {port} of this machine cannot be had: {why}"), fix)
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(refusal)?;
         let introduction = destination.introduce(listener.local_addr().map_err(refusal)?.port()).await?;
@@ -55,7 +55,7 @@ impl Tunnel {
     }
 
     /// Never returns. A connection that fails is reported, and the next one tries again.
-    pub async fn serve(&self, operator: &dyn Operator) {
+    pub async fn serve(&self, reporter: &dyn Reporter) {
         let mut connections = FuturesUnordered::new();
         loop {
             tokio::select! {
@@ -65,7 +65,7 @@ impl Tunnel {
                     Err(_) => tokio::time::sleep(std::time::Duration::from_millis(100)).await,
                 },
                 Some(ended) = connections.next() => if let Err(problem) = ended {
-                    operator.warn(format!("{}; the next connection tries again", problem.cause));
+                    reporter.warn(format!("{}; the next connection tries again", problem.cause));
                 },
             }
         }

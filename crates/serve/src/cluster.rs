@@ -120,8 +120,8 @@ impl Cluster {
 
     pub fn start_up(self: &Arc<Self>, definition: Definition, consent: Consent) -> Result<()> {
         let (cluster, definition) = (Arc::clone(self), Definition { remembered: false, ..definition });
-        self.lifecycle.start(Kind::Up, definition, async move |definition, operator| {
-            let status = cluster.settled(definition.backend().up(consent, operator)).await?;
+        self.lifecycle.start(Kind::Up, definition, async move |definition, approver| {
+            let status = cluster.settled(definition.backend().up(consent, approver)).await?;
             let fix = "the nodes stay up; once the cause is mended, retry";
             (status.state == State::Ready).then_some(()).ok_or_else(|| Failure::conflict(status.stack_detail, fix))
         })?;
@@ -130,10 +130,10 @@ impl Cluster {
 
     pub fn start_down(self: &Arc<Self>, definition: Definition, consent: Consent) -> Result<()> {
         let cluster = Arc::clone(self);
-        self.lifecycle.start(Kind::Down, definition, async move |definition, operator| {
+        self.lifecycle.start(Kind::Down, definition, async move |definition, approver| {
             // A file that the engine never saved changed nothing, and its machines may be someone else's.
             if definition.remembered {
-                cluster.settled(definition.backend().down(consent, operator)).await?;
+                cluster.settled(definition.backend().down(consent, approver)).await?;
             }
             Ok(())
         })?;

@@ -3,19 +3,12 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Kind, Problem};
 use inspan_engine::Error;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
-
-/// The engine's advice names flags, which are query parameters here.
-const PARAMETERS: [(&str, &str); 3] = [
-    ("add --force", "send it with force=true"),
-    ("add --delete-data", "send it with delete_data=true"),
-    ("add --skip-unreachable", "send it with skip_unreachable=true"),
-];
 
 #[derive(Debug, Clone)]
 pub struct Failure {
@@ -27,6 +20,9 @@ pub struct Failure {
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = Error)]
 pub struct Trouble {
+    /// Stable. The command line's code or, for the server's own refusals, the status as a word such as `not_found`.
+    #[serde(default)]
+    pub code: String,
     /// One line or more; several nodes may each have their own.
     pub cause: String,
     pub fix: String,
@@ -35,15 +31,10 @@ pub struct Trouble {
     pub line: Option<u64>,
 }
 
-impl Trouble {
-    pub fn new(cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { cause: cause.into(), fix: fix.into(), line: None }
-    }
-}
-
 impl Failure {
     pub fn new(status: StatusCode, cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { status, trouble: Trouble::new(cause, fix) }
+        let code = status.canonical_reason().unwrap_or_default().to_lowercase().replace(' ', "_");
+        Self { status, trouble: Trouble { code, cause: cause.into(), fix: fix.into(), line: None } }
     }
 
     pub fn conflict(cause: impl Into<String>, fix: impl Into<String>) -> Self {
@@ -54,34 +45,41 @@ impl Failure {
         let fix = "ask again shortly; if it lasts, check that this machine reaches the cluster";
         Self::new(StatusCode::GATEWAY_TIMEOUT, "the cluster has not answered yet", fix)
     }
-
-    /// A scheduler calls it bad usage to name a job that it does not have.
-    pub fn about_job(error: Error) -> Self {
-        match error {
-            Error::Usage(problem) => Self::new(StatusCode::NOT_FOUND, problem.cause, "see the cluster's jobs"),
-            other => other.into(),
-        }
-    }
 }
 
 /// A bare problem comes from this machine's own state.
 impl From<Problem> for Failure {
     fn from(problem: Problem) -> Self {
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, problem.cause, problem.fix)
+        Self { status: StatusCode::INTERNAL_SERVER_ERROR, ..Error::from(problem).into() }
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let (status, line, problems) = match error {
-            Error::File(error) => (StatusCode::UNPROCESSABLE_ENTITY, Some(error.line), vec![error.problem]),
-            Error::Usage(problem) => (StatusCode::UNPROCESSABLE_ENTITY, None, vec![problem]),
-            Error::Problems(problems) => (StatusCode::BAD_GATEWAY, None, problems),
+        let code = error.problems()[0].code;
+        let status = match code {
+            Code::UnknownJob => StatusCode::NOT_FOUND,
+            _ if error.is(Kind::Usage) => StatusCode::UNPROCESSABLE_ENTITY,
+            _ => StatusCode::BAD_GATEWAY,
         };
-        let (causes, mut fixes): (Vec<_>, Vec<_>) = problems.into_iter().map(|own| (own.cause, own.fix)).unzip();
+        let mut fixes: Vec<&str> = error.problems().iter().map(advice).collect();
         fixes.dedup();
-        let fix = PARAMETERS.iter().fold(fixes.join("\n"), |fix, (flag, parameter)| fix.replace(flag, parameter));
-        Self { status, trouble: Trouble { cause: causes.join("\n"), fix, line } }
+        let line = if let Error::File(error) = &error { Some(error.line) } else { None };
+        Self {
+            status,
+            trouble: Trouble { code: <&str>::from(code).into(), cause: error.causes(), fix: fixes.join("\n"), line },
+        }
+    }
+}
+
+/// The engine's advice names flags and commands, which are parameters and routes here.
+fn advice(problem: &Problem) -> &str {
+    match problem.code {
+        Code::NeedsForce => "wait for that work to end, or send it with force=true",
+        Code::NeedsDeleteData => "send it with delete_data=true",
+        Code::NeedsSkipUnreachable => "bring it back; if it is gone for good, send it with skip_unreachable=true",
+        Code::UnknownJob => "see the cluster's jobs",
+        _ => &problem.fix,
     }
 }
 

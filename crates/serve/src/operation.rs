@@ -6,8 +6,9 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use inspan_core::choice::Choice;
 use inspan_core::record::FORMAT;
-use inspan_engine::{Definition, Operator, Store, now};
+use inspan_engine::{Approver, Definition, Store, now};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Result, Trouble};
@@ -66,7 +67,7 @@ impl Slot {
                 } else {
                     "ask for it again"
                 };
-                self.close(&mut record, Progress::Interrupted, Some(Trouble::new(cause, fix)))?;
+                self.close(&mut record, Progress::Interrupted, Some(Failure::conflict(cause, fix).trouble))?;
             }
         }
         let is_current =
@@ -78,7 +79,7 @@ impl Slot {
         self: &Arc<Self>,
         kind: Kind,
         definition: Definition,
-        work: impl AsyncFnOnce(&Definition, &dyn Operator) -> Result<()> + Send + 'static,
+        work: impl AsyncFnOnce(&Definition, &dyn Approver) -> Result<()> + Send + 'static,
     ) -> Result<Operation> {
         let mut running = locked(&self.running);
         let held = self.hold()?.ok_or_else(busy)?;

@@ -7,7 +7,7 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use tokio::net::TcpListener;
 
 use crate::guard::Guard;
@@ -35,7 +35,9 @@ pub struct Server {
 impl Server {
     pub async fn bind(settings: Settings) -> Result<Self, Problem> {
         let Settings { listen, hosts, token, read_token, allowed } = settings;
-        let refusal = |error| Problem::new(format!("{listen} cannot be had: {error}"), "choose another with --listen");
+        let refusal = |error| {
+            Problem::new(Code::LocalFailure, format!("{listen} cannot be had: {error}"), "choose another with --listen")
+        };
         let listener = TcpListener::bind(listen).await.map_err(refusal)?;
         let address = listener.local_addr().map_err(refusal)?;
         inspan_engine::allow_many_connections();

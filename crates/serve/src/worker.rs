@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use inspan_core::event::Event;
-use inspan_core::plan::Preview;
-use inspan_core::problem::Problem;
-use inspan_engine::Operator;
+use inspan_core::preview::Preview;
+use inspan_core::problem::{Code, Problem};
+use inspan_engine::{Approver, Reporter};
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::failure::{Failure, Result};
@@ -16,7 +16,9 @@ const ERRANDS_AT_ONCE: usize = 4;
 const ERRAND_PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn spawn(work: impl AsyncFnOnce() + Send + 'static) -> Result<(), Problem> {
-    let exhausted = |error| Problem::new(format!("no thread can start: {error}"), "check the server's `ulimit -a`");
+    let exhausted = |error| {
+        Problem::new(Code::LocalFailure, format!("no thread can start: {error}"), "check the server's `ulimit -a`")
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(exhausted)?;
     std::thread::Builder::new().spawn(move || runtime.block_on(work())).map(drop).map_err(exhausted)
 }
@@ -42,14 +44,16 @@ impl Errands {
             // The client may have left.
             let _ = sender.send(outcome.unwrap_or_else(|_| Err(Failure::unanswered())));
         })?;
-        answer.await.map_err(|_| Problem::new("the work ended without an answer", "see the server's output"))?
+        answer.await.map_err(|_| {
+            Problem::new(Code::LocalFailure, "the work ended without an answer", "see the server's output")
+        })?
     }
 }
 
 /// Hands on each stage's text. Sending the request was the approval.
 pub struct Unattended<F>(pub F);
 
-impl<F: Fn(String) + Sync> Operator for Unattended<F> {
+impl<F: Fn(String) + Sync> Reporter for Unattended<F> {
     fn report(&self, event: Event) {
         match event {
             Event::Stage { text } => self.0(text),
@@ -57,7 +61,9 @@ impl<F: Fn(String) + Sync> Operator for Unattended<F> {
             _ => {}
         }
     }
+}
 
+impl<F: Fn(String) + Sync> Approver for Unattended<F> {
     fn approve(&self, _: &Preview) -> bool {
         true
     }

@@ -66,7 +66,7 @@ pub async fn run(flags: Check, format: Format) -> Result<u8> {
     flags.report.as_deref().map_or(Ok(()), check_writable)?;
     let checked = match (&flags.from_log, definition) {
         (None, Some(definition)) => {
-            let nodelist = hostlist::expand(&flags.nodelist.unwrap_or_default(), MAX_NODES).map_err(Error::Usage)?;
+            let nodelist = hostlist::expand(&flags.nodelist.unwrap_or_default(), MAX_NODES)?;
             let Check { deep, install_probe, image, drain, max_drain: most_drained, .. } = flags;
             let options = Options { deep, nodelist, install_probe, image, drain, most_drained };
             let checked = check::check(&definition, &options, &Terminal::new(true)).await?;

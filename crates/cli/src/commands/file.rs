@@ -6,9 +6,10 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use clap::CommandFactory;
+use inspan_core::choice::Choice;
 use inspan_core::problem::counted;
 use inspan_core::script::quote;
-use inspan_core::spec::{self, Choice};
+use inspan_core::spec;
 use inspan_engine::{Definition, Error, Result};
 use serde_json::json;
 
@@ -18,7 +19,7 @@ use crate::output::{self, Format};
 const SCHEMA: &str = "inspan.schema.json";
 
 pub fn init(options: &Init, format: Format) -> Result<u8> {
-    spec::check_name(&options.name).map_err(Error::Usage)?;
+    spec::check_name(&options.name)?;
     let target = match &options.hosts {
         Some(hosts) => format!("  ssh:\n    hosts: # the first is the head\n      - {}", json!(hosts)),
         None => "  sandbox: {nodes: 3, gpus: 2} # for your machines: ssh: {hosts: [\"ubuntu@gpu-[01-08]\"]}".to_owned(),
@@ -26,7 +27,7 @@ pub fn init(options: &Init, format: Format) -> Result<u8> {
     let text = (include_str!("starter.yaml").replace("{name}", &options.name))
         .replace("{stack}", options.stack.word())
         .replace("{target}", &target);
-    spec::parse("", text.as_bytes()).map_err(|error| Error::Usage(error.problem))?;
+    spec::parse("", text.as_bytes()).map_err(|error| error.problem)?;
 
     let path = options.file.display().to_string();
     if path == "-" {

@@ -2,9 +2,10 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::{Args, Subcommand, value_parser};
+use inspan_core::choice::Choice;
 use inspan_core::hostlist;
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, JobState};
@@ -13,6 +14,7 @@ use inspan_core::spec::MAX_NODES;
 use inspan_engine::diagnose::Excerpt;
 use inspan_engine::jobs::{self, Request, Scheduler, Variables};
 use inspan_engine::{Definition, Error, Result};
+use inspan_process::{Backoff, poll};
 use serde_json::json;
 
 use crate::INTERRUPTED;
@@ -21,7 +23,7 @@ use crate::output::{Format, table, tell};
 use crate::terminal::Terminal;
 
 /// How long `cancel` waits to see the job end.
-const CANCEL_PATIENCE: Duration = Duration::from_secs(20);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Subcommand)]
 pub enum JobCommand {
@@ -126,7 +128,7 @@ async fn run(options: Run, format: Format) -> Result<u8> {
         words: options.words,
         name: options.job_name,
         nodes: options.nodes,
-        nodelist: hostlist::expand(&options.nodelist.unwrap_or_default(), MAX_NODES).map_err(Error::Usage)?,
+        nodelist: hostlist::expand(&options.nodelist.unwrap_or_default(), MAX_NODES)?,
         gpus_per_node: options.gpus_per_node,
         workdir: options.workdir,
         restarts: options.restarts,
@@ -137,7 +139,10 @@ async fn run(options: Run, format: Format) -> Result<u8> {
     request.check()?;
     if request.image.is_some() && !definition.cluster.runs_images() {
         let fix = "leave it out; on Kubernetes, `ray.image` and `slinky.image` choose the stack's own";
-        return Err(Error::usage("--image is for plain Kubernetes and k3s, where a job is a pod of its own", fix));
+        return Err(Error::unsupported(
+            "--image is for plain Kubernetes and k3s, where a job is a pod of its own",
+            fix,
+        ));
     }
     let scheduler = definition.backend().scheduler().await?;
     let name = quote(&options.cluster.name);
@@ -172,7 +177,12 @@ async fn run(options: Run, format: Format) -> Result<u8> {
 async fn logs(cluster: &Cluster, id: &str, to_the_end: bool, format: Format) -> Result<u8> {
     let mut kept = Vec::new();
     let show = |bytes: &[u8]| if format == Format::Json { kept.write_all(bytes).is_ok() } else { print(bytes) };
-    let followed = follow(&*scheduler(cluster).await?, &quote(&cluster.name), id, to_the_end, show).await?;
+    let scheduler = scheduler(cluster).await?;
+    if to_the_end {
+        // Following outwaits a lost connection, so a cluster that never answered must fail here.
+        scheduler.find(id).await?;
+    }
+    let followed = follow(&*scheduler, &quote(&cluster.name), id, to_the_end, show).await?;
     let Some(job) = followed else { return Ok(INTERRUPTED) };
     format.show(&json!({ "job": job, "log": String::from_utf8_lossy(&kept) }), String::new);
     Ok(0)
@@ -228,11 +238,11 @@ async fn cancel(scheduler: &dyn Scheduler, id: &str, format: Format) -> Result<u
     if !job.state.is_over() {
         scheduler.cancel(id).await?;
     }
-    let start = Instant::now();
-    while !job.state.is_over() && start.elapsed() < CANCEL_PATIENCE {
-        tokio::time::sleep(Duration::from_millis(300)).await;
+    let look = async || {
         job = scheduler.find(id).await?;
-    }
+        Result::<_>::Ok(job.state.is_over().then_some(()))
+    };
+    poll(Backoff::millis(300, 300), CANCEL_TIMEOUT, look).await?;
     let slow = || format!("Job {id} was told to end, and is still doing so\n");
     format.show(&job, || if job.state.is_over() { format!("{}\n", outcome(&job)) } else { slow() });
     Ok(0)

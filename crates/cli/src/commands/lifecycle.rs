@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use inspan_core::problem::counted;
-use inspan_core::spec::{Choice, Cluster, Os, StackName, Target};
+use inspan_core::choice::Choice;
+use inspan_core::machines::stacks;
+use inspan_core::problem::{Code, counted};
+use inspan_core::spec::{Cluster, Os, StackName, Target};
 use inspan_core::status::{NodeStatus, State, Status};
-use inspan_core::{group, hostlist, stacks};
+use inspan_core::{group, hostlist};
 use inspan_engine::{Consent, Definition, Error, Listed, Result};
 use serde_json::json;
 
@@ -38,7 +40,7 @@ pub async fn bundle(path: &Path, output: &Path, os: Option<Os>, arch: Option<&st
 pub async fn up(path: &Path, bundle: Option<PathBuf>, flags: &arguments::Consent, format: Format) -> Result<u8> {
     let definition = Definition { bundle, ..Definition::read(path)? };
     if definition.bundle.is_some() && !definition.cluster.target.is_machines() {
-        return Err(Error::usage("a bundle is for machines that inspan sets up", "leave out --bundle"));
+        return Err(Error::unsupported("a bundle is for machines that inspan sets up", "leave out --bundle"));
     }
     let status = definition.backend().up(consent(flags)?, &Terminal::new(flags.yes)).await?;
     let code = show(&status, format);
@@ -94,7 +96,11 @@ pub fn list(all: bool, format: Format) -> Result<u8> {
 
 fn consent(flags: &arguments::Consent) -> Result<Consent> {
     if !flags.yes && !Terminal::is_interactive() {
-        return Err(Error::usage("there is no terminal on which to ask before changing anything", "add --yes"));
+        return Err(Error::new(
+            Code::NeedsYes,
+            "there is no terminal on which to ask before changing anything",
+            "add --yes",
+        ));
     }
     Ok(Consent { end_work: flags.force, delete_data: flags.delete_data, skip_unreachable: flags.skip_unreachable })
 }

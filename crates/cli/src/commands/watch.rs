@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
+use inspan_core::choice::Choice;
 use inspan_core::hostlist;
 use inspan_core::jobs::Job;
 use inspan_core::problem::{counted, printable};
@@ -45,8 +46,8 @@ async fn watch(name: &str, format: Format) -> Result<u8> {
         let scheduler = if has_queue { Some(backend.scheduler().await) } else { None };
         while Instant::now() < next_look || shown.is_empty() {
             let mut queue = match &scheduler {
-                Some(Ok(scheduler)) => scheduler.list().await.map_err(|error| error.to_string()),
-                Some(Err(error)) => Err(error.to_string()),
+                Some(Ok(scheduler)) => scheduler.list().await.map_err(|error| error.causes()),
+                Some(Err(error)) => Err(error.causes()),
                 None => Err(format!("the cluster is {}", status.state.word())),
             };
             queue.iter_mut().for_each(|jobs| jobs.retain(|job| !job.state.is_over()));
@@ -84,7 +85,7 @@ fn describe(status: &Status, queue: &Result<Vec<Job>, String>) -> String {
     }
     text.push('\n');
     match queue {
-        Err(why) => text.push_str(&format!("The queue is unknown: {}\n", why.trim_start_matches("error: "))),
+        Err(why) => text.push_str(&format!("The queue is unknown: {why}\n")),
         Ok(jobs) if jobs.is_empty() => text.push_str("The queue is empty.\n"),
         Ok(jobs) => {
             let row = |job: &Job| [&job.id, &job.name, job.state.word(), &job.detail].map(str::to_owned);

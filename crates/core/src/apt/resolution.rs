@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::sources::{Suite, mirror_path, url_of};
 use crate::digest;
-use crate::facts::Sections;
 use crate::problem::{Problem, tail};
+use crate::sections::Sections;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resolution {
@@ -38,7 +38,7 @@ impl Resolution {
             let refusal = || {
                 let cause =
                     format!("{} cannot come through this machine", tail(line.split(' ').nth(1).unwrap_or(line), 1));
-                Problem::new(cause, "install it on the node by hand, or give the node a route to that source")
+                Problem::preflight(cause, "install it on the node by hand, or give the node a route to that source")
             };
             let path =
                 mirror_path(line).filter(|path| suites.iter().any(|suite| holds(suite, path))).ok_or_else(refusal)?;

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::problem::{Problem, tail};
+use crate::problem::{Code, Problem, tail};
 
-use super::settings::Settings;
+use crate::spec::gke::Settings;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
@@ -109,10 +109,18 @@ impl Failure {
         let (why, fix) = match self.cause {
             // These two fail every call, and say the same each time so that they are shown once.
             Cause::NoGcloud => {
-                return Problem::new(&self.message, "install it: https://cloud.google.com/sdk/docs/install");
+                return Problem::new(
+                    Code::MissingProgram,
+                    &self.message,
+                    "install it: https://cloud.google.com/sdk/docs/install",
+                );
             }
             Cause::Login => {
-                return Problem::new("gcloud is not logged in, or its login expired", "run `gcloud auth login`");
+                return Problem::new(
+                    Code::Denied,
+                    "gcloud is not logged in, or its login expired",
+                    "run `gcloud auth login`",
+                );
             }
             Cause::ApiOff => {
                 ("an API is switched off", format!("run `gcloud services enable API --project={project}`"))
@@ -140,10 +148,14 @@ impl Failure {
             Cause::Transient | Cause::Busy => ("Google Cloud kept refusing", "run this again to resume".to_owned()),
             Cause::Exists | Cause::Missing | Cause::Other => {
                 let cause = format!("could not {attempt}: {}", self.message);
-                return Problem::new(cause, "put right what it names, then run this again to resume");
+                return Problem::new(
+                    Code::CloudFailed,
+                    cause,
+                    "put right what it names, then run this again to resume",
+                );
             }
         };
-        Problem::new(format!("could not {attempt}, because {why}: {}", self.message), fix)
+        Problem::new(Code::CloudFailed, format!("could not {attempt}, because {why}: {}", self.message), fix)
     }
 }
 

@@ -42,7 +42,7 @@ impl Cluster {
 
     pub(crate) fn validate(&self) -> Result<(), Problem> {
         if self.nodes.is_empty() {
-            return Err(Problem::new("there is no node to check", "select at least one node"));
+            return Err(Problem::preflight("there is no node to check", "select at least one node"));
         }
         let mut seen = BTreeSet::new();
         for Node { name, .. } in &self.nodes {
@@ -50,10 +50,13 @@ impl Cluster {
             let plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
             if !plain {
-                return Err(Problem::new(format!("{name:?} is no node name"), "use letters, digits, `-`, `_` and `.`"));
+                return Err(Problem::preflight(
+                    format!("{name:?} is no node name"),
+                    "use letters, digits, `-`, `_` and `.`",
+                ));
             }
             if !seen.insert(name) {
-                return Err(Problem::new(format!("{name} is listed twice"), "list each node once"));
+                return Err(Problem::preflight(format!("{name} is listed twice"), "list each node once"));
             }
         }
         Ok(())

@@ -174,7 +174,9 @@ impl Settings {
         let Self { thresholds, floors, deep, .. } = self;
         let within = |name: &str, value: f64, least: f64, most: f64| match (least..=most).contains(&value) {
             true => Ok(()),
-            false => Err(Problem::new(format!("`{name}` is {value}"), format!("give a value from {least} to {most}"))),
+            false => {
+                Err(Problem::preflight(format!("`{name}` is {value}"), format!("give a value from {least} to {most}")))
+            }
         };
         within("thresholds.gpu_seconds", thresholds.gpu_seconds.into(), 1.0, 600.0)?;
         within("thresholds.command_seconds", thresholds.command_seconds.into(), 1.0, 600.0)?;

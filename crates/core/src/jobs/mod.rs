@@ -7,7 +7,7 @@ pub mod sbatch;
 
 use serde::Serialize;
 
-use crate::problem::{Problem, counted};
+use crate::problem::{Code, Problem, counted};
 use crate::script::join;
 
 /// Prints the launcher variables of one task. It is Slurm's `TaskProlog` too.
@@ -17,8 +17,9 @@ pub const ADDRESS_OF: &str = include_str!("scripts/address.sh");
 /// Defines `ray_http`.
 pub const RAY_HTTP: &str = include_str!("scripts/ray-http.sh");
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum JobState {
     Pending,
     Running,
@@ -38,16 +39,6 @@ pub struct Job {
 }
 
 impl JobState {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Running => "running",
-            Self::Succeeded => "succeeded",
-            Self::Failed => "failed",
-            Self::Cancelled => "cancelled",
-        }
-    }
-
     pub fn is_over(self) -> bool {
         !matches!(self, Self::Pending | Self::Running)
     }
@@ -101,14 +92,18 @@ pub fn fit(available: &[u32], nodes: u32, gpus: Option<u32>, place: &str) -> Res
     counts.sort_unstable_by(|one, other| other.cmp(one));
     let Some(most) = counts.get((nodes as usize).saturating_sub(1)).copied() else {
         let cause = format!("{nodes} nodes are asked for, but {place} has {}", counts.len());
-        return Err(Problem::new(cause, format!("ask for at most {}", counts.len())));
+        return Err(Problem::new(Code::DoesNotFit, cause, format!("ask for at most {}", counts.len())));
     };
     match gpus {
         Some(gpus) if gpus > most => {
             let able = counted(counts.iter().filter(|count| **count >= gpus).count(), "node");
             let asked = format!("{} on each of {}", counted(gpus as usize, "GPU"), counted(nodes as usize, "node"));
             let fix = format!("ask for at most {most} a node");
-            Err(Problem::new(format!("the job asks for {asked}, but {place} has {able} with that many"), fix))
+            Err(Problem::new(
+                Code::DoesNotFit,
+                format!("the job asks for {asked}, but {place} has {able} with that many"),
+                fix,
+            ))
         }
         gpus => Ok(gpus.unwrap_or(most)),
     }

@@ -2,7 +2,7 @@
 
 use super::sbatch::Placement;
 use super::{Job, JobState};
-use crate::problem::{Problem, nearest, printable};
+use crate::problem::{Code, Problem, nearest, printable};
 
 /// For `squeue -O`. Free text is last.
 pub const QUEUE_FORMAT: &str = "JobArrayID:|,State:|,exit_code:|,TimeLeft:|,Reason:|,Command:|,Name:";
@@ -116,9 +116,9 @@ pub fn eligible(nodes: &[SlurmNode], placement: &Placement) -> Result<(Vec<Slurm
     };
     let default = nodes.iter().find_map(|node| node.partition.strip_suffix('*'));
     let wanted = placement.chosen_partition().or(default);
-    let wanted = wanted.ok_or_else(|| Problem::new("Slurm has no default partition", choices("")))?;
+    let wanted = wanted.ok_or_else(|| Problem::new(Code::DoesNotFit, "Slurm has no default partition", choices("")))?;
     if let Some(unknown) = wanted.split(',').find(|name| !partitions.contains(name)) {
-        return Err(Problem::new(format!("Slurm has no partition `{unknown}`"), choices(unknown)));
+        return Err(Problem::new(Code::DoesNotFit, format!("Slurm has no partition `{unknown}`"), choices(unknown)));
     }
     let is_inside = |node: &&SlurmNode| wanted.split(',').any(|name| name == node.partition.trim_end_matches('*'));
     let is_fit = |node: &&SlurmNode| placement.constraint.as_ref().is_none_or(|constraint| node.meets(constraint));

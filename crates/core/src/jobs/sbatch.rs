@@ -71,7 +71,7 @@ impl Placement {
 pub fn check_word(word: &str) -> Result<(), Problem> {
     if word.trim().is_empty() || word.chars().any(|c| c.is_control() || "\"\\".contains(c)) {
         let cause = format!("`{}` is empty, or has a line break, a quote or a backslash", word.escape_debug());
-        return Err(Problem::new(cause, "write one plain value"));
+        return Err(Problem::invalid(cause, "write one plain value"));
     }
     Ok(())
 }
@@ -80,11 +80,11 @@ pub fn check_raw(argument: &str) -> Result<(), Problem> {
     check_word(argument)?;
     let flag = argument.split('=').next().unwrap_or_default();
     if !flag.starts_with('-') || flag.contains(' ') {
-        return Err(Problem::new(format!("`{argument}` is not one sbatch argument"), "write each as --name=value"));
+        return Err(Problem::invalid(format!("`{argument}` is not one sbatch argument"), "write each as --name=value"));
     }
     let short = flag.get(..2).unwrap_or(flag);
     match RESERVED.iter().find(|reserved| **reserved == flag || **reserved == short) {
-        Some(flag) => Err(Problem::new(format!("`{flag}` would keep inspan from following the job"), "remove it")),
+        Some(flag) => Err(Problem::invalid(format!("`{flag}` would keep inspan from following the job"), "remove it")),
         None => Ok(()),
     }
 }
@@ -106,7 +106,7 @@ pub fn seconds(time: &str) -> Result<Option<u64>, Problem> {
         (Some(Some(days)), Some(&[hours, minutes, seconds])) => [days, hours, minutes, seconds],
         _ => {
             let fix = "write MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS, as in 4:00:00";
-            return Err(Problem::new(format!("`{time}` is not a time that Slurm reads"), fix));
+            return Err(Problem::invalid(format!("`{time}` is not a time that Slurm reads"), fix));
         }
     };
     Ok(Some(((days * 24 + hours) * 60 + minutes) * 60 + seconds).filter(|total| *total > 0))

@@ -1,21 +1,23 @@
-//! A job on plain Kubernetes: an indexed Job with one pod a node, and a Service that names the first.
+//! A job on plain Kubernetes: an indexed Job with one pod a node, and Services that name the pods.
 
 use serde_json::{Value, json};
 
-use super::health::{A_MOMENT, Scene, Trouble};
-use super::item::{Object, Reference};
-use super::json::{condition, holds, list, literal, name, text};
+use super::health::{A_MOMENT, PodSnapshot, Trouble};
 use super::nodes::Node;
-use super::pod::{Pod, socket_variables, worker_pool};
+use super::pod::{socket_variables, worker_pool};
+use super::preflight;
 use super::shape::{Shape, open_to};
-use super::{Settings, preflight};
 use crate::jobs::{self, Job, JobState};
+use crate::objects::Pod;
+use crate::objects::item::{Kind, Object, Reference};
+use crate::objects::json::{condition, has_finished, holds, list, literal, name, text};
 use crate::problem::{Problem, printable};
+use crate::spec::kubernetes::Settings;
 
 /// The label with a job's id, on all its parts.
 pub const ID: &str = "inspan/job";
 /// The annotation that says why inspan stopped a job: [`CANCELLED`], or what kept it from starting.
-pub const STOPPED: &str = "inspan/stopped";
+const STOPPED: &str = "inspan/stopped";
 pub const CANCELLED: &str = "cancelled";
 /// A Secret holds 1 MiB.
 pub const MAX_WORKDIR_BYTES: u64 = 1000 << 10;
@@ -36,6 +38,10 @@ pub struct Order<'a> {
     pub gpus: u32,
     pub has_workdir: bool,
     pub restarts: u32,
+}
+
+pub fn kind() -> Kind {
+    Kind::new("batch/v1", "Job")
 }
 
 /// The nodes that jobs may have. Where some have GPUs, those are meant.
@@ -84,9 +90,13 @@ impl Order<'_> {
         self.part("v1", "Secret", "-work", json!({}))
     }
 
-    pub fn service(&self) -> Object {
-        let spec = json!({ "clusterIP": "None", "publishNotReadyAddresses": true, "selector": { ID: self.id } });
-        self.part("v1", "Service", "", json!({ "spec": spec }))
+    /// One names all its pods. The other names those that have started, for `peers.sh`.
+    pub fn services(&self) -> Vec<Value> {
+        let service = |(suffix, has_all): (&str, bool)| {
+            let spec = json!({ "clusterIP": "None", "publishNotReadyAddresses": has_all, "selector": { ID: self.id } });
+            self.part("v1", "Service", suffix, json!({ "spec": spec })).body
+        };
+        [("", true)].into_iter().chain((self.nodes > 1).then_some(("-started", false))).map(service).collect()
     }
 
     pub fn job(&self) -> Object {
@@ -127,6 +137,9 @@ impl Order<'_> {
                 { "name": "work", "mountPath": "/inspan/own" },
             ] },
         });
+        // Nobody may be following the job. Images of tens of gigabytes take much of the 45 minutes.
+        let peers = json!({ "command": ["sh", "-c", include_str!("scripts/peers.sh"), "inspan", id, self.nodes.to_string(), "/dev/shm"] });
+        let probe = json!({ "exec": peers, "periodSeconds": 60, "timeoutSeconds": 600, "failureThreshold": 45 });
         Pod::worker(cluster, settings, &Shape { gpus: self.gpus, cpu: settings.cpu, memory: settings.memory })
             .with(json!({
                 "metadata": { "labels": { ID: id } },
@@ -136,6 +149,7 @@ impl Order<'_> {
                     "image": self.image,
                     "command": command.map(literal).collect::<Vec<_>>(),
                     "env": [{ "name": "NODE_RANK", "valueFrom": rank }],
+                    "livenessProbe": (self.nodes > 1).then_some(probe),
                     "envFrom": [{ "secretRef": { "name": id } }],
                 },
             }))
@@ -146,30 +160,45 @@ impl Order<'_> {
 }
 
 /// In the order of their ranks.
-pub fn pods_of<'a>(id: &str, scene: &'a Scene) -> Vec<&'a Value> {
-    let mut pods: Vec<&Value> = scene.pods.iter().filter(|pod| pod["metadata"]["labels"][ID] == id).collect();
+pub fn pods_of<'a>(id: &str, snapshot: &'a PodSnapshot) -> Vec<&'a Value> {
+    let mut pods: Vec<&Value> = snapshot.pods.iter().filter(|pod| pod["metadata"]["labels"][ID] == id).collect();
     pods.sort_by_key(|pod| text(&pod["metadata"]["annotations"][INDEX]).parse::<u32>().ok());
     pods
 }
 
-/// Why the API server does not take the job's pods. A quota is left out: it frees up as other jobs end.
-pub fn refusal(object: &Value, scene: &Scene) -> Option<Trouble> {
-    let reason = creation_failure(object, scene).filter(|said| !said.contains("exceeded quota"))?;
-    Some(Trouble { subject: name(object).to_owned(), reason, patience: A_MOMENT, crashed: None })
+/// The ids of the jobs that have a pod which has not finished.
+pub fn with_live_pods(snapshot: &PodSnapshot) -> Vec<String> {
+    let live = snapshot.pods.iter().filter(|pod| !has_finished(pod));
+    live.filter_map(|pod| pod["metadata"]["labels"][ID].as_str()).map(Into::into).collect()
 }
 
-fn creation_failure(object: &Value, scene: &Scene) -> Option<String> {
+/// The patch that stops a job for a reason, or lets it go. Suspending ends its pods and keeps the Job, which says why.
+pub fn stopped(why: Option<&str>) -> Value {
+    json!({ "metadata": { "annotations": { STOPPED: why } }, "spec": { "suspend": why.is_some() } })
+}
+
+/// What keeps a pending job from starting. Having no room or quota is left out: that is how it waits its turn.
+pub fn obstacles(object: &Value, snapshot: &PodSnapshot) -> Vec<Trouble> {
+    let placed = pods_of(name(object), snapshot).into_iter().filter(|pod| pod["spec"]["nodeName"].is_string());
+    let refusal = creation_failure(object, snapshot).filter(|said| !said.contains("exceeded quota"));
+    let refusal =
+        refusal.map(|reason| Trouble { subject: name(object).to_owned(), reason, timeout: A_MOMENT, crashed: None });
+    let is_pending = judge(object, snapshot).state == JobState::Pending;
+    placed.filter_map(|pod| snapshot.trouble(pod)).chain(refusal).filter(|_| is_pending).collect()
+}
+
+fn creation_failure(object: &Value, snapshot: &PodSnapshot) -> Option<String> {
     let is_about_it = |event: &Value| event["involvedObject"]["uid"] == object["metadata"]["uid"];
-    let is_short = (pods_of(name(object), scene).len() as u64) < object["spec"]["parallelism"].as_u64()?;
-    scene.warning(|event| is_short && is_about_it(event) && event["reason"] == "FailedCreate")
+    let is_short = (pods_of(name(object), snapshot).len() as u64) < object["spec"]["parallelism"].as_u64()?;
+    snapshot.warning(|event| is_short && is_about_it(event) && event["reason"] == "FailedCreate")
 }
 
-pub fn judge(object: &Value, scene: &Scene) -> Job {
-    let (annotations, pods) = (&object["metadata"]["annotations"], pods_of(name(object), scene));
+pub fn judge(object: &Value, snapshot: &PodSnapshot) -> Job {
+    let (annotations, pods) = (&object["metadata"]["annotations"], pods_of(name(object), snapshot));
     let endings = pods.iter().flat_map(|pod| list(&pod["status"]["containerStatuses"]).first());
     let failures = endings
-        .map(|own| &own["state"]["terminated"])
-        .filter(|own| own["exitCode"].as_i64().is_some_and(|code| code != 0));
+        .map(|container| &container["state"]["terminated"])
+        .filter(|ending| ending["exitCode"].as_i64().is_some_and(|code| code != 0));
     let first = failures.min_by_key(|ending| (text(&ending["finishedAt"]), ending["exitCode"].as_i64()));
     let started = pods.iter().filter(|pod| pod["status"]["phase"] != "Pending").count();
     let (state, exit_code, detail) = match annotations[STOPPED].as_str() {
@@ -196,12 +225,12 @@ pub fn judge(object: &Value, scene: &Scene) -> Job {
             (JobState::Running, None, String::new())
         }
         None => {
-            let trouble = pods.iter().find_map(|pod| scene.trouble(pod)).map(|own| own.reason);
-            (JobState::Pending, None, trouble.or_else(|| creation_failure(object, scene)).unwrap_or_default())
+            let trouble = pods.iter().find_map(|pod| snapshot.trouble(pod)).map(|trouble| trouble.reason);
+            (JobState::Pending, None, trouble.or_else(|| creation_failure(object, snapshot)).unwrap_or_default())
         }
     };
     let (name, detail) = (printable(text(&annotations[NAME])), printable(&detail));
-    Job { id: super::json::name(object).to_owned(), name, state, exit_code, detail }
+    Job { id: crate::objects::json::name(object).to_owned(), name, state, exit_code, detail }
 }
 
 /// How far one pod's log has been read. Kubernetes resumes a log by the second, so lines come twice.

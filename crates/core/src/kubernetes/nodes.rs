@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::json::{entries, holds, list, name, text};
-use super::{GPU, quantity};
+use super::GPU;
+use crate::objects::json::{entries, has_finished, holds, list, name, text};
+use crate::objects::quantity;
 
 /// By resource, in [thousandths](quantity).
 pub type Amounts = BTreeMap<String, i64>;
@@ -37,9 +38,7 @@ impl Node {
     /// `others` are the pods whose requests are not to be had.
     pub fn read(node: &Value, others: &[&Value]) -> Self {
         let mut taken = Amounts::new();
-        let is_here = |pod: &&&Value| {
-            pod["spec"]["nodeName"] == name(node) && !matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")
-        };
+        let is_here = |pod: &&&Value| pod["spec"]["nodeName"] == name(node) && !has_finished(pod);
         for (resource, amount) in others.iter().filter(is_here).flat_map(|pod| requests(&pod["spec"])) {
             let sum = taken.entry(resource).or_default();
             *sum = sum.saturating_add(amount);
@@ -53,7 +52,7 @@ impl Node {
             is_ready: holds(node, "Ready"),
             is_cordoned: node["spec"]["unschedulable"] == true,
             allocatable: entries(&node["status"]["allocatable"])
-                .map(|(key, own)| (key.clone(), quantity::of(own)))
+                .map(|(key, amount)| (key.clone(), quantity::of(amount)))
                 .collect(),
             taken,
         }
@@ -90,7 +89,8 @@ impl Node {
             return Some(Obstacle::Labels);
         }
         let repels = |taint: &&Value| {
-            taint["effect"] != "PreferNoSchedule" && !list(&spec["tolerations"]).iter().any(|own| tolerates(own, taint))
+            taint["effect"] != "PreferNoSchedule"
+                && !list(&spec["tolerations"]).iter().any(|toleration| tolerates(toleration, taint))
         };
         let lacks = |(resource, amount): (String, i64)| {
             let (has, free) = (self.has(&resource), self.free(&resource));
@@ -110,8 +110,8 @@ impl Node {
 pub fn requests(spec: &Value) -> Amounts {
     let mut all = Amounts::new();
     for resources in list(&spec["containers"]).iter().map(|container| &container["resources"]) {
-        let own: BTreeMap<_, _> = entries(&resources["limits"]).chain(entries(&resources["requests"])).collect();
-        for (resource, amount) in own {
+        let asked: BTreeMap<_, _> = entries(&resources["limits"]).chain(entries(&resources["requests"])).collect();
+        for (resource, amount) in asked {
             let sum = all.entry(resource.clone()).or_default();
             *sum = sum.saturating_add(quantity::of(amount));
         }

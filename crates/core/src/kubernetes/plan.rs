@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::OWNER;
 use super::blueprint::Group;
-use super::item::{Addon, Item, Kind, Object, Reference, Release};
-use super::json::{self, is_ending, list, merge, text, to_yaml};
 use super::record::{Entry, Record};
+use crate::change::{Action, Change, Diff, Harm};
 use crate::node::Subject;
-use crate::plan::{Action, Change, Diff, Harm};
+use crate::objects::OWNER;
+use crate::objects::item::{Addon, Item, Kind, Object, Reference, Release};
+use crate::objects::json::{self, is_ending, list, merge, text, to_yaml};
 
 /// The add-ons that the cluster has.
 #[derive(Debug, Default)]
@@ -29,7 +29,7 @@ impl Installed {
         let runs = |program: &str, workload: &Value| {
             let containers = list(&workload["spec"]["template"]["spec"]["containers"]);
             json::name(workload).contains(program)
-                || containers.iter().any(|own| text(&own["image"]).replace('/', "-").contains(program))
+                || containers.iter().any(|container| text(&container["image"]).replace('/', "-").contains(program))
         };
         match addon.program.zip(self.programs.as_ref()) {
             Some((program, all)) => all.iter().any(|workload| runs(program, workload)),
@@ -41,7 +41,8 @@ impl Installed {
     pub fn settle(&self, items: &mut Vec<Item>, record: &Record) {
         let is_theirs = |addon: &Addon| !record.has_addon(&addon.name) && self.has(addon);
         items.retain(|item| !item.addon().is_some_and(is_theirs));
-        let installs = |items: &[Item], name: &str| items.iter().filter_map(Item::addon).any(|own| own.name == name);
+        let installs =
+            |items: &[Item], name: &str| items.iter().filter_map(Item::addon).any(|addon| addon.name == name);
         if !installs(items, "slurm-operator") {
             items.retain(|item| item.addon().is_none_or(|addon| addon.name != "cert-manager"));
         }
@@ -105,7 +106,7 @@ pub struct Deployed {
 
 /// `missing` are those of its objects that the cluster no longer has.
 pub fn release_change(release: &Release, deployed: Option<&Deployed>, missing: &[Reference]) -> Option<Change> {
-    let chart = format!("{} {}", release.chart.name, release.chart.version);
+    let chart = release.chart.label();
     let reference = release.reference();
     let Some(deployed) = deployed else {
         return Some(Change { diff: Some(diff(None, &release.values)), ..change(&reference, Action::Install, chart) });
@@ -122,10 +123,22 @@ pub fn release_change(release: &Release, deployed: Option<&Deployed>, missing: &
     Some(Change { diff, ..change(&reference, Action::Update, detail) })
 }
 
+/// For a cluster that does not exist yet, where nothing can be tried.
+pub fn from_nothing(items: &[Item]) -> Vec<Change> {
+    let new = |item: &Item| match item {
+        Item::Object(object) => change(&object.reference(), Action::Create, ""),
+        Item::Release(release) => change(&release.reference(), Action::Install, release.chart.label()),
+        Item::Manifest(manifest) => change(&manifest.reference(), Action::Install, &manifest.location),
+    };
+    // Slinky's two operators share a namespace.
+    let mut seen = BTreeSet::new();
+    items.iter().map(new).filter(|change| seen.insert(change.resource.clone())).collect()
+}
+
 /// Whether going from the groups `old` to `new` ends any of `pods` that does users' work.
 pub fn ends_pods(old: &[Group], new: &[Group], pods: &[Value]) -> bool {
     let live = |group: &Group| pods.iter().filter(|pod| group.holds(pod) && !is_ending(pod)).collect::<Vec<_>>();
-    let dropped = old.iter().filter(|group| !new.iter().any(|own| own.selector == group.selector));
+    let dropped = old.iter().filter(|group| !new.iter().any(|kept| kept.selector == group.selector));
     dropped.filter(|group| group.works).any(|group| !live(group).is_empty())
         || new.iter().filter(|group| group.works).any(|group| {
             let live = live(group);

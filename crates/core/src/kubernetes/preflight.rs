@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::blueprint::{Blueprint, Group};
-use super::item::Item;
-use super::json::{entries, list, name, text};
 use super::nodes::{Node, Obstacle, requests};
-use super::{GPU, Settings, images, quantity};
+use super::{GPU, images};
 use crate::hostlist;
+use crate::objects::item::Item;
+use crate::objects::json::{entries, list, name, text};
+use crate::objects::quantity;
 use crate::problem::{Problem, counted};
+use crate::spec::kubernetes::Settings;
 
 /// Older API servers cannot close the input of a command in a pod.
 const OLDEST_MINOR: u32 = 30;
@@ -54,16 +56,16 @@ pub struct Permission {
 
 /// What is needed beyond applying the objects themselves, which a dry run tries.
 pub fn permissions(to_change: &[&Item]) -> Vec<Permission> {
-    let own = |verb, group, resource| Permission { verb, group, resource, in_namespace: true };
+    let local = |verb, group, resource| Permission { verb, group, resource, in_namespace: true };
     let wide = |group, resource| Permission { verb: "create", group, resource, in_namespace: false };
-    let mut needed = vec![own("patch", "", "configmaps"), own("list", "", "pods"), own("delete", "", "pods")];
-    needed.extend([own("create", "", "pods/exec"), own("get", "", "pods/log")]);
+    let mut needed = vec![local("patch", "", "configmaps"), local("list", "", "pods"), local("delete", "", "pods")];
+    needed.extend([local("create", "", "pods/exec"), local("get", "", "pods/log")]);
     if to_change.iter().any(|item| item.addon().is_some()) {
         needed.push(wide("apiextensions.k8s.io", "customresourcedefinitions"));
         needed.push(wide("rbac.authorization.k8s.io", "clusterrolebindings"));
     }
     if to_change.iter().any(|item| matches!(item, Item::Release(release) if release.chart.name == "slurm")) {
-        needed.extend([own("create", "", "secrets"), own("create", "slinky.slurm.net", "nodesets")]);
+        needed.extend([local("create", "", "secrets"), local("create", "slinky.slurm.net", "nodesets")]);
     }
     needed
 }
@@ -73,7 +75,7 @@ pub fn judge(settings: &Settings, blueprint: &Blueprint, new: &[&Item], survey: 
     let mut findings = Findings::default();
     if let Some(minor) = survey.minor_version.filter(|minor| *minor < OLDEST_MINOR) {
         let fix = format!("upgrade it to 1.{OLDEST_MINOR} or later");
-        findings.problems.push(Problem::new(format!("the cluster runs Kubernetes 1.{minor}"), fix));
+        findings.problems.push(Problem::preflight(format!("the cluster runs Kubernetes 1.{minor}"), fix));
     }
     let claims = new.iter().filter_map(|item| if let Item::Object(object) = item { Some(&object.body) } else { None });
     let claims = claims.filter(|body| body["kind"] == "PersistentVolumeClaim");
@@ -82,7 +84,7 @@ pub fn judge(settings: &Settings, blueprint: &Blueprint, new: &[&Item], survey: 
         && !classes.iter().any(|class| name(class) == wanted)
     {
         let fix = format!("correct `runtime_class`; {}", choices(classes));
-        findings.problems.push(Problem::new(format!("the cluster has no runtime class `{wanted}`"), fix));
+        findings.problems.push(Problem::preflight(format!("the cluster has no runtime class `{wanted}`"), fix));
     }
     match &survey.nodes {
         Some(nodes) if settings.autoscaling => {
@@ -93,7 +95,9 @@ pub fn judge(settings: &Settings, blueprint: &Blueprint, new: &[&Item], survey: 
     }
     let is_blind = survey.nodes.is_none() || (settings.autoscaling && !findings.warnings.is_empty());
     if is_blind && settings.gpus.is_none() && !blueprint.groups.is_empty() {
-        findings.problems.push(Problem::new("no node tells how many GPUs a worker can have", "set `gpus_per_node`"));
+        findings
+            .problems
+            .push(Problem::preflight("no node tells how many GPUs a worker can have", "set `gpus_per_node`"));
     }
     findings
 }
@@ -107,7 +111,7 @@ fn storage(claim: &Value, classes: &[Value]) -> Option<Problem> {
     let is_shared = claim["spec"]["accessModes"][0] == "ReadWriteMany";
     let setting =
         if is_shared { "`volume.storage_class`, `volume.nfs` or `volume.claim`" } else { "`management.storage_class`" };
-    let problem = |cause: String| Some(Problem::new(cause, format!("set {setting}; {}", choices(classes))));
+    let problem = |cause: String| Some(Problem::preflight(cause, format!("set {setting}; {}", choices(classes))));
     let is_default =
         |class: &&Value| class["metadata"]["annotations"]["storageclass.kubernetes.io/is-default-class"] == "true";
     let class = match claim["spec"]["storageClassName"].as_str() {
@@ -135,8 +139,8 @@ fn placement(settings: &Settings, blueprint: &Blueprint, nodes: &[Node]) -> Vec<
     // A head with GPUs is one more worker, and pods that take no GPU may share a node.
     for alike in groups.chunk_by(|one, other| needs(one) == needs(other)) {
         let (group, spec) = (alike[0], &alike[0].template["spec"]);
-        let count = if group.works { alike.iter().map(|own| own.count).sum() } else { 1 };
-        let roles: Vec<&str> = alike.iter().map(|own| own.role.as_str()).collect();
+        let count = if group.works { alike.iter().map(|group| group.count).sum() } else { 1 };
+        let roles: Vec<&str> = alike.iter().map(|group| group.role.as_str()).collect();
         let is_worker = group.works && (roles.contains(&"worker") || groups.len() == 1);
         match fit(&format!("the {} pods", roles.join(" and ")), spec, count, nodes, is_worker) {
             Err(problem) => problems.push(problem),
@@ -151,7 +155,7 @@ fn placement(settings: &Settings, blueprint: &Blueprint, nodes: &[Node]) -> Vec<
     }
     if problems.is_empty() && open.len() < apart {
         let cause = format!("{apart} pods need a node each, but only {} would take them", counted(open.len(), "node"));
-        problems.push(Problem::new(cause, "add a node for the head, or write `ray: {head: gpu}`"));
+        problems.push(Problem::preflight(cause, "add a node for the head, or write `ray: {head: gpu}`"));
     }
     problems
 }
@@ -198,16 +202,18 @@ pub fn fit<'a>(
     for (obstacle, names) in reasons.iter().take(6) {
         cause.push_str(&format!("\n  {}: {}", hostlist::fold(names), describe(obstacle, spec)));
     }
-    let nearest =
-        reasons.first().map(|(obstacle, _)| obstacle).filter(|own| able.is_empty() || **own != Obstacle::Labels);
-    Err(Problem::new(cause, remedy(nearest, if is_worker { "" } else { "management." })))
+    let nearest = reasons
+        .first()
+        .map(|(obstacle, _)| obstacle)
+        .filter(|obstacle| able.is_empty() || **obstacle != Obstacle::Labels);
+    Err(Problem::preflight(cause, remedy(nearest, if is_worker { "" } else { "management." })))
 }
 
 fn describe(obstacle: &Obstacle, spec: &Value) -> String {
     match obstacle {
         Obstacle::Labels => {
             let labels: Vec<String> =
-                entries(&spec["nodeSelector"]).map(|(key, own)| format!("{key}={}", text(own))).collect();
+                entries(&spec["nodeSelector"]).map(|(key, value)| format!("{key}={}", text(value))).collect();
             format!("not labelled {}", labels.join(", "))
         }
         Obstacle::NotReady => "not ready".to_owned(),
@@ -252,7 +258,7 @@ fn missing_plugin(settings: &Settings, spec: &Value, able: &[&Node]) -> Option<P
     let marked = hostlist::fold(marked);
     (settings.gpus.is_none() && !requests(spec).contains_key(GPU) && !marked.is_empty()).then(|| {
         let cause = format!("{marked}: marked as having GPUs, but no {GPU} is offered");
-        Problem::new(cause, format!("{NO_PLUGIN}; to go without, write `gpus_per_node: 0`"))
+        Problem::preflight(cause, format!("{NO_PLUGIN}; to go without, write `gpus_per_node: 0`"))
     })
 }
 
@@ -261,7 +267,7 @@ pub(super) fn architecture(spec: &Value, able: &[&Node]) -> Option<Problem> {
     let image = text(&list(&spec["containers"]).first()?["image"]);
     let found = kinds.iter().copied().collect::<Vec<_>>().join(" and ");
     match images::architecture(image) {
-        Some(built) if kinds.iter().any(|kind| *kind != built) => Some(Problem::new(
+        Some(built) if kinds.iter().any(|kind| *kind != built) => Some(Problem::preflight(
             format!("the image {image} is for {built}, but its nodes are {found}"),
             "use an image for those nodes, or set `architecture`",
         )),

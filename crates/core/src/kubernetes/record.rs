@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::blueprint::Group;
-use super::item::{Item, Kind, Object, Reference};
-use super::json::text;
 use super::shape::Shapes;
+use crate::objects::item::{Item, Kind, Object, Reference};
+use crate::objects::json::text;
 use crate::problem::Problem;
 use crate::record::{FORMAT, parse_versioned};
 use crate::status::State;
@@ -69,8 +69,8 @@ impl Record {
     }
 
     pub fn claim(&mut self, entry: Entry) {
-        match self.entries.iter_mut().find(|own| own.reference == entry.reference) {
-            Some(own) => *own = entry,
+        match self.entries.iter_mut().find(|known| known.reference == entry.reference) {
+            Some(known) => *known = entry,
             None => self.entries.push(entry),
         }
     }

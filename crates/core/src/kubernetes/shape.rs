@@ -3,16 +3,16 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::GPU;
 use super::nodes::Node;
 use super::pod::worker_pool;
-use super::quantity::{GIB, MIB, ONE};
-use super::settings::Pool;
-use super::{GPU, Settings};
+use crate::objects::quantity::{GIB, MIB, ONE};
+use crate::spec::kubernetes::{Pool, Settings};
 
 /// What `render` takes a node to have, since it asks none.
 pub const USUAL_GPUS: u32 = 8;
 
-/// Amounts are in [thousandths](super::quantity). The record keeps this, so it is a stored format.
+/// Amounts are in [thousandths](crate::objects::quantity). The record keeps this, so it is a stored format.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     pub gpus: u32,
@@ -47,11 +47,11 @@ impl Shapes {
         }
         let (assumed, count) = (Self::assumed(), settings.nodes as usize);
         let offer = Shape::offered(workers.clone(), count).unwrap_or(Shape { gpus: 0, ..assumed.worker });
-        let is_still_there = |own: &Shape| own.gpus >= offer.gpus && own.is_held_by(&workers);
+        let is_still_there = |shape: &Shape| shape.gpus >= offer.gpus && shape.is_held_by(&workers);
         let worker = earlier
-            .map(|own| own.worker)
-            .filter(|own| settings.autoscaling || workers.is_empty() || is_still_there(own));
-        let head = earlier.map(|own| own.head).filter(|own| own.is_held_by(&heads)).or_else(|| {
+            .map(|shapes| shapes.worker)
+            .filter(|shape| settings.autoscaling || workers.is_empty() || is_still_there(shape));
+        let head = earlier.map(|shapes| shapes.head).filter(|shape| shape.is_held_by(&heads)).or_else(|| {
             let offer = Shape::offered(heads.clone(), 1)?;
             Some(Shape { gpus: 0, cpu: offer.cpu.min(Some(4 * ONE)), memory: offer.memory.min(Some(16 * GIB)) })
         });

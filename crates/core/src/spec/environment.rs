@@ -66,5 +66,5 @@ pub fn check_variable_name(name: &str) -> Result<(), Problem> {
     if starts_well && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
         return Ok(());
     }
-    Err(Problem::new(format!("`{name}` cannot name a variable"), "use letters, digits and `_`, as in HF_HOME"))
+    Err(Problem::invalid(format!("`{name}` cannot name a variable"), "use letters, digits and `_`, as in HF_HOME"))
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Fault;
-use crate::problem::{Problem, printable};
+use crate::problem::{Code, Problem, printable};
 
 const SHOWN_CHARACTERS: usize = 160;
 
@@ -29,7 +29,11 @@ impl FileError {
             file: path.to_owned(),
             line: fault.line,
             column: fault.column,
-            problem: Problem::new(shorten(&fault.problem.cause, 400), shorten(&fault.problem.fix, 400)),
+            problem: Problem::new(
+                Code::InvalidFile,
+                shorten(&fault.problem.cause, 400),
+                shorten(&fault.problem.fix, 400),
+            ),
             source_line: shorten(source_line, SHOWN_CHARACTERS),
         }
     }

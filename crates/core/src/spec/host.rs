@@ -20,7 +20,7 @@ impl Host {
     /// Reads `[USER@]HOST[:PORT]`.
     pub fn parse(text: &str) -> Result<Self, Problem> {
         let bad = |why: &str| {
-            Problem::new(
+            Problem::invalid(
                 format!("the host `{text}` {why}"),
                 "write [USER@]HOST[:PORT], as in ubuntu@gpu-01 or [fd00::1]:2222",
             )

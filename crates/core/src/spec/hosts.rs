@@ -59,7 +59,8 @@ fn listed(list: &OneOrMany) -> Result<Vec<Host>, Fault> {
 
 fn from_inventory(path: &At<String>, section: &SshSection, read: Reader) -> Result<Vec<Host>, Problem> {
     let fix = "give the path of a hostfile or an Ansible INI inventory, relative to this file";
-    let bytes = read(&path.value).map_err(|why| Problem::new(format!("{} cannot be read: {why}", path.value), fix))?;
+    let bytes =
+        read(&path.value).map_err(|why| Problem::invalid(format!("{} cannot be read: {why}", path.value), fix))?;
     let text = yaml::decode(&bytes).map_err(|fault| fault.problem.on(&path.value))?;
     inventory::hosts(&text, section.group.as_deref(), section.config.is_some())
         .map_err(|problem| problem.on(&path.value))

@@ -34,7 +34,7 @@ pub(super) fn hosts(text: &str, group: Option<&str>, has_ssh_config: bool) -> Re
     if group != "all" && !inventory.groups.contains_key(group) {
         let known: Vec<&str> = inventory.groups.keys().map(String::as_str).collect();
         let fix = nearest(group, known.iter().copied()).map(|near| format!("did you mean `{near}`?"));
-        return Err(Problem::new(
+        return Err(Problem::invalid(
             format!("it has no group `{group}`"),
             fix.unwrap_or(format!("it has {}", known.join(", "))),
         ));
@@ -43,19 +43,22 @@ pub(super) fn hosts(text: &str, group: Option<&str>, has_ssh_config: bool) -> Re
     for name in inventory.names.iter().filter(|name| inventory.distance(group, name).is_some()) {
         let variables = inventory.variables(name);
         if let Some(key) = FOR_SSH_CONFIG.iter().find(|key| variables.contains_key(**key) && !has_ssh_config) {
-            return Err(Problem::new(
+            return Err(Problem::invalid(
                 format!("`{key}` is not read"),
                 "put that in an SSH configuration, and name it in `config`",
             ));
         }
         let host = connection(name, &variables)?;
         if hosts.iter().any(|other| other.place() == host.place()) {
-            return Err(Problem::new(format!("`{name}` is a second name for {}", host.name), "list each machine once"));
+            return Err(Problem::invalid(
+                format!("`{name}` is a second name for {}", host.name),
+                "list each machine once",
+            ));
         }
         hosts.push(host);
     }
     if hosts.is_empty() {
-        Err(Problem::new("it lists no hosts", "list at least one; the first is the head"))
+        Err(Problem::invalid("it lists no hosts", "list at least one; the first is the head"))
     } else {
         Ok(hosts)
     }
@@ -104,7 +107,7 @@ impl Inventory {
                 let (pattern, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
                 if !rest.trim().is_empty() && !rest.split_whitespace().next().is_some_and(|word| word.contains('=')) {
                     let fix = "write one host a line, followed only by settings such as slots=8";
-                    return Err(Problem::new(format!("`{}` follows the host `{pattern}`", rest.trim()), fix));
+                    return Err(Problem::invalid(format!("`{}` follows the host `{pattern}`", rest.trim()), fix));
                 }
                 for name in hostlist::expand(&with_slurm_ranges(pattern), MAX_NODES)? {
                     Host::parse(&name)?;
@@ -115,11 +118,11 @@ impl Inventory {
                     group.hosts.insert(name);
                 }
             }
-            _ => return Err(Problem::new(format!("`:{part}` is no kind of section"), "use :vars or :children")),
+            _ => return Err(Problem::invalid(format!("`:{part}` is no kind of section"), "use :vars or :children")),
         }
         match self.names.len() > MAX_NODES {
             true => {
-                Err(Problem::new(format!("there are more than {MAX_NODES} hosts"), "split them into several files"))
+                Err(Problem::invalid(format!("there are more than {MAX_NODES} hosts"), "split them into several files"))
             }
             false => Ok(()),
         }

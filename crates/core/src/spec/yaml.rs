@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, Deserializer};
 use serde_saphyr::{Error, Location, Spanned};
 
-use super::{Choice, MAX_FILE_BYTES};
+use super::MAX_FILE_BYTES;
+use crate::choice::Choice;
 use crate::problem::{Problem, nearest};
 
 /// A problem and its place in the file.
@@ -22,7 +23,7 @@ pub(crate) struct Fault {
 
 impl Fault {
     fn on_line(line: usize, cause: impl Into<String>, fix: &str) -> Self {
-        Self { line: line as u64, column: 1, problem: Problem::new(cause, fix) }
+        Self { line: line as u64, column: 1, problem: Problem::invalid(cause, fix) }
     }
 
     fn at(location: Location, problem: Problem) -> Self {
@@ -78,45 +79,46 @@ pub(super) fn read<T: DeserializeOwned>(text: &str) -> Result<T, Fault> {
 fn explain(error: &Error) -> Problem {
     match error.without_snippet() {
         Error::AliasError { error, .. } => explain(error),
-        Error::SerdeUnknownField { field, expected, .. } => Problem::new(
+        Error::SerdeUnknownField { field, expected, .. } => Problem::invalid(
             format!("unknown key `{field}`"),
             match nearest(field, expected.iter().copied()) {
                 Some(key) => format!("did you mean `{key}`?"),
                 None => format!("the keys here are {}", expected.join(", ")),
             },
         ),
-        Error::SerdeMissingField { field, .. } => {
-            Problem::new(format!("the key `{field}` is missing"), format!("add `{field}:`; `inspan init` shows how"))
-        }
+        Error::SerdeMissingField { field, .. } => Problem::invalid(
+            format!("the key `{field}` is missing"),
+            format!("add `{field}:`; `inspan init` shows how"),
+        ),
         Error::DuplicateMappingKey { key, .. } => {
-            Problem::new(format!("duplicate key `{}`", key.as_deref().unwrap_or("?")), "keep one of the two")
+            Problem::invalid(format!("duplicate key `{}`", key.as_deref().unwrap_or("?")), "keep one of the two")
         }
         Error::AliasReplayLimitExceeded { .. }
         | Error::AliasExpansionLimitExceeded { .. }
         | Error::AliasReplayStackDepthExceeded { .. }
-        | Error::Budget { .. } => Problem::new(
+        | Error::Budget { .. } => Problem::invalid(
             "the file's YAML aliases or nesting expand beyond the limit",
             "write the values out, without `&anchors` and `*aliases`",
         ),
         Error::MultipleDocuments { .. } => {
-            Problem::new("the file holds more than one YAML document", "give each cluster a file of its own")
+            Problem::invalid("the file holds more than one YAML document", "give each cluster a file of its own")
         }
-        Error::InvalidBooleanStrict { .. } => Problem::new("this is not a boolean", "write `true` or `false`"),
+        Error::InvalidBooleanStrict { .. } => Problem::invalid("this is not a boolean", "write `true` or `false`"),
         Error::InvalidScalar { ty: "u32", .. } => {
-            Problem::new("this is not a whole number, or it is out of range", "write digits only, as in `8`")
+            Problem::invalid("this is not a whole number, or it is out of range", "write digits only, as in `8`")
         }
-        Error::NullIntoString { .. } => Problem::new("the value is missing", "give the key a value, or remove it"),
-        Error::Unexpected { expected, .. } if expected.contains("mapping") => Problem::new(
+        Error::NullIntoString { .. } => Problem::invalid("the value is missing", "give the key a value, or remove it"),
+        Error::Unexpected { expected, .. } if expected.contains("mapping") => Problem::invalid(
             "expected keys and values here",
             "write them indented on the next lines, or as {key: value}; `inspan schema` lists them",
         ),
         Error::Unexpected { expected, .. } if expected.contains("sequence") => {
-            Problem::new("expected a list here", "start each entry with `- `")
+            Problem::invalid("expected a list here", "start each entry with `- `")
         }
         other => {
             let rendered = other.to_string();
             let cause = rendered.split(" at line ").next().unwrap_or_default().trim_start_matches("error: ");
-            Problem::new(
+            Problem::invalid(
                 cause.lines().next().unwrap_or_default(),
                 "check the indentation (spaces, not tabs) and the value's type, and put quotes around a value with `[` or `: `",
             )
@@ -137,7 +139,7 @@ impl<T> At<T> {
     }
 
     pub fn refuse(&self, cause: impl Into<String>, fix: impl Into<String>) -> Fault {
-        self.fault(Problem::new(cause, fix))
+        self.fault(Problem::invalid(cause, fix))
     }
 
     /// Only the place.

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use inspan_core::digest;
+use inspan_core::machines::plan::{self, FileState, NodeState, Observation, Op, Plan, Schedule, Step, UnitState};
+use inspan_core::machines::resource::{Content, Kind, Resource};
+use inspan_core::machines::stacks;
 use inspan_core::node::NodeName;
-use inspan_core::plan::{self, FileState, NodeState, Observation, Op, Plan, Schedule, Step, UnitState};
 use inspan_core::record::{Claim, Entry, FORMAT, Membership, Record};
-use inspan_core::resource::{Content, Kind, Resource};
 use inspan_core::secret::Fingerprints;
-use inspan_core::stacks;
 use proptest::prelude::*;
 
 use super::{VM, fleet};
@@ -35,18 +35,26 @@ struct World(BTreeMap<NodeName, Machine>);
 
 /// What a cluster file asks for. Nothing is `down`.
 #[derive(Debug, Clone, Default)]
-struct Wish {
-    resources: Vec<Resource>,
-    secrets: Fingerprints,
+pub struct Wish {
+    pub resources: Vec<Resource>,
+    pub secrets: Fingerprints,
+}
+
+pub fn wish(nodes: usize, settings: &str) -> Wish {
+    let mut fleet = fleet(&vec![VM; nodes], settings).unwrap();
+    let secrets = stacks::secrets(&fleet.cluster).map(|secret| (secret.label(), digest::of(secret.label())));
+    fleet.secrets.digests = secrets.collect();
+    Wish { resources: stacks::desired(&fleet).unwrap(), secrets: fleet.secrets }
+}
+
+/// The nodes as they are once `up` has finished.
+pub fn installed(wish: &Wish) -> Vec<NodeState> {
+    let mut world = World::rented();
+    world.run(wish, usize::MAX, 0);
+    world.0.values().map(Machine::state).collect()
 }
 
 fn wishes() -> Vec<Wish> {
-    let wish = |nodes: usize, settings: &str| {
-        let mut fleet = fleet(&vec![VM; nodes], settings).unwrap();
-        let secrets = stacks::secrets(&fleet.cluster).map(|secret| (secret.label(), digest::of(secret.label())));
-        fleet.secrets.digests = secrets.collect();
-        Wish { resources: stacks::desired(&fleet).unwrap(), secrets: fleet.secrets }
-    };
     let team = "stack: slurm\nslurm: {conf: {KillWait: 7}, accounting: true, users: [{name: cleo}]}";
     vec![wish(2, "stack: slurm"), wish(3, team), wish(3, "stack: ray"), wish(2, "stack: kubernetes"), Wish::default()]
 }

@@ -1,14 +1,15 @@
 //! Copies files and folders to and from a node, as `cp -r` would: into the destination if it is a folder, else as it.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Component, Path};
-use std::process::{Child, Stdio};
 
-use inspan_core::problem::{Problem, tail};
+use inspan_core::problem::{Code, tail};
 use inspan_core::script::Script;
+use inspan_process::Process;
 use tokio::process::Command;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, at};
 use crate::local;
 
 /// The name of a source that stands for a folder's contents.
@@ -20,14 +21,15 @@ pub async fn upload(reach: impl FnOnce(&str) -> Command, source: &str, cluster: 
     let is_folder = is_folder.map_err(|error| Error::usage(format!("{source}: {error}"), "check the path"))?;
     let name = split(source).1;
     let script = script().args(["receive", &on_node(destination), &name]);
-    let mut child = spawn(reach(&script.command_line()))?;
-    let mut archive = tar::Builder::new(child.stdin.take().expect("it was piped"));
+    let (child, input, mut greeting) = spawn(reach(&script.command_line()))?;
+    tokio::task::spawn_blocking(move || io::copy(&mut greeting, &mut io::sink()));
+    let mut archive = tar::Builder::new(input);
     archive.follow_symlinks(false);
     let source = source.to_owned();
     let send = move || {
         match is_folder {
             true => archive.append_dir_all(&name, source)?,
-            false => archive.append_file(&name, &mut std::fs::File::open(source)?)?,
+            false => archive.append_file(&name, &mut File::open(source)?)?,
         }
         archive.finish()
     };
@@ -42,8 +44,8 @@ pub async fn download(
 ) -> Result<()> {
     let (folder, name) = split(&on_node(source));
     let marker = local::random_hex(12)?;
-    let mut child = spawn(reach(&script().args(["send", &folder, &name, &marker]).command_line()))?;
-    let mut output = BufReader::new(child.stdout.take().expect("it was piped"));
+    let (child, _, output) = spawn(reach(&script().args(["send", &folder, &name, &marker]).command_line()))?;
+    let mut output = BufReader::new(output);
     let destination = destination.to_owned();
     let receive = move || {
         let mut lines = (&mut output).split(b'\n').map_while(io::Result::ok);
@@ -56,10 +58,11 @@ pub async fn download(
     conclude(child, receive, &format!("{cluster}:{source}")).await
 }
 
-fn spawn(command: Command) -> Result<Child> {
-    let mut command = command.into_std();
-    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    Ok(child.map_err(|error| local::cannot_start("ssh", &error))?)
+/// With blocking pipes, which `tar` needs.
+fn spawn(mut command: Command) -> Result<(Process, File, File)> {
+    let (process, input, output) = inspan_process::pipe(&mut command)?;
+    let blocking = |end: io::Result<std::os::fd::OwnedFd>| end.map(File::from).map_err(at(Path::new("a pipe")));
+    Ok((process, blocking(input.into_owned_fd())?, blocking(output.into_owned_fd())?))
 }
 
 fn script() -> Script {
@@ -120,25 +123,20 @@ fn unpack(archive: impl Read, name: &str, folder: &Path) -> io::Result<()> {
 }
 
 async fn conclude(
-    child: Child,
+    child: Process,
     transfer: impl FnOnce() -> io::Result<()> + Send + 'static,
     remote: &str,
 ) -> Result<()> {
     let transfer = tokio::task::spawn_blocking(transfer);
-    let output =
-        tokio::task::spawn_blocking(|| child.wait_with_output()).await.unwrap_or_else(|error| Err(error.into()));
+    let output = child.wait().await?;
     let here = transfer.await.unwrap_or_else(|error| Err(error.into())).err().map(|error| error.to_string());
-    let there = match output {
-        Ok(output) if output.status.success() => None,
-        Ok(output) => Some(tail(&String::from_utf8_lossy(&output.stderr), 4)),
-        Err(error) => Some(error.to_string()),
-    };
+    let there = (!output.status.success()).then(|| tail(&String::from_utf8_lossy(&output.stderr), 4));
     let cause = match (there.filter(|said| !said.is_empty() || here.is_none()), here) {
         (None, None) => return Ok(()),
         (Some(there), _) => format!("{remote}: {there}"),
         (None, Some(here)) => format!("the copy failed on this machine: {here}"),
     };
-    Err(Problem::new(cause, "check both paths, their permissions and the free space").into())
+    Err(Error::new(Code::CommandFailed, cause, "check both paths, their permissions and the free space"))
 }
 
 #[cfg(test)]

@@ -3,7 +3,6 @@
 pub(crate) mod config;
 pub(crate) mod copy;
 
-use std::os::unix::process::CommandExt;
 use std::process::Output;
 
 use async_trait::async_trait;
@@ -11,8 +10,7 @@ use inspan_core::jobs::command_line;
 use inspan_core::script::join;
 use serde::Serialize;
 
-use crate::error::{Error, Result};
-use crate::local;
+use crate::error::Result;
 
 /// Without a node, each method means the head.
 #[async_trait(?Send)]
@@ -50,11 +48,4 @@ impl Ran {
 /// One word is a line of shell, as for `ssh`. Several are a program and its arguments, and arrive unchanged.
 pub(crate) fn in_login_shell(words: &[String]) -> String {
     format!("exec {}", join(["bash", "-lc", &command_line(words)]))
-}
-
-/// Makes this process the command, so that signals, the terminal and the exit status are all its own.
-pub(crate) fn become_command(command: tokio::process::Command) -> Error {
-    let mut command = command.into_std();
-    let error = command.exec();
-    local::cannot_start(&command.get_program().to_string_lossy(), &error).into()
 }

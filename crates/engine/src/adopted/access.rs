@@ -1,17 +1,15 @@
 //! Shells, commands and copies on an adopted cluster: inside the allocation if there is one, else on the login host.
 
-use std::process::Stdio;
-
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use inspan_core::hostlist;
 use inspan_core::jobs::command_line;
+use inspan_core::problem::Code;
 use inspan_core::spec::MAX_NODES;
 
 use super::site::Site;
-use crate::access::{Access, Ran, become_command, config, copy};
+use crate::access::{Access, Ran, config, copy};
 use crate::error::{Error, Result};
-use crate::local;
 
 /// sshd allows ten sessions on one connection.
 const SESSIONS: usize = 8;
@@ -22,14 +20,16 @@ impl Site {
         let ray = self.ready_ray()?;
         if !ray.nodes.iter().any(|own| own.name == node) {
             let fix = format!("its nodes are {}", hostlist::fold(ray.nodes.iter().map(|own| &own.name)));
-            return Err(Error::usage(format!("the allocation has no node `{node}`"), fix));
+            return Err(Error::new(Code::UnknownNode, format!("the allocation has no node `{node}`"), fix));
         }
         Ok(["env", &format!("COMMAND={command}"), "bash", &ray.attach_script, node].map(Into::into).into())
     }
 
     fn refuse_node(&self, node: Option<&str>) -> Result<()> {
         let fix = "leave out --node; the nodes see what is in a shared folder";
-        node.map_or(Ok(()), |_| Err(Error::usage("on an existing Slurm cluster, copies go to the login host", fix)))
+        node.map_or(Ok(()), |_| {
+            Err(Error::unsupported("on an existing Slurm cluster, copies go to the login host", fix))
+        })
     }
 }
 
@@ -45,16 +45,16 @@ impl Access for Site {
         };
         let opened = self.desk.gate.open().await?;
         let line = opened.as_user(&words.iter().map(String::as_str).collect::<Vec<_>>());
-        Err(become_command(opened.command(&line, terminal)))
+        Err(inspan_process::exec(opened.command(&line, terminal)).into())
     }
 
     async fn exec(&self, list: Option<&str>, words: &[String]) -> Result<Vec<Ran>> {
         if self.live().is_none() {
             let cause = "on an existing Slurm cluster, `exec` reaches only the nodes of your own allocation";
-            return Err(Error::usage(cause, "use `inspan run`, or with `stack: ray` run `inspan up` first"));
+            return Err(Error::unsupported(cause, "use `inspan run`, or with `stack: ray` run `inspan up` first"));
         }
         let names = match list {
-            Some(list) => hostlist::expand(list, MAX_NODES).map_err(Error::Usage)?,
+            Some(list) => hostlist::expand(list, MAX_NODES)?,
             None => self.ready_ray()?.nodes.iter().map(|node| node.name.clone()).collect(),
         };
         let attach = |name: &String| Ok((name.clone(), self.attach(name, &command_line(words))?));
@@ -62,8 +62,7 @@ impl Access for Site {
         let opened = &self.desk.gate.open().await?;
         let runs = stream::iter(commands).map(async |(name, words)| {
             let line = opened.as_user(&words.iter().map(String::as_str).collect::<Vec<_>>());
-            let output = opened.command(&line, false).stdin(Stdio::null()).output().await;
-            Ok(Ran::of(name, &output.map_err(|error| local::cannot_start("ssh", &error))?))
+            Ok(Ran::of(name, &inspan_process::run(&mut opened.command(&line, false), tokio::io::empty()).await?))
         });
         runs.buffered(SESSIONS).try_collect().await
     }
@@ -81,8 +80,9 @@ impl Access for Site {
     }
 
     async fn ssh_config(&self) -> Result<String> {
-        let none =
-            || Error::usage("this machine is the cluster's login host", "use `inspan ssh` to enter an allocation");
+        let none = || {
+            Error::unsupported("this machine is the cluster's login host", "use `inspan ssh` to enter an allocation")
+        };
         let (ssh, host) = self.desk.gate.login().ok_or_else(none)?;
         Ok(config::entry(ssh, host, self.name()).await?)
     }

@@ -1,21 +1,22 @@
 //! Checks an adopted cluster's nodes from inside an allocation: the Ray cluster's, or one taken for the check.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use inspan_core::health::{self, Complaint, Launcher, Outputs, Round};
-use inspan_core::jobs::{ADDRESS_OF, ray};
-use inspan_core::problem::{Problem, tail};
-use inspan_core::script::{Script, join};
+use inspan_core::jobs::ADDRESS_OF;
+use inspan_core::problem::{Code, Problem, tail};
+use inspan_core::script::Script;
 
 use super::site::Site;
-use crate::check::hold::{self, Hold};
-use crate::check::{self, Inspection, Options};
+use crate::check::{Inspection, Options};
 use crate::error::{Error, Result};
 use crate::gate::{Failure, Input};
-use crate::jobs::{Request, slurm};
-use crate::operator::Operator;
+use crate::jobs::Request;
+use crate::report::Reporter;
+use crate::schedulers::hold::Hold;
+use crate::schedulers::{Scheduler, slurm};
 
 pub struct Allocated {
     site: Site,
@@ -26,10 +27,10 @@ pub struct Allocated {
 }
 
 impl Allocated {
-    pub async fn take(site: Site, options: &Options, operator: &dyn Operator) -> Result<Self> {
+    pub async fn take(site: Site, options: &Options, reporter: &dyn Reporter) -> Result<Self> {
         if options.install_probe {
             let fix = "name a shared Python environment that has PyTorch, as `check: {deep: {probe: PATH}}`";
-            return Err(Error::usage("inspan installs nothing on an existing Slurm cluster", fix));
+            return Err(Error::unsupported("inspan installs nothing on an existing Slurm cluster", fix));
         }
         if options.drain && options.nodelist.is_empty() {
             return Err(Error::usage("on an existing cluster, --drain needs the nodes to be named", "add -w NODELIST"));
@@ -40,7 +41,7 @@ impl Allocated {
             match held.filter(|(_, names)| options.nodelist.iter().all(|own| names.contains(own))) {
                 Some((job, names)) => (job, names, None, None),
                 None => {
-                    let (hold, job, names, gpus) = allocate(&site, options, operator).await?;
+                    let (hold, job, names, gpus) = allocate(&site, options, reporter).await?;
                     (job, names, Some(gpus), Some(hold))
                 }
             };
@@ -53,7 +54,11 @@ impl Allocated {
             let said = found.get(&name).cloned().unwrap_or_else(|| Err(String::new()));
             let address = said.clone().ok().and_then(|address| address.trim().parse().ok()).ok_or_else(|| {
                 let cause = format!("Slurm ran nothing on {name}: {}", said.unwrap_or_else(|why| why));
-                Problem::new(cause, "tell the cluster's administrators, and check the other nodes with -w")
+                Problem::new(
+                    Code::CommandFailed,
+                    cause,
+                    "tell the cluster's administrators, and check the other nodes with -w",
+                )
             })?;
             taken.nodes.push(health::Node { name, address, gpus });
         }
@@ -62,13 +67,17 @@ impl Allocated {
 }
 
 /// The hold, the job's id, its nodes, and the GPUs on each.
-async fn allocate(site: &Site, options: &Options, operator: &dyn Operator) -> Result<(Hold, String, Vec<String>, u32)> {
+async fn allocate(site: &Site, options: &Options, reporter: &dyn Reporter) -> Result<(Hold, String, Vec<String>, u32)> {
     let request =
         Request { name: Some("inspan-check".into()), nodelist: options.nodelist.clone(), ..Request::default() };
     let target = &site.target;
     let order = slurm::order(&site.desk, &request, &target.placement, target.nodes, target.gpus_per_node).await?;
-    operator.stage(format!("Asking Slurm for {}", order.describe()));
-    let manner: &[&str] = if options.deep { &["--exclusive", "--time=60"] } else { &["--immediate=60", "--time=5"] };
+    reporter.stage(format!("Asking Slurm for {}", order.describe()));
+    let minutes = health::time_limit(&site.definition.cluster.check, true).as_secs().div_ceil(60);
+    // Most of an hour in that limit is slack, which a partition may take away.
+    let (time, least) =
+        (format!("--time={minutes}"), format!("--time-min={}", minutes.saturating_sub(50).max(60).min(minutes)));
+    let manner: &[&str] = if options.deep { &["--exclusive", &time, &least] } else { &["--immediate=60", "--time=5"] };
     let words = ["salloc"].into_iter().chain(order.arguments.iter().map(String::as_str)).chain(manner.iter().copied());
     let words: Vec<&str> = words.chain(["sh", "-c", include_str!("scripts/held.sh")]).collect();
     let opened = site.desk.gate.open().await?;
@@ -112,27 +121,15 @@ impl Inspection for Allocated {
     }
 
     async fn hold(&self) -> Result<Hold> {
-        if self.own.is_some() {
-            return Ok(Hold::of_nothing(BTreeSet::new()));
-        }
-        let head = self.site.ready_ray()?.nodes.first().map(|head| head.name.clone()).unwrap_or_default();
-        let has_driver = !ray::unfinished(self.site.desk.ledger().await?.ray_jobs()).is_empty();
-        let words = self.site.attach(&head, &join(hold::in_ray("python", &self.nodes)))?;
-        let opened = self.site.desk.gate.open().await?;
-        let line = opened.as_user(&words.iter().map(String::as_str).collect::<Vec<_>>());
-        let mut hold = Hold::by(opened.command(&line, false)).await?;
-        hold.busy.extend(has_driver.then_some(head));
-        Ok(hold)
+        if self.own.is_some() { Ok(Hold::default()) } else { self.site.hold(&self.nodes).await }
     }
 
-    /// No allocation holds a drained node, so none is ever returned from here.
     async fn drained(&self) -> Result<BTreeMap<String, String>> {
-        Ok(BTreeMap::new())
+        self.site.drained().await
     }
 
     async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()> {
-        let done = self.site.desk.gate.run(check::DRAIN, &[node, reason.unwrap_or_default()], Input::default()).await;
-        done.map(drop).map_err(|failure| failure.explain(&format!("drain {node}, which takes an operator's rights")))
+        self.site.drain(node, reason).await
     }
 
     async fn end(self: Box<Self>) {

@@ -1,20 +1,30 @@
-//! Jobs on an adopted cluster: plain ones, Ray in a batch job, and Ray jobs in the allocation.
+//! The scheduler of an existing Slurm cluster, which takes plain jobs, Ray in a batch job, and Ray jobs in the allocation.
+
+use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use inspan_core::adopted::ray_sub;
+use inspan_core::health::Node;
 use inspan_core::jobs::ledger::Kind;
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, command_line};
-use inspan_core::stacks::ray::check_mounts;
+use inspan_core::spec::StackName;
+use inspan_core::spec::ray::check_mounts;
 use inspan_core::status::State;
+use inspan_core::work::Work;
 
 use super::site::{self, Site};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::gate::Input;
 use crate::jobs::parcel::Parcel;
-use crate::jobs::slurm::{self, Batch, Order};
-use crate::jobs::{Poll, Request, Scheduler};
-use crate::operator::Operator;
-use crate::store::{Saved, Store};
+use crate::jobs::{Poll, Request};
+use crate::report::Reporter;
+use crate::schedulers::hold::Hold;
+use crate::schedulers::ray::{self, DashboardTunnel};
+use crate::schedulers::slurm::{self, Batch, Order};
+use crate::schedulers::{Scheduler, no_endpoint, work_of};
+use crate::store::Saved;
+use crate::tunnel::Destination;
 
 impl Site {
     /// Everything that can be refused before a job queues.
@@ -24,7 +34,7 @@ impl Site {
         let inherited = |name| std::env::var(name).ok().filter(|_| self.target.login.is_none());
         let variable =
             |name| request.env.get(name).map(str::to_owned).or_else(|| inherited(name)).filter(|_| self.has_ray());
-        variable("MOUNTS").as_deref().map_or(Ok(()), check_mounts).map_err(Error::Usage)?;
+        variable("MOUNTS").as_deref().map_or(Ok(()), check_mounts)?;
         self.check_shared(variable("BASE_LOG_DIR").as_deref()).await?;
         let named = Request { name: request.name.clone().or(self.target.job_name.clone()), ..request.clone() };
         let mut order =
@@ -65,8 +75,8 @@ impl Site {
 
     /// So that `jobs` and `logs` know the name after `run FILE`.
     async fn remember(&self) -> Result<()> {
-        let store = Store::of(self.name())?;
-        if let Some(_lock) = store.try_lock().await?.filter(|_| !self.definition.remembered)
+        let store = self.definition.store()?;
+        if let Some(_lock) = store.try_lock()?.filter(|_| !self.definition.remembered)
             && store.load_live()?.is_none()
         {
             let state = if self.has_ray() && self.live().is_none() { State::Terminated } else { State::Ready };
@@ -78,28 +88,28 @@ impl Site {
 
 #[async_trait(?Send)]
 impl Scheduler for Site {
-    async fn submit(&self, request: &Request, operator: &dyn Operator) -> Result<String> {
+    async fn submit(&self, request: &Request, reporter: &dyn Reporter) -> Result<String> {
         if self.reuses_allocation(request) {
-            let allocation = self.settled(operator).await?;
+            let allocation = self.settled(reporter).await?;
             if let Some(ray) = allocation.as_ref().and_then(|own| own.ray.as_ref()) {
-                let nodes: Vec<(&str, u32)> = ray.nodes.iter().map(|node| (&*node.name, node.gpus as u32)).collect();
+                let nodes: Vec<_> = ray.nodes.iter().map(|node| (node.name.clone(), node.gpus as u32)).collect();
                 return self.desk.ray.get_or_init(|| site::dashboard(ray)).submit(&self.desk, request, &nodes).await;
             }
         }
         let order = self.order(request).await?;
         self.remember().await?;
         if !self.has_ray() {
-            return slurm::submit(&self.desk, request, &order, &self.definition.cluster.check, operator).await;
+            return slurm::submit(&self.desk, request, &order, &self.definition.cluster.check, reporter).await;
         }
-        operator.stage(format!("Asking Slurm for {}, for a Ray cluster that ends with the job", order.describe()));
+        reporter.stage(format!("Asking Slurm for {}, for a Ray cluster that ends with the job", order.describe()));
         let id = self.submit_ray(request, &order, None).await?;
         let logs = request.env.get("BASE_LOG_DIR").unwrap_or(&self.desk.folder.path);
-        operator.stage(format!("Its logs will be in {logs}/{id}-logs"));
+        reporter.stage(format!("Its logs will be in {logs}/{id}-logs"));
         Ok(id)
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
-        Ok(self.desk.ledger().await?.jobs())
+        self.desk.list().await
     }
 
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
@@ -108,5 +118,39 @@ impl Scheduler for Site {
 
     async fn cancel(&self, id: &str) -> Result<()> {
         self.desk.cancel(id).await
+    }
+
+    /// That of the allocation. Batch jobs do not end with it.
+    async fn work(&self) -> Work {
+        let Ok(ray) = self.ready_ray() else { return Work::Idle };
+        work_of(site::dashboard(ray).work(&self.desk).await)
+    }
+
+    async fn hold(&self, nodes: &[Node]) -> Result<Hold> {
+        let head = self.ready_ray()?.nodes.first().map(|head| head.name.clone()).unwrap_or_default();
+        let (words, opened) = (self.attach(&head, &ray::holding("python", nodes))?, self.desk.gate.open().await?);
+        let line = opened.as_user(&words.iter().map(String::as_str).collect::<Vec<_>>());
+        let has_driver = self.work().await != Work::Idle;
+        let mut hold = Hold::by(opened.command(&line, false)).await?;
+        hold.busy.extend(has_driver.then_some(head));
+        Ok(hold)
+    }
+
+    /// No allocation holds a drained node, so none is ever returned from here.
+    async fn drained(&self) -> Result<BTreeMap<String, String>> {
+        Ok(BTreeMap::new())
+    }
+
+    async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()> {
+        let done = self.desk.gate.run(slurm::DRAIN, &[node, reason.unwrap_or_default()], Input::default()).await;
+        done.map(drop).map_err(|failure| failure.explain(&format!("drain {node}, which takes an operator's rights")))
+    }
+
+    fn endpoint(self: Box<Self>) -> Result<Box<dyn Destination>> {
+        if !self.has_ray() {
+            return no_endpoint(StackName::None);
+        }
+        let (cluster, dashboard) = (self.name().to_owned(), site::dashboard(self.ready_ray()?));
+        Ok(Box::new(DashboardTunnel { cluster, dashboard, head: Box::new(self.desk.gate) }))
     }
 }

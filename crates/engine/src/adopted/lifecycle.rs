@@ -1,158 +1,142 @@
-//! `plan`, `up`, `status` and `down` on an adopted cluster, where all that inspan can hold is one allocation.
+//! An existing Slurm cluster's part in `up`, `status` and `down`.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use async_trait::async_trait;
 use inspan_core::adopted::allocation::Allocation;
+use inspan_core::adopted::plan::AllocationPlan;
 use inspan_core::adopted::{judge_partition, ray_sub};
-use inspan_core::digest;
-use inspan_core::jobs::{JobState, ray};
-use inspan_core::node::Subject;
-use inspan_core::plan::{Action, Change, Harm, Preview};
-use inspan_core::spec::Target;
+use inspan_core::machines::fleet::Member;
+use inspan_core::preview::Preview;
+use inspan_core::spec;
 use inspan_core::status::{State, Status};
+use inspan_process::{Backoff, poll};
 
+use super::AdoptedSlurm;
 use super::site::Site;
-use crate::error::{Error, Result};
-use crate::jobs::slurm::{self, Order};
+use crate::error::Result;
 use crate::jobs::{Request, Variables};
-use crate::operator::{Consent, Operator};
-use crate::store::{Saved, Store};
+use crate::lifecycle::{Approved, Context, Planned, Run, Target};
+use crate::report::Reporter;
+use crate::schedulers::Scheduler;
+use crate::schedulers::slurm::{self, Order};
+use crate::store::{Definition, Saved};
 
-struct Draft {
-    /// Set if the live allocation must go.
-    release: Option<Change>,
-    /// With the digest of all that it is made from.
-    submit: Option<(Order, String)>,
+pub struct SlurmPlan {
+    site: Site,
+    plan: AllocationPlan,
+    preview: Preview,
+    /// `None` for `down`.
+    wanted: Option<(Request, Order)>,
+}
+
+impl Planned for SlurmPlan {
+    fn preview(&self) -> &Preview {
+        &self.preview
+    }
+
+    fn begins(&self) -> Option<(State, Vec<Member>)> {
+        self.wanted.as_ref().map(|_| (State::Provisioning, Vec::new()))
+    }
+}
+
+#[async_trait(?Send)]
+impl Target for AdoptedSlurm<'_> {
+    type Up = SlurmPlan;
+    type Down = SlurmPlan;
+
+    fn definition(&self) -> &Definition {
+        self.definition
+    }
+
+    /// The allocation is found through the login and the folder, and would be lost to `down` if either changed.
+    async fn elsewhere(&self, earlier: &Definition) -> Result<Option<String>> {
+        let place = (&self.target.login, &self.target.folder);
+        let is_here = matches!(&earlier.cluster.target, spec::Target::Slurm(old) if (&old.login, &old.folder) == place);
+        Ok((!is_here).then(|| "with another login or folder".to_owned()))
+    }
+
+    async fn plan_up(&self, context: &Context<'_>) -> Result<SlurmPlan> {
+        let site = self.site().await?;
+        let env = if context.will_apply { Variables::gather(self.definition, &[])? } else { Variables::default() };
+        let name = self.target.job_name.clone().unwrap_or_else(|| site.name().to_owned());
+        let request = Request { name: Some(name), env, ..Request::default() };
+        let order = site.order(&request).await?;
+        SlurmPlan::new(site, Some((request, order))).await
+    }
+
+    async fn apply_up(&self, plan: Approved<SlurmPlan>, run: &Run<'_>) -> Result<Status> {
+        let reporter = run.context.reporter;
+        apply(&plan, reporter).await?;
+        // The wait may take hours, and `down` must be able to end it.
+        run.unlock();
+        let allocation = plan.site.settled(reporter).await?;
+        allocation.iter().filter_map(|held| held.ray.as_ref()?.warning.as_ref()).for_each(|text| reporter.warn(text));
+        plan.site.judge(allocation.as_ref()).await
+    }
+
+    async fn plan_down(&self, _: &Context<'_>) -> Result<SlurmPlan> {
+        SlurmPlan::new(self.site().await?, None).await
+    }
+
+    async fn apply_down(&self, plan: Approved<SlurmPlan>, run: &Run<'_>) -> Result<String> {
+        apply(&plan, run.context.reporter).await?;
+        Ok(format!("it holds no allocation; batch jobs go on, and logs stay in {}", plan.site.desk.folder.path))
+    }
+
+    async fn observe(&self, saved: Option<Saved>) -> Result<Status> {
+        let site = self.site().await?;
+        if self.definition.remembered && saved.is_none() && !site.has_ray() {
+            return Ok(Status::bare(&self.definition.cluster, State::Terminated, "it was taken down"));
+        }
+        site.judge(site.allocation.as_ref()).await
+    }
+}
+
+impl SlurmPlan {
+    async fn new(site: Site, wanted: Option<(Request, Order)>) -> Result<Self> {
+        let order = wanted.as_ref().map(|(_, order)| &order.arguments[..]).filter(|_| site.has_ray());
+        let script = order.map(|_| ray_sub::submitted(&site.definition.cluster, &site.target)).transpose()?;
+        let (place, work) = (site.desk.gate.place(), site.work().await);
+        let plan = AllocationPlan::new(&place, site.live(), &work, script.as_deref().zip(order));
+        Ok(Self { preview: Preview::bare(site.name(), plan.changes()), site, plan, wanted })
+    }
+}
+
+async fn apply(approved: &Approved<SlurmPlan>, reporter: &dyn Reporter) -> Result<()> {
+    let SlurmPlan { site, plan, preview, wanted } = &**approved;
+    reporter.announce(&preview.changes);
+    if let Some((change, id)) = &plan.release {
+        reporter.stage(format!("Releasing job {id}"));
+        reporter.step(change, site.desk.cancel(id)).await?;
+        // Only so that `status` agrees at once. Slurm may take minutes over a node that hangs.
+        let has_ended =
+            async || Result::<_>::Ok(site.find_allocation().await?.is_none_or(|old| !old.is_live()).then_some(()));
+        poll(Backoff::millis(1000, 1000), Duration::from_secs(15), has_ended).await?;
+    }
+    if let Some(((change, shape), (request, order))) = plan.submit.as_ref().zip(wanted.as_ref()) {
+        let id = reporter.step(change, site.submit_ray(request, order, Some(shape))).await?;
+        reporter.stage(format!("Job {id} asks for {}. It stays queued if this is interrupted", order.describe()));
+    }
+    Ok(())
 }
 
 impl Site {
-    pub async fn plan(&self) -> Result<Preview> {
-        Ok(self.preview(&self.draft(&self.request(Variables::default())).await?))
-    }
-
-    pub async fn up(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        let store = Store::of(self.name())?;
-        let lock = store.lock().await?;
-        let operator: &dyn Operator = &store.recording(operator)?;
-        self.keeps_place(&store)?;
-        let request = self.request(Variables::gather(&self.definition, &[])?);
-        let draft = self.draft(&request).await?;
-        consent.covers(&self.preview(&draft))?;
-        operator.ask(&self.preview(&draft))?;
-
-        store.save(&Saved::new(&self.definition, State::Provisioning, Vec::new()))?;
-        if let Some(old) = self.live().filter(|_| draft.release.is_some()) {
-            self.release(old, operator).await?;
-        }
-        if let Some((order, shape)) = &draft.submit {
-            let id = self.submit_ray(&request, order, Some(shape)).await?;
-            operator.stage(format!("Job {id} asks for {}. It stays queued if this is interrupted", order.describe()));
-        }
-        // The wait may take hours, and `down` must be able to end it.
-        drop(lock);
-        let allocation = self.settled(operator).await?;
-        if let Some(warning) = allocation.as_ref().and_then(|own| own.ray.as_ref()?.warning.as_ref()) {
-            operator.warn(warning);
-        }
-        let status = self.judge(allocation.as_ref()).await?;
-        store.set_state(status.state)?;
-        Ok(status)
-    }
-
-    pub async fn status(&self) -> Result<Status> {
-        let status = self.judge(self.allocation.as_ref()).await?;
-        let store = Store::of(self.name())?;
-        if let Some(_lock) = store.try_lock().await?.filter(|_| self.definition.remembered) {
-            if !self.has_ray() && store.load_live()?.is_none() {
-                return Ok(Status::bare(&self.definition.cluster, State::Terminated, "it was taken down"));
-            }
-            store.set_state(status.state)?;
-        }
-        Ok(status)
-    }
-
-    pub async fn down(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        let store = Store::of(self.name())?;
-        let _lock = store.lock().await?;
-        let operator: &dyn Operator = &store.recording(operator)?;
-        if let Some(allocation) = self.live() {
-            let preview = Preview::bare(self.name(), vec![self.releasing(allocation).await?]);
-            consent.covers(&preview)?;
-            operator.ask(&preview)?;
-            self.release(allocation, operator).await?;
-        }
-        if self.keeps_place(&store).is_ok() {
-            store.set_state(State::Terminated)?;
-        }
-        let detail = format!("it holds no allocation; batch jobs go on, and logs stay in {}", self.desk.folder.path);
-        Ok(Status::bare(&self.definition.cluster, State::Terminated, &detail))
-    }
-
     /// The allocation once Ray is ready in it, or it has ended.
-    pub async fn settled(&self, operator: &dyn Operator) -> Result<Option<Allocation>> {
-        let (mut since, mut said) = (Instant::now(), String::new());
-        loop {
+    pub async fn settled(&self, reporter: &dyn Reporter) -> Result<Option<Allocation>> {
+        let mut said = String::new();
+        let look = async || {
             let allocation = self.find_allocation().await?;
-            let Some(waiting) = allocation.as_ref().filter(|own| own.is_live() && own.ray.is_none()) else {
-                return Ok(allocation);
+            let Some(waiting) = allocation.as_ref().filter(|held| held.is_live() && held.ray.is_none()) else {
+                return Result::<_>::Ok(Some(allocation));
             };
             let detail = waiting.status(&self.definition.cluster).stack_detail;
-            if detail != said {
-                operator.stage(&detail);
-                said = detail;
-                since = if waiting.job.state == JobState::Running { Instant::now() } else { since };
+            if std::mem::replace(&mut said, detail) != said {
+                reporter.stage(&said);
             }
-            tokio::time::sleep((since.elapsed() / 8).clamp(Duration::from_secs(1), Duration::from_secs(30))).await;
-        }
-    }
-
-    fn request(&self, env: Variables) -> Request {
-        let name = self.target.job_name.clone().unwrap_or_else(|| self.name().to_owned());
-        Request { name: Some(name), env, ..Request::default() }
-    }
-
-    async fn draft(&self, request: &Request) -> Result<Draft> {
-        let order = self.order(request).await?;
-        let script = ray_sub::submitted(&self.definition.cluster, &self.target)?;
-        // Not the script's code, or a newer inspan would replace every allocation.
-        let settings = script.split("proof_program()").next().unwrap_or_default().lines();
-        let settings: String = settings.filter(|line| !line.starts_with('#')).collect();
-        let shape = digest::of(format!("{settings}{:?}", order.arguments));
-        let stale = self.live().filter(|live| !self.has_ray() || live.shape != shape);
-        let release = match stale {
-            Some(allocation) => Some(self.releasing(allocation).await?),
-            None => None,
+            Ok(None)
         };
-        let is_needed = self.has_ray() && (self.live().is_none() || release.is_some());
-        Ok(Draft { release, submit: is_needed.then_some((order, shape)) })
-    }
-
-    fn preview(&self, draft: &Draft) -> Preview {
-        let submit = draft.submit.as_ref().map(|(order, _)| self.change(Action::Create, order.arguments.join(" ")));
-        Preview::bare(self.name(), draft.release.iter().cloned().chain(submit).collect())
-    }
-
-    fn change(&self, action: Action, detail: String) -> Change {
-        Change::new(Subject::Other(self.desk.gate.place()), "allocation", action, detail)
-    }
-
-    async fn releasing(&self, allocation: &Allocation) -> Result<Change> {
-        let work = ray::unfinished(self.desk.ledger().await?.ray_jobs());
-        let harm = (!work.is_empty()).then_some(Harm::EndsWork(work));
-        Ok(Change { harm, ..self.change(Action::Remove, format!("job {}", allocation.job.id)) })
-    }
-
-    async fn release(&self, allocation: &Allocation, operator: &dyn Operator) -> Result<()> {
-        operator.stage(format!("Releasing job {}", allocation.job.id));
-        self.desk.cancel(&allocation.job.id).await?;
-        // Only so that `status` agrees at once. Slurm may take minutes over a node that hangs.
-        for _ in 0..15 {
-            if self.find_allocation().await?.is_none_or(|own| !own.is_live()) {
-                break;
-            }
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-        Ok(())
+        Ok(poll(Backoff::millis(1000, 30_000), Duration::MAX, look).await?.flatten())
     }
 
     async fn judge(&self, allocation: Option<&Allocation>) -> Result<Status> {
@@ -162,17 +146,6 @@ impl Site {
             return Ok(judge_partition(cluster, &nodes, &place));
         }
         let none = || Status::bare(cluster, State::Terminated, "it holds no allocation, so each `run` is a batch job");
-        Ok(allocation.map_or_else(none, |own| own.status(cluster)))
-    }
-
-    /// The allocation is found through the login and the folder, and would be lost to `down` if either changed.
-    fn keeps_place(&self, store: &Store) -> Result<()> {
-        match store.earlier_target(&self.definition)? {
-            Some(Target::Slurm(old)) if (&old.login, &old.folder) != (&self.target.login, &self.target.folder) => {
-                let cause = format!("a cluster called `{}` is up with another login or folder", self.name());
-                Err(Error::usage(cause, format!("choose another name, or run `inspan down {}` first", self.name())))
-            }
-            _ => Ok(()),
-        }
+        Ok(allocation.map_or_else(none, |held| held.status(cluster)))
     }
 }

@@ -1,16 +1,16 @@
 //! An adopted cluster once its login host has answered: the folder, and the allocation if there is one.
 
-use inspan_core::adopted::SlurmTarget;
 use inspan_core::adopted::allocation::{Allocation, RayCluster};
-use inspan_core::facts::Sections;
 use inspan_core::jobs::ledger::Kind;
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
+use inspan_core::sections::Sections;
 use inspan_core::spec::StackName;
+use inspan_core::spec::adopted::SlurmTarget;
 
 use crate::error::{Error, Result};
 use crate::gate::{Gate, Input};
 use crate::jobs::desk::{Desk, Folder};
-use crate::jobs::ray::Dashboard;
+use crate::schedulers::ray::Dashboard;
 use crate::ssh::Ssh;
 use crate::store::Definition;
 
@@ -36,7 +36,7 @@ impl Site {
                 let ssh = Ssh::to(&[], definition.ssh_config(target.config.as_deref())?, false).await;
                 Gate::to(ssh, login.clone(), LINGER).await?
             }
-            None => Gate::HERE,
+            None => Gate::Here,
         };
         let name = &definition.cluster.name;
         let usual = [format!("~/inspan/{name}"), format!("/shared/inspan-$USER/{name}")];
@@ -72,9 +72,15 @@ impl Site {
 
     pub fn ready_ray(&self) -> Result<&RayCluster> {
         let not_yet = |own: &Allocation| {
-            Problem::new(own.status(&self.definition.cluster).stack_detail, "`inspan up` waits until Ray is ready")
+            Problem::new(
+                Code::NotReady,
+                own.status(&self.definition.cluster).stack_detail,
+                "`inspan up` waits until Ray is ready",
+            )
         };
-        let none = || Problem::new(format!("`{}` has no allocation", self.name()), "run `inspan up` with its file");
+        let none = || {
+            Problem::new(Code::NotUp, format!("`{}` has no allocation", self.name()), "run `inspan up` with its file")
+        };
         let allocation = self.live().ok_or_else(none)?;
         Ok(allocation.ray.as_ref().ok_or_else(|| not_yet(allocation))?)
     }

@@ -1,28 +1,21 @@
 //! `check`: runs the rounds that the core asks for, on whatever reaches the nodes.
 
-pub(crate) mod hold;
-
-use std::collections::{BTreeMap, BTreeSet};
-use std::process::Stdio;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use inspan_core::health::drain::{self, Drains};
 use inspan_core::health::{self, Check, Complaint, Outputs, Report, Round};
 use inspan_core::hostlist;
-use inspan_core::problem::tail;
+use inspan_core::problem::{Code, tail};
 use inspan_core::script::Script;
 use serde::Serialize;
+use tokio::process::Command;
 
-use self::hold::Hold;
 use crate::error::{Error, Result};
-use crate::operator::Operator;
+use crate::report::Reporter;
+use crate::schedulers::hold::Hold;
 use crate::store::Definition;
-
-/// On a Kubernetes node that `--drain` cordoned: the reason.
-pub(crate) const DRAINED_ANNOTATION: &str = "inspan/drained";
-pub(crate) const CORDON: &str = include_str!("scripts/cordon.sh");
-pub(crate) const DRAIN: &str = include_str!("scripts/drain.sh");
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -46,13 +39,11 @@ pub trait Inspection {
     /// Starts the script on all of the round's nodes at once.
     async fn run(&self, round: &Round) -> Outputs;
 
-    /// Has the scheduler keep jobs off the nodes that have none.
+    /// These three are the [`crate::schedulers::Scheduler`]'s, for the nodes as the check names them.
     async fn hold(&self) -> Result<Hold>;
 
-    /// The reason of each node that takes no new jobs. An error where nodes cannot be drained.
     async fn drained(&self) -> Result<BTreeMap<String, String>>;
 
-    /// With no reason, returns the node.
     async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()>;
 
     /// Gives back whatever was taken to reach the nodes.
@@ -67,9 +58,9 @@ pub struct Checked {
     pub drains: Option<Drains>,
 }
 
-pub async fn check(definition: &Definition, options: &Options, operator: &dyn Operator) -> Result<Checked> {
-    let site = definition.backend().inspect(options, operator).await?;
-    let checked = examine(definition, &*site, options, operator).await;
+pub async fn check(definition: &Definition, options: &Options, reporter: &dyn Reporter) -> Result<Checked> {
+    let site = definition.backend().inspect(options, reporter).await?;
+    let checked = examine(definition, &*site, options, reporter).await;
     site.end().await;
     checked
 }
@@ -78,7 +69,7 @@ async fn examine(
     definition: &Definition,
     site: &dyn Inspection,
     options: &Options,
-    operator: &dyn Operator,
+    reporter: &dyn Reporter,
 ) -> Result<Checked> {
     let out = match site.drained().await {
         Err(_) if !options.drain => BTreeMap::new(),
@@ -86,14 +77,14 @@ async fn examine(
     };
     let (mut cluster, settings) = (site.cluster(), definition.cluster.check.clone());
     let names: Vec<String> = cluster.nodes.iter().map(|node| node.name.clone()).collect();
-    let hold = if options.deep { site.hold().await? } else { Hold::of_nothing(BTreeSet::new()) };
+    let hold = if options.deep { site.hold().await? } else { Hold::default() };
     if options.deep {
         cluster.busy = hold.busy.iter().filter(|name| names.contains(name)).cloned().collect();
         cluster.busy.extend(using_gpus(site, &names).await);
     }
     let mut check = if options.deep { Check::deep(cluster, settings) } else { Check::quick(cluster, settings) }?;
     while let Some(round) = check.next_round() {
-        operator.stage(format!("{} on {}", round.title, hostlist::fold(&round.nodes)));
+        reporter.stage(format!("{} on {}", round.title, hostlist::fold(&round.nodes)));
         let start = Instant::now();
         let outputs = site.run(&round).await;
         check.record(&outputs, start.elapsed());
@@ -149,31 +140,25 @@ fn relevant(
 }
 
 /// What a round's command printed, or why it failed.
-pub(crate) async fn output_within(
-    limit: Duration,
-    running: impl Future<Output = std::io::Result<std::process::Output>>,
-) -> Result<String, String> {
-    match tokio::time::timeout(limit, running).await {
+pub(crate) async fn output_within(limit: Duration, mut command: Command) -> Result<String, String> {
+    match tokio::time::timeout(limit, inspan_process::run(&mut command, tokio::io::empty())).await {
         Ok(Ok(output)) if output.status.code().is_some_and(|code| code != 255) => {
             Ok(String::from_utf8_lossy(&output.stdout).into_owned())
         }
         Ok(Ok(output)) => Err(tail(&String::from_utf8_lossy(&output.stderr), 2)),
-        Ok(Err(error)) => Err(error.to_string()),
+        Ok(Err(problem)) => Err(problem.cause),
         Err(_) => Err(format!("it did not answer within {} seconds", limit.as_secs())),
     }
-}
-
-pub(crate) fn piped(mut command: tokio::process::Command) -> tokio::process::Command {
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command
 }
 
 /// Refuses a listed node that is not among `known`.
 pub(crate) fn check_listed(options: &Options, known: &[String]) -> Result<()> {
     match options.nodelist.iter().find(|name| !known.contains(name)) {
-        Some(name) => {
-            Err(Error::usage(format!("there is no node `{name}`"), format!("there are {}", hostlist::fold(known))))
-        }
+        Some(name) => Err(Error::new(
+            Code::UnknownNode,
+            format!("there is no node `{name}`"),
+            format!("there are {}", hostlist::fold(known)),
+        )),
         None => Ok(()),
     }
 }

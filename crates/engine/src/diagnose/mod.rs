@@ -1,28 +1,28 @@
 //! Gathers a cluster's logs for a diagnosis: a job's own, and each node's kernel and daemons.
 
-use inspan_core::facts::Sections;
 use inspan_core::jobs::JobState;
 use inspan_core::problem::tail;
+use inspan_core::sections::Sections;
 use inspan_core::status::State;
 use inspan_diagnose::{Diagnosis, Finding, Source};
 
 use crate::error::Result;
 use crate::jobs;
-use crate::operator::Operator;
+use crate::report::Reporter;
 use crate::store::Definition;
 
 /// Without a job named, the latest is taken if it failed.
-pub async fn diagnose(definition: &Definition, job: Option<&str>, operator: &dyn Operator) -> Result<Vec<Finding>> {
+pub async fn diagnose(definition: &Definition, job: Option<&str>, reporter: &dyn Reporter) -> Result<Vec<Finding>> {
     let (backend, mut diagnosis) = (definition.backend(), Diagnosis::new());
     let mut read = |name: String, node: Option<&str>, text: &[u8]| {
         // Reading from memory fails only for what merely looks like gzip, and what came before that counts.
         let _ = diagnosis.read(Source { name, node: node.map(str::to_owned) }, text);
     };
-    match job_log(definition, job, operator).await {
+    match job_log(definition, job, reporter).await {
         Ok(Some((id, log))) => read(format!("job {id}"), None, &log),
         Ok(None) => {}
         Err(error) if job.is_some() => return Err(error),
-        Err(error) => operator.warn(format!("the jobs were not read: {}", first_line(&error))),
+        Err(error) => reporter.warn(format!("the jobs were not read: {}", error.first_line())),
     }
     let status = backend.status().await?;
     for node in status.nodes.iter().filter(|node| matches!(node.state, State::Degraded | State::Failed)) {
@@ -31,12 +31,12 @@ pub async fn diagnose(definition: &Definition, job: Option<&str>, operator: &dyn
     if status.state == State::Failed && status.nodes.is_empty() {
         read("status".to_owned(), None, status.stack_detail.as_bytes());
     }
-    operator.stage("Reading the logs of the nodes");
+    reporter.stage("Reading the logs of the nodes");
     match async { backend.access().await?.exec(None, &[include_str!("gather.sh").to_owned()]).await }.await {
         Ok(results) => {
             for ran in results {
                 if ran.exit_code != 0 {
-                    operator.warn(format!("{}'s logs were not read: {}", ran.node, tail(&ran.stderr, 1)));
+                    reporter.warn(format!("{}'s logs were not read: {}", ran.node, tail(&ran.stderr, 1)));
                 }
                 let logs = Sections::parse(&ran.stdout);
                 for name in ["kernel", "daemons"] {
@@ -44,7 +44,7 @@ pub async fn diagnose(definition: &Definition, job: Option<&str>, operator: &dyn
                 }
             }
         }
-        Err(error) => operator.warn(format!("the nodes' own logs were not read: {}", first_line(&error))),
+        Err(error) => reporter.warn(format!("the nodes' own logs were not read: {}", error.first_line())),
     }
     // Healthy daemons call many things errors, so only what is known counts there.
     let is_telling = |finding: &Finding| {
@@ -56,7 +56,7 @@ pub async fn diagnose(definition: &Definition, job: Option<&str>, operator: &dyn
 async fn job_log(
     definition: &Definition,
     job: Option<&str>,
-    operator: &dyn Operator,
+    reporter: &dyn Reporter,
 ) -> Result<Option<(String, Vec<u8>)>> {
     let scheduler = definition.backend().scheduler().await?;
     let id = match job {
@@ -64,18 +64,14 @@ async fn job_log(
         None => scheduler.list().await?.pop().filter(|job| job.state == JobState::Failed).map(|job| job.id),
     };
     let Some(id) = id else { return Ok(None) };
-    operator.stage(format!("Reading the log of job {id}"));
+    reporter.stage(format!("Reading the log of job {id}"));
     let mut excerpt = Excerpt::default();
     let keep = |bytes: &[u8]| {
         excerpt.add(bytes);
         true
     };
-    jobs::follow(&*scheduler, &id, false, operator, keep).await?;
+    jobs::follow(&*scheduler, &id, false, reporter, keep).await?;
     Ok(Some((id, excerpt.text())))
-}
-
-fn first_line(error: &crate::Error) -> String {
-    error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
 }
 
 /// The start of a log, which says where its ranks are, and its end, which says what went wrong.

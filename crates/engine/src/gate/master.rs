@@ -7,7 +7,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use inspan_core::digest;
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::Host;
 use tokio::net::UnixStream;
 
@@ -41,7 +41,7 @@ impl Master {
             return Ok(ours);
         }
         let mut check = self.ssh.flagged(&["-O", "check"], &self.host, &[]);
-        if self.may_have_own && local::output(&mut check, "").await.is_ok() {
+        if self.may_have_own && inspan_process::output(&mut check, "").await.is_ok() {
             return Ok(Vec::new());
         }
         let _only_one = local::lock(&self.socket.with_extension("lock"), Duration::MAX).await?;
@@ -63,12 +63,16 @@ impl Master {
         let complaints = File::create(&log).map_err(at(&log))?;
         let mut command = self.ssh.flagged(&["-f", "-N"], &self.host, &options);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(complaints);
-        if command.status().await.map_err(|error| local::cannot_start("ssh", &error))?.success() {
+        if inspan_process::spawn(&mut command)?.wait().await?.status.success() {
             return Ok(());
         }
         let said = String::from_utf8_lossy(&std::fs::read(&log).map_err(at(&log))?).into_owned();
         let problem = refusal::explain(&said);
         let fix = "run this once on a terminal, where the login can ask for its code; the connection then stays open";
-        Err(if !can_ask && said.contains("keyboard-interactive") { Problem::new(problem.cause, fix) } else { problem })
+        Err(if !can_ask && said.contains("keyboard-interactive") {
+            Problem::new(Code::Denied, problem.cause, fix)
+        } else {
+            problem
+        })
     }
 }

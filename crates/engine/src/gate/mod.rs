@@ -5,16 +5,18 @@ mod master;
 use std::path::Path;
 use std::process::Stdio;
 
-use inspan_core::problem::{Problem, tail};
+use async_trait::async_trait;
+use inspan_core::problem::{Code, Problem, tail};
 use inspan_core::script::join;
 use inspan_core::spec::Host;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::fs::File;
+use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::net::TcpStream;
 use tokio::process::Command;
 
 use self::master::Master;
 use crate::error::{Error, Result};
-use crate::kubernetes::link::Link;
+use crate::kubernetes::exec::PodExec;
 use crate::local;
 use crate::ssh::Ssh;
 
@@ -22,7 +24,20 @@ use crate::ssh::Ssh;
 pub enum Gate {
     Here,
     Ssh(Box<Master>),
-    Pod(Box<Link>),
+    Pod(Box<PodExec>),
+}
+
+/// Finds the way to a head, which may differ each time.
+#[async_trait(?Send)]
+pub trait Reach {
+    async fn gate(&self) -> Result<Gate, Problem>;
+}
+
+#[async_trait(?Send)]
+impl Reach for Gate {
+    async fn gate(&self) -> Result<Gate, Problem> {
+        Ok(self.clone())
+    }
 }
 
 /// A script's standard input: some bytes, which may be secret, and then a file.
@@ -43,12 +58,10 @@ pub enum Failure {
 pub enum Opened<'a> {
     Here,
     Ssh(&'a Master, Vec<String>),
-    Pod(&'a Link),
+    Pod(&'a PodExec),
 }
 
 impl Gate {
-    pub const HERE: Self = Self::Here;
-
     /// The connection outlives this process by `linger`, so that the next command need not log in again.
     pub async fn to(ssh: Ssh, host: Host, linger: &'static str) -> Result<Self, Problem> {
         Ok(Self::Ssh(Master::new(ssh, host, linger).await?.into()))
@@ -76,6 +89,11 @@ impl Gate {
 
     /// What a bash script printed. On another machine it runs with the login's environment, where Slurm may be.
     pub async fn run(&self, script: &str, args: &[&str], input: Input<'_>) -> Result<String, Failure> {
+        let file: Box<dyn AsyncRead + Unpin> = match input.file {
+            Some(path) => Box::new(File::open(path).await.map_err(|error| Failure::Refused(error.to_string()))?),
+            None => Box::new(tokio::io::empty()),
+        };
+        let input = input.bytes.chain(file);
         if let Self::Pod(link) = self {
             return run_in_pod(link, script, args, input).await;
         }
@@ -84,19 +102,7 @@ impl Gate {
         let script = format!("printf '\\n%s\\n' {marker}\n{script}");
         let opened = self.open().await.map_err(Failure::Lost)?;
         let mut command = opened.command(&opened.as_user(&[&["bash", "-c", &script, "inspan"], args].concat()), false);
-        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child = spawned.map_err(|error| Failure::Lost(local::cannot_start("ssh", &error)))?;
-        let mut stdin = child.stdin.take().expect("it was piped");
-        let send = async move {
-            stdin.write_all(input.bytes).await?;
-            match input.file {
-                Some(path) => tokio::io::copy(&mut tokio::fs::File::open(path).await?, &mut stdin).await.map(drop),
-                None => Ok(()),
-            }
-        };
-        // A script that stops reading says why.
-        let (_, output) = tokio::join!(send, child.wait_with_output());
-        let output = output.map_err(|error| Failure::Lost(self.lost(&error.to_string())))?;
+        let output = inspan_process::run(&mut command, input).await.map_err(Failure::Lost)?;
         let said = tail(&String::from_utf8_lossy(&output.stderr), 6);
         let text = String::from_utf8_lossy(&output.stdout);
         match (output.status.code(), text.split_once(&format!("\n{marker}\n"))) {
@@ -106,10 +112,25 @@ impl Gate {
         }
     }
 
+    /// A bash script as the scheduler's administrator, which in a pod the user is already.
+    pub fn as_root(&self, script: &str, args: &[&str]) -> Command {
+        let words = [&["bash", "-c", script, "inspan"], args].concat();
+        match self {
+            Self::Here => Opened::Here.command(&join(words), false),
+            Self::Ssh(master) => master.ssh.as_root(&master.host, &words),
+            Self::Pod(link) => link.command(&join(words)),
+        }
+    }
+
+    pub async fn run_as_root(&self, script: &str, args: &[&str]) -> Result<String, Problem> {
+        inspan_process::output(&mut self.as_root(script, args), "see `inspan status`").await
+    }
+
     /// Joins `client` to `HOST:PORT` as the gate reaches it.
     pub async fn forward(&self, address: &str, mut client: TcpStream) -> Result<(), Problem> {
-        let failed =
-            |why: String| Problem::new(format!("{address} cannot be reached from {}: {why}", self.place()), "");
+        let failed = |why: String| {
+            Problem::new(Code::Unreachable, format!("{address} cannot be reached from {}: {why}", self.place()), "")
+        };
         if let Self::Pod(link) = self {
             let port = address.rsplit(':').next().and_then(|port| port.parse().ok());
             return link.forward(port.ok_or_else(|| failed("it has no port".to_owned()))?, client).await;
@@ -125,10 +146,9 @@ impl Gate {
         let ends = socket.and_then(|socket| Ok([socket.try_clone()?, socket].map(std::os::fd::OwnedFd::from)));
         let [from_client, to_client] = ends.map_err(|error| failed(error.to_string()))?;
         let mut command = master.ssh.flagged(&["-W", address], &master.host, &options);
-        let spawned = command.stdin(from_client).stdout(to_client).stderr(Stdio::piped()).spawn();
+        let process = inspan_process::spawn(command.stdin(from_client).stdout(to_client).stderr(Stdio::piped()))?;
         drop(command);
-        let output = spawned.map_err(|error| local::cannot_start("ssh", &error))?.wait_with_output().await;
-        match output.map_err(|error| failed(error.to_string()))? {
+        match process.wait().await? {
             output if output.status.success() => Ok(()),
             output => Err(failed(tail(&String::from_utf8_lossy(&output.stderr), 1))),
         }
@@ -137,21 +157,25 @@ impl Gate {
     fn lost(&self, said: &str) -> Problem {
         let cause =
             format!("the connection to {} was lost{}{said}", self.place(), if said.is_empty() { "" } else { ": " });
-        Problem::new(cause, "run the command again; jobs go on without it")
+        Problem::new(Code::Unreachable, cause, "run the command again; jobs go on without it")
     }
 }
 
 /// The script goes ahead of the input: arguments are part of the request's address, which proxies keep short.
-async fn run_in_pod(link: &Link, script: &str, args: &[&str], input: Input<'_>) -> Result<String, Failure> {
-    let file: Box<dyn AsyncRead + Unpin> = match input.file {
-        Some(path) => Box::new(tokio::fs::File::open(path).await.map_err(|error| Failure::Refused(error.to_string()))?),
-        None => Box::new(tokio::io::empty()),
-    };
+async fn run_in_pod(
+    link: &PodExec,
+    script: &str,
+    args: &[&str],
+    input: impl AsyncRead + Unpin,
+) -> Result<String, Failure> {
     let words = [&["bash", "-c", "IFS= read -r -d '' script && eval \"$script\"", "inspan"], args].concat();
-    let head = [script.as_bytes(), b"\0", input.bytes].concat();
-    let ended = link.output(&words, head.as_slice().chain(file)).await.map_err(Failure::Lost)?;
+    let ended = link.output(&words, script.as_bytes().chain(&b"\0"[..]).chain(input)).await.map_err(Failure::Lost)?;
     match ended.code {
         0 => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),
+        // Killed, as with its pod.
+        128.. => Err(Failure::Lost(
+            Problem::new(Code::Unreachable, "the command was killed", "run it again").on(link.place()),
+        )),
         _ => Err(Failure::Refused(tail(&String::from_utf8_lossy(&ended.stderr), 6))),
     }
 }
@@ -185,9 +209,12 @@ impl Failure {
     pub fn explain(self, doing: &str) -> Error {
         match self {
             Self::Lost(problem) => problem.into(),
-            Self::Refused(said) => {
-                Problem::new(format!("could not {doing}: {said}"), "mend that, then run the command again").into()
-            }
+            Self::Refused(said) => Problem::new(
+                Code::CommandFailed,
+                format!("could not {doing}: {said}"),
+                "mend that, then run the command again",
+            )
+            .into(),
         }
     }
 }

@@ -6,10 +6,10 @@ mod up;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use inspan_core::gke::{GkeTarget, Problems, Share, script};
-use inspan_core::plan::Preview;
-use inspan_core::problem::Problem;
-use inspan_core::spec::Target;
+use inspan_core::gke::{Problems, script};
+use inspan_core::problem::{Code, Problem};
+use inspan_core::spec;
+use inspan_core::spec::gke::{GkeTarget, Share};
 use inspan_core::status::{State, Status};
 use inspan_gke::{Cloud, Gcloud, Presence};
 
@@ -17,12 +17,12 @@ use crate::access::Access;
 use crate::backend::{Backend, Rendered};
 use crate::check::{self, Inspection};
 use crate::error::{Error, Result};
-use crate::jobs::Scheduler;
 use crate::kubernetes::{OnKubernetes, Source};
+use crate::lifecycle::{Approved, Context, Run, Target};
 use crate::local;
-use crate::operator::{Consent, Operator};
-use crate::store::{Definition, Store};
-use crate::tunnel::Destination;
+use crate::report::Reporter;
+use crate::schedulers::Scheduler;
+use crate::store::{Definition, Saved};
 
 pub struct OnGke<'a> {
     definition: &'a Definition,
@@ -41,13 +41,9 @@ impl<'a> OnGke<'a> {
         Self { definition, target, cloud: Cloud::new(&target.cloud, Gcloud::from_environment()) }
     }
 
-    fn store(&self) -> Result<Store, Problem> {
-        Store::of(&self.definition.cluster.name)
-    }
-
     /// Named after the project and the region, since a file may describe a namesake elsewhere.
     fn credentials(&self) -> Result<PathBuf, Problem> {
-        Ok(self.store()?.path(&format!("{}.kubeconfig", self.target.cloud.context())))
+        Ok(self.definition.store()?.path(&format!("{}.kubeconfig", self.target.cloud.context())))
     }
 
     fn inside(&self, share: Option<Share>) -> Result<OnKubernetes<'a>> {
@@ -75,18 +71,43 @@ impl<'a> OnGke<'a> {
             return Ok(inside);
         }
         let cause = format!("the cluster `{}` is not up", self.definition.cluster.name);
-        Err(Problem::new(cause, "run `inspan up` with its file").into())
+        Err(Error::new(Code::NotUp, cause, "run `inspan up` with its file"))
+    }
+}
+
+#[async_trait(?Send)]
+impl<'a> Target for OnGke<'a> {
+    type Up = up::Up<'a>;
+    type Down = down::Down;
+
+    fn definition(&self) -> &Definition {
+        self.definition
     }
 
-    /// The state that this machine last saw, if the live cluster that it knows by this name is this one.
-    fn saved_state(&self, store: &Store) -> Result<Option<State>> {
-        let Some(saved) = store.load_live()? else { return Ok(None) };
-        let target = saved.definition()?.cluster.target;
-        let is_this = matches!(target, Target::Gke(earlier) if earlier.cloud.context() == self.target.cloud.context());
-        Ok(is_this.then_some(saved.state))
+    async fn elsewhere(&self, earlier: &Definition) -> Result<Option<String>> {
+        let spec::Target::Gke(earlier) = &earlier.cluster.target else { return Ok(None) };
+        let cloud = &earlier.cloud;
+        Ok((cloud.context() != self.target.cloud.context()).then(|| format!("in {} of {}", cloud.zone, cloud.project)))
     }
 
-    async fn observe(&self, saved: Option<State>) -> Result<Status> {
+    async fn plan_up(&self, context: &Context<'_>) -> Result<Self::Up> {
+        self.plan_both(context).await
+    }
+
+    async fn apply_up(&self, plan: Approved<Self::Up>, run: &Run<'_>) -> Result<Status> {
+        self.bring_up(plan, run).await
+    }
+
+    async fn plan_down(&self, context: &Context<'_>) -> Result<Self::Down> {
+        self.plan_removal(context.consent).await
+    }
+
+    async fn apply_down(&self, plan: Approved<Self::Down>, run: &Run<'_>) -> Result<String> {
+        self.take_down(plan, run).await
+    }
+
+    async fn observe(&self, saved: Option<Saved>) -> Result<Status> {
+        let saved = saved.map(|saved| saved.state);
         let (state, detail) = match self.connect().await? {
             Presence::Usable { share } => match self.inside(share)?.installed_status().await? {
                 Some(status) => return Ok(status),
@@ -112,35 +133,6 @@ impl<'a> OnGke<'a> {
 
 #[async_trait(?Send)]
 impl Backend for OnGke<'_> {
-    async fn plan(&self, consent: Consent, _operator: &dyn Operator) -> Result<Preview> {
-        Ok(self.draft(consent).await?.preview)
-    }
-
-    async fn up(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        let store = self.store()?;
-        let _lock = store.lock().await?;
-        self.bring_up(&store, consent, &store.recording(operator)?).await
-    }
-
-    async fn status(&self) -> Result<Status> {
-        let store = self.store()?;
-        let status = self.observe(self.saved_state(&store)?).await?;
-        if let Some(_lock) = store.try_lock().await?.filter(|_| self.definition.remembered) {
-            store.set_state(status.state)?;
-        }
-        Ok(status)
-    }
-
-    async fn down(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        let store = self.store()?;
-        let _lock = store.lock().await?;
-        let status = self.take_down(consent, &store.recording(operator)?).await?;
-        if self.saved_state(&store)?.is_some() {
-            store.set_state(State::Terminated)?;
-        }
-        Ok(status)
-    }
-
     async fn access(&self) -> Result<Box<dyn Access>> {
         self.reach().await?.access().await
     }
@@ -157,12 +149,8 @@ impl Backend for OnGke<'_> {
         self.reach().await?.scheduler().await
     }
 
-    async fn tunnel(&self) -> Result<Box<dyn Destination>> {
-        self.reach().await?.tunnel().await
-    }
-
-    async fn inspect(&self, options: &check::Options, operator: &dyn Operator) -> Result<Box<dyn Inspection>> {
-        self.reach().await?.inspect(options, operator).await
+    async fn inspect(&self, options: &check::Options, reporter: &dyn Reporter) -> Result<Box<dyn Inspection>> {
+        self.reach().await?.inspect(options, reporter).await
     }
 
     fn render(&self) -> Result<Vec<Rendered>> {

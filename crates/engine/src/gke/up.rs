@@ -1,43 +1,63 @@
 //! `plan` and `up` on GKE: the cloud and the inside of the cluster as one plan, agreed to once.
 
-use inspan_core::gke::{Plan, bill};
-use inspan_core::plan::Preview;
-use inspan_core::problem::Problem;
-use inspan_core::spec::Target;
+use inspan_core::gke::Plan;
+use inspan_core::machines::fleet::Member;
+use inspan_core::preview::{Preview, describe_bill};
+use inspan_core::problem::Code;
+use inspan_core::spec;
 use inspan_core::status::{State, Status};
+use inspan_core::work::Work;
 use inspan_gke::Presence;
 
 use super::OnGke;
 use crate::error::{Error, Result};
 use crate::kubernetes::OnKubernetes;
-use crate::operator::{Agreed, Consent, Operator};
-use crate::store::{Saved, Store};
+use crate::lifecycle::{Approved, Context, Planned, Run, Target, name_taken};
 
-pub(super) struct Draft<'a> {
-    pub preview: Preview,
+pub struct Up<'a> {
+    preview: Preview,
     cloud: Plan,
     /// If the cloud is as it should be, so that only the inside is left.
     inside: Option<OnKubernetes<'a>>,
-    missing_secret: Option<Problem>,
+}
+
+impl Planned for Up<'_> {
+    fn preview(&self) -> &Preview {
+        &self.preview
+    }
+
+    fn begins(&self) -> Option<(State, Vec<Member>)> {
+        self.inside.is_none().then(|| (State::Provisioning, Vec::new()))
+    }
 }
 
 impl<'a> OnGke<'a> {
-    pub(super) async fn draft(&self, consent: Consent) -> Result<Draft<'a>> {
+    pub(super) async fn plan_both(&self, context: &Context<'_>) -> Result<Up<'a>> {
+        // A stack that is left behind in another namespace would keep the GPUs.
+        if let Some(saved) = &context.saved
+            && let spec::Target::Gke(earlier) = saved.definition()?.cluster.target
+            && earlier.namespace() != self.target.namespace()
+        {
+            return Err(name_taken(
+                &self.definition.cluster.name,
+                &format!("in the namespace {}", earlier.namespace()),
+            ));
+        }
         let presence = self.connect().await;
         let inside = match &presence {
             Ok(Presence::Usable { share }) => Some(self.inside(share.clone())?),
             _ => None,
         };
         let work = match &inside {
-            Some(inside) => inside.work().await?,
-            None => Vec::new(),
+            Some(inside) => inside.work().await,
+            None => Work::Idle,
         };
         let cloud = self.cloud.plan_up(&work).await;
         // An `up` that was interrupted may have left nodes that are still installing their drivers.
-        let was_interrupted = self.saved_state(&self.store()?)? == Some(State::Provisioning);
+        let was_interrupted = context.saved.as_ref().is_some_and(|saved| saved.state == State::Provisioning);
         let is_settled = !was_interrupted && cloud.as_ref().is_ok_and(|plan| plan.changes.is_empty());
         let forecast = match (&inside, &cloud) {
-            (Some(inside), Ok(_)) => inside.forecast(consent, !is_settled).await,
+            (Some(inside), Ok(_)) => inside.forecast(context.consent, !is_settled).await,
             _ => self.inside_as_written()?.forecast_from_nothing().await,
         };
         let (cloud, forecast) = match (cloud, forecast) {
@@ -52,52 +72,33 @@ impl<'a> OnGke<'a> {
             billed: cloud.bill.clone(),
             ..Preview::bare(&cluster.name, [cloud.changes.clone(), forecast.preview.changes].concat())
         };
-        Ok(Draft { preview, cloud, inside: inside.filter(|_| is_settled), missing_secret: forecast.missing_secret })
+        let missing = forecast.missing_secret.filter(|_| context.will_apply);
+        missing.map_or(Ok(Up { preview, cloud, inside: inside.filter(|_| is_settled) }), |problem| Err(problem.into()))
     }
 
-    pub(super) async fn bring_up(&self, store: &Store, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        self.refuse_to_move(store)?;
-        let Draft { preview, cloud, inside, missing_secret } = self.draft(consent).await?;
-        missing_secret.map_or(Ok(()), |problem| Err(Error::Usage(problem)))?;
-        consent.covers(&preview)?;
-        let operator = Agreed::ask(operator, &preview)?;
-        if let Some(inside) = inside {
-            return inside.converge(consent, &operator).await;
+    pub(super) async fn bring_up(&self, plan: Approved<Up<'_>>, run: &Run<'_>) -> Result<Status> {
+        let converge = async |inside: &OnKubernetes<'_>, so_far| {
+            inside.apply_up(run.approve(inside.plan_up(&run.context).await?, so_far)?, run).await
+        };
+        if let Some(inside) = &plan.inside {
+            return converge(inside, "nothing was changed").await;
         }
-
-        store.save(&Saved::new(self.definition, State::Provisioning, Vec::new()))?;
-        match self.cloud.apply(&cloud, &|event| operator.report(event)).await {
-            Ok(billed) => (&operator as &dyn Operator).stage(format!("Billed: {}", bill::describe(&billed))),
-            Err(problems) => return store.set_state(State::Failed).map_err(Into::into).and(Err(problems.into())),
-        }
+        let reporter = run.context.reporter;
+        let billed = self.cloud.apply(&plan.cloud, &|event| reporter.report(event)).await?;
+        reporter.stage(format!("Billed: {}", describe_bill(&billed)));
+        let install = async {
+            let Presence::Usable { share } = self.connect().await? else {
+                return Err(Error::new(
+                    Code::CloudFailed,
+                    "GKE no longer has the cluster as running",
+                    "see `inspan status`",
+                ));
+            };
+            let inside = self.inside(share)?;
+            inside.wait_for_nodes(reporter).await?;
+            converge(&inside, "only the cloud was changed").await
+        };
         // The nodes are up and billed, so from here on a failure is a state of the cluster.
-        self.install(consent, &operator).await.or_else(|error| {
-            store.set_state(State::Degraded)?;
-            Ok(Status::bare(&self.definition.cluster, State::Degraded, &error.to_string()))
-        })
-    }
-
-    async fn install(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        let Presence::Usable { share } = self.connect().await? else {
-            return Err(Problem::new("GKE no longer has the cluster as running", "see `inspan status`").into());
-        };
-        let inside = self.inside(share)?;
-        inside.wait_for_nodes(operator).await?;
-        inside.converge(consent, operator).await
-    }
-
-    /// Saving over a cluster elsewhere would leave it billed and forgotten, and a stack left behind would keep the GPUs.
-    fn refuse_to_move(&self, store: &Store) -> Result<()> {
-        let Some(Target::Gke(earlier)) = store.earlier_target(self.definition)? else { return Ok(()) };
-        let (name, cloud) = (&self.definition.cluster.name, &earlier.cloud);
-        let place = if cloud.context() != self.target.cloud.context() {
-            format!("{} of {}", cloud.zone, cloud.project)
-        } else if earlier.namespace() != self.target.namespace() {
-            format!("the namespace {}", earlier.namespace())
-        } else {
-            return Ok(());
-        };
-        let fix = format!("undo that change, choose another name, or run `inspan down {name}` first");
-        Err(Error::usage(format!("a cluster called `{name}` is up, in {place}"), fix))
+        install.await.or_else(|error| Ok(Status::bare(&self.definition.cluster, State::Degraded, &error.to_string())))
     }
 }

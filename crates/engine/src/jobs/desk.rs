@@ -4,17 +4,18 @@ use std::cell::{OnceCell, RefCell};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use inspan_core::facts::Sections;
 use inspan_core::jobs::ledger::{Kind, Ledger};
 use inspan_core::jobs::queue::QUEUE_FORMAT;
 use inspan_core::jobs::{Job, RAY_HTTP};
-use inspan_core::problem::{Problem, tail};
+use inspan_core::problem::{Code, Problem, tail};
+use inspan_core::sections::Sections;
+use inspan_process::{Backoff, retry};
 
 use super::parcel::Parcel;
-use super::ray::Dashboard;
 use super::{NO_OUTPUT, Poll, Variables};
 use crate::error::{Error, Result};
 use crate::gate::{Failure, Gate, Input};
+use crate::schedulers::ray::Dashboard;
 
 const ATTEMPTS: u32 = 5;
 
@@ -77,39 +78,44 @@ impl Desk {
 
     /// Calls a function of `desk.sh`.
     pub async fn call(&self, words: &[&str], input: Input<'_>) -> Result<String, Failure> {
+        tracing::debug!("{}: {}", self.gate.place(), words.first().unwrap_or(&""));
         let script = format!("{RAY_HTTP}{}", include_str!("scripts/desk.sh"));
         self.gate.run(&script, &[&[self.folder.path.as_str()], words].concat(), input).await
     }
 
     /// As [`Self::call`], through lost connections. For what does no harm when it is done twice.
-    pub async fn insist(&self, words: &[&str], input: Input<'_>) -> Result<String, Failure> {
-        for attempt in 1..ATTEMPTS {
-            match self.call(words, input).await {
-                Err(Failure::Lost(_)) => tokio::time::sleep(Duration::from_secs(attempt.into())).await,
-                result => return result,
-            }
-        }
-        self.call(words, input).await
+    pub async fn call_retrying(&self, words: &[&str], input: Input<'_>) -> Result<String, Failure> {
+        let again = |failure: &Failure, attempts| matches!(failure, Failure::Lost(_)) && attempts < ATTEMPTS;
+        retry(Backoff::millis(1000, 4000), || self.call(words, input), again).await
     }
 
     /// Stores the record, and has `starter`, a function of `desk.sh` with its arguments, start the job.
     pub async fn submit(&self, parcel: &Parcel, env: &Variables, starter: &[&str]) -> Result<String> {
         let line = format!("{}\n", BASE64_STANDARD.encode(env.exports()));
         let input = Input { bytes: line.as_bytes(), file: Some(parcel.archive.path()) };
-        match self.insist(&[&["submit", &parcel.token], starter].concat(), input).await {
+        match self.call_retrying(&[&["submit", &parcel.token], starter].concat(), input).await {
             Ok(id) => Ok(tail(&id, 1)),
-            Err(Failure::Lost(problem)) => {
-                Err(Problem::new(problem.cause, "the job may have started: look with `inspan jobs` first").into())
-            }
+            Err(Failure::Lost(problem)) => Err(Error::new(
+                Code::Unreachable,
+                problem.cause,
+                "the job may have started: look with `inspan jobs` first",
+            )),
             Err(Failure::Refused(said)) if said.contains("sbatch: ") && !said.contains("contact") => {
-                Err(Error::usage(format!("Slurm refuses the job: {said}"), "change what it asks for"))
+                Err(Error::new(Code::DoesNotFit, format!("Slurm refuses the job: {said}"), "change what it asks for"))
             }
             Err(failure) => Err(failure.explain("start the job")),
         }
     }
 
-    pub async fn ledger(&self) -> Result<Ledger> {
-        self.ledger_of("").await
+    /// While only Ray's dashboard is down, the drivers that are seen to run are listed, and say so.
+    pub async fn list(&self) -> Result<Vec<Job>> {
+        let sections = self.survey("", "ask", NO_OUTPUT).await?;
+        let mut jobs = Ledger::parse(&sections).jobs();
+        let Some(problem) = self.trouble(&sections) else { return Ok(jobs) };
+        let mut running = jobs.iter_mut().filter(|job| !job.state.is_over() && self.queue.is_none()).peekable();
+        running.peek().ok_or_else(|| problem.clone())?;
+        running.for_each(|job| job.detail.clone_from(&problem.cause));
+        Ok(jobs)
     }
 
     /// With one job alone, which is less work for its scheduler.
@@ -125,7 +131,8 @@ impl Desk {
             let output = log.as_bytes().get(offset as usize..).unwrap_or_default().to_vec();
             return Ok(Poll { job, offset: offset + output.len() as u64, output });
         }
-        let garbled = || Problem::new("the job's output came garbled", "run the command again");
+        let garbled =
+            || Problem::new(Code::Unreachable, "the job's output was corrupted on the way", "run the command again");
         let output =
             BASE64_STANDARD.decode(sections.value("log", "bytes").unwrap_or_default()).map_err(|_| garbled())?;
         let from: u64 = sections.value("log", "from").and_then(|from| from.parse().ok()).unwrap_or(offset);
@@ -141,7 +148,7 @@ impl Desk {
             Some(Kind::Bare) => "bare",
             Some(Kind::Ray) | None => "ray",
         };
-        let cancelled = self.insist(&["cancel", how, id, token], Input::default()).await;
+        let cancelled = self.call_retrying(&["cancel", how, id, token], Input::default()).await;
         cancelled.map_err(|failure| failure.explain("cancel the job"))?;
         match self.ray.get() {
             Some(ray) if how == "ray" => ray.stop(self, id).await,
@@ -151,7 +158,8 @@ impl Desk {
 
     /// The job, its scheduler if it has no record, and all that was printed about it.
     async fn find(&self, id: &str, offset: u64) -> Result<(Job, Option<Kind>, Sections)> {
-        let unknown = || Error::usage(format!("there is no job `{}`", tail(id, 1)), "`inspan jobs` lists them");
+        let unknown =
+            || Error::new(Code::UnknownJob, format!("there is no job `{}`", tail(id, 1)), "`inspan jobs` lists them");
         let plain = |c: char| c.is_ascii_alphanumeric() || "_-+.".contains(c);
         if !id.starts_with(|c: char| c.is_ascii_alphanumeric()) || !id.chars().all(plain) {
             return Err(unknown());
@@ -189,6 +197,7 @@ impl Desk {
 
     fn trouble(&self, sections: &Sections) -> Option<Problem> {
         let cause = format!("{}: {}", self.gate.place(), tail(sections.text("trouble"), 2));
-        sections.has("trouble").then(|| Problem::new(cause, "see `inspan status`"))
+        let code = if sections.has("denied") { Code::Denied } else { Code::SchedulerDown };
+        sections.has("trouble").then(|| Problem::new(code, cause, "see `inspan status`"))
     }
 }

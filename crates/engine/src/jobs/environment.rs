@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use inspan_core::problem::Code;
 use inspan_core::script::quote;
 use inspan_core::spec::{Setting, check_variable_name};
 use secrecy::{ExposeSecret, SecretString};
@@ -62,13 +63,17 @@ pub(crate) fn read_setting(definition: &Definition, need: &str, setting: Setting
         Setting::Value(value) => Ok(value),
         Setting::Env(source) => std::env::var(&source).ok().filter(|value| !value.is_empty()).ok_or_else(|| {
             let cause = format!("{need}, but the variable {source} is not set here");
-            Error::usage(cause, format!("run `export {source}=...` first"))
+            Error::new(Code::MissingSecret, cause, format!("run `export {source}=...` first"))
         }),
         Setting::File(path) => {
             let path = definition.resolve(&path);
             let refusal = |why: String| {
                 let cause = format!("{need}, but {} {why}", path.display());
-                Error::usage(cause, "put the value in that file; its path is relative to the cluster file")
+                Error::new(
+                    Code::MissingSecret,
+                    cause,
+                    "put the value in that file; its path is relative to the cluster file",
+                )
             };
             let text = std::fs::read_to_string(&path).map_err(|error| refusal(format!("cannot be read: {error}")))?;
             match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {

@@ -1,51 +1,28 @@
-//! Jobs on any cluster: what a scheduler must do, and how a job is followed.
+//! Jobs on any cluster: what is asked for, where it is recorded, and how it is followed.
 //!
 //! Invariant: a job never depends on this machine once it is submitted, and submitting it twice makes one job.
 
-pub(crate) mod bare;
 pub(crate) mod desk;
 mod environment;
 mod follow;
 pub(crate) mod parcel;
-pub(crate) mod ray;
-pub(crate) mod slurm;
 pub(crate) mod workdir;
 
 use std::path::PathBuf;
 
-use async_trait::async_trait;
 use inspan_core::hostlist;
 use inspan_core::jobs::sbatch::{self, Placement};
 use inspan_core::jobs::{self, Job};
+use inspan_core::problem::Code;
 
 pub use self::environment::Variables;
 pub(crate) use self::environment::read_setting;
 pub use self::follow::follow;
 use crate::error::{Error, Result};
-use crate::operator::Operator;
+pub use crate::schedulers::Scheduler;
 
 /// An offset beyond any output.
 pub const NO_OUTPUT: u64 = 1 << 62;
-
-#[async_trait(?Send)]
-pub trait Scheduler {
-    /// Returns the job's id. What cannot work is refused before anything queues.
-    async fn submit(&self, request: &Request, operator: &dyn Operator) -> Result<String>;
-
-    /// Oldest first.
-    async fn list(&self) -> Result<Vec<Job>>;
-
-    /// The job, and then its output from `offset` on. An unknown job is a usage error.
-    async fn poll(&self, id: &str, offset: u64) -> Result<Poll>;
-
-    /// The job without its output.
-    async fn find(&self, id: &str) -> Result<Job> {
-        Ok(self.poll(id, NO_OUTPUT).await?.job)
-    }
-
-    /// Asks the job to end, without waiting for it.
-    async fn cancel(&self, id: &str) -> Result<()>;
-}
 
 #[derive(Clone, Default)]
 pub struct Request {
@@ -81,8 +58,8 @@ impl Request {
 
     /// Refuses what no cluster could run.
     pub fn check(&self) -> Result<()> {
-        self.image.as_deref().map_or(Ok(()), inspan_core::kubernetes::settings::check_image).map_err(Error::Usage)?;
-        self.placement.check().and(self.name.as_deref().map_or(Ok(()), sbatch::check_word)).map_err(Error::Usage)?;
+        self.image.as_deref().map_or(Ok(()), inspan_core::spec::kubernetes::check_image)?;
+        self.placement.check().and(self.name.as_deref().map_or(Ok(()), sbatch::check_word))?;
         if self.restarts > Some(0) && !self.nodelist.is_empty() {
             return Err(Error::usage(
                 "--restarts needs other nodes to move to, and --nodelist allows none",
@@ -101,7 +78,7 @@ impl Request {
             return Ok(());
         }
         let flags = "--account, --partition, --time, --qos, --constraint and --sbatch";
-        Err(Error::usage(format!("{flags} are for Slurm, but {because}"), "leave them out"))
+        Err(Error::unsupported(format!("{flags} are for Slurm, but {because}"), "leave them out"))
     }
 
     /// The GPUs of each node, given the names and GPU counts of the nodes of `place`.
@@ -115,11 +92,11 @@ impl Request {
         let mut nodes: Vec<(&str, u32)> = nodes.collect();
         if let Some(name) = self.nodelist.iter().find(|name| !nodes.iter().any(|(own, _)| own == name)) {
             let fix = format!("its nodes are {}", hostlist::fold(nodes.iter().map(|(name, _)| name)));
-            return Err(Error::usage(format!("{place} has no node `{name}`"), fix));
+            return Err(Error::new(Code::UnknownNode, format!("{place} has no node `{name}`"), fix));
         }
         nodes.retain(|(name, _)| self.nodelist.is_empty() || self.nodelist.iter().any(|listed| listed == name));
         let available: Vec<u32> = nodes.iter().map(|(_, gpus)| *gpus).collect();
-        jobs::fit(&available, count, gpus, place).map_err(Error::Usage)
+        Ok(jobs::fit(&available, count, gpus, place)?)
     }
 
     /// As many as were asked for or listed, or else `default`.

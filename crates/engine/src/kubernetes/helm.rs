@@ -1,54 +1,66 @@
 //! The `helm` program, aimed at the same cluster as the API client.
 
-use std::process::Stdio;
-
-use inspan_core::kubernetes::item::{Reference, Release};
-use inspan_core::kubernetes::json::{from_yaml, text};
 use inspan_core::kubernetes::plan::Deployed;
 use inspan_core::kubernetes::render::is_path;
-use inspan_core::problem::{Problem, tail};
+use inspan_core::objects::item::{Reference, Release};
+use inspan_core::objects::json::{from_yaml, text};
+use inspan_core::problem::{Code, Problem, tail};
 use serde_json::Value;
-use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::Source;
-use crate::local;
 use crate::store::Definition;
+
+/// Helm passes on the API server's words, but not its status, when a webhook or a CRD is not in service yet.
+const TOO_EARLY: [&str; 3] = ["failed calling webhook", "no matches for kind", "could not find the requested resource"];
 
 pub struct Helm<'a>(pub &'a Source);
 
 impl Helm<'_> {
     async fn run(&self, words: &[&str], input: &str) -> Result<String, Problem> {
         let mut command = Command::new("helm");
-        command.args(words).kill_on_drop(true).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.args(words);
         if let Some(path) = &self.0.kubeconfig {
             command.arg("--kubeconfig").arg(path);
         }
         command.args(self.0.context.iter().map(|context| format!("--kube-context={context}")));
         // These would send Helm elsewhere than the kubeconfig says.
         command.env_remove("HELM_KUBEAPISERVER").env_remove("HELM_KUBETOKEN");
-        let mut child = command.spawn().map_err(|error| local::cannot_start("helm", &error))?;
-        let mut stdin = child.stdin.take().expect("it was piped");
-        // If it stops reading, it says why.
-        let (_, output) =
-            tokio::join!(async move { stdin.write_all(input.as_bytes()).await }, child.wait_with_output());
-        let output = output.map_err(|error| local::cannot_start("helm", &error))?;
+        let output = inspan_process::run(&mut command, input.as_bytes()).await?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
-        let cause = format!("helm {} failed: {}", words[0], tail(&String::from_utf8_lossy(&output.stderr), 6));
-        Err(Problem::new(cause, "mend that, then run the command again; `charts` can name another place for a chart"))
+        let said = tail(&String::from_utf8_lossy(&output.stderr), 6);
+        let code =
+            if TOO_EARLY.iter().any(|words| said.contains(words)) { Code::NotReady } else { Code::CommandFailed };
+        let fix = "fix that, then run the command again; `charts` can name another place for a chart";
+        Err(Problem::new(code, format!("helm {} failed: {said}", words[0]), fix))
+    }
+
+    /// `None` if there is no such release, which Helm's exit code does not tell from other failures.
+    async fn run_on(&self, release: &Reference, words: &[&str]) -> Result<Option<String>, Problem> {
+        let Reference { name, namespace, .. } = release;
+        let problem = match self.run(&[words, &[name, "--namespace", namespace]].concat(), "").await {
+            Ok(said) => return Ok(Some(said)),
+            Err(problem) => problem,
+        };
+        // Helm 3 lists only some states by itself, and Helm 4 has no --all.
+        let states = ["--deployed", "--failed", "--pending", "--superseded", "--uninstalled", "--uninstalling"];
+        let list = [["list", "--short", "--filter", name, "--namespace", namespace], states].concat();
+        let is_absent = self.run(&list, "").await.is_ok_and(|names| names.lines().all(|line| line != name));
+        if is_absent { Ok(None) } else { Err(problem) }
     }
 
     pub async fn deployed(&self, release: &Reference) -> Result<Option<Deployed>, Problem> {
-        let said =
-            match self.run(&["status", &release.name, "--namespace", &release.namespace, "--output=json"], "").await {
-                Err(problem) if problem.cause.contains("release: not found") => return Ok(None),
-                said => said?,
-            };
+        let Some(said) = self.run_on(release, &["status", "--output=json"]).await? else { return Ok(None) };
         // Not the parser's words: a release's manifest holds its keys.
-        let unreadable =
-            || Problem::new(format!("what Helm says of {release} cannot be read"), "use Helm 3.8 or later");
+        let unreadable = || {
+            Problem::new(
+                Code::Unreadable,
+                format!("what Helm says of {release} cannot be read"),
+                "use Helm 3.8 or later",
+            )
+        };
         let found: Value = serde_json::from_str(&said).map_err(|_| unreadable())?;
         let mut objects = from_yaml(text(&found["manifest"])).map_err(|_| unreadable())?;
         for object in objects.iter_mut().filter(|object| object["metadata"]["namespace"].is_null()) {
@@ -64,9 +76,7 @@ impl Helm<'_> {
         // What a run that was killed leaves, and Helm never leaves by itself.
         match self.deployed(&reference).await?.map(|deployed| deployed.status).as_deref() {
             Some("pending-install" | "uninstalling") => self.uninstall(&reference).await?,
-            Some("pending-upgrade" | "pending-rollback") => {
-                self.run(&["rollback", &release.name, "--namespace", &release.namespace], "").await?;
-            }
+            Some("pending-upgrade" | "pending-rollback") => drop(self.run_on(&reference, &["rollback"]).await?),
             _ => {}
         }
         let chart = &release.chart;
@@ -74,15 +84,12 @@ impl Helm<'_> {
         let location =
             if is_local { definition.resolve(&chart.location).display().to_string() } else { chart.location.clone() };
         let (arguments, description) = (release.arguments(&location), release.description());
-        let own = ["--reset-values", "--values=-", "--description", &description];
-        let words: Vec<&str> = arguments.iter().map(String::as_str).chain(own).collect();
+        let values = ["--reset-values", "--values=-", "--description", &description];
+        let words: Vec<&str> = arguments.iter().map(String::as_str).chain(values).collect();
         self.run(&words, &release.values.to_string()).await.map(drop)
     }
 
     pub async fn uninstall(&self, release: &Reference) -> Result<(), Problem> {
-        match self.run(&["uninstall", &release.name, "--namespace", &release.namespace], "").await {
-            Err(problem) if problem.cause.contains("release: not found") => Ok(()),
-            said => said.map(drop),
-        }
+        self.run_on(release, &["uninstall"]).await.map(drop)
     }
 }

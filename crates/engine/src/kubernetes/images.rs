@@ -3,12 +3,12 @@
 use std::process::Stdio;
 
 use inspan_core::kubernetes::images::{self, Recipe};
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use tokio::process::Command;
 
 use crate::error::{Error, Result, at};
 use crate::local;
-use crate::operator::Operator;
+use crate::report::Reporter;
 use crate::store::Definition;
 
 const BUILDERS: [&str; 2] = ["podman", "docker"];
@@ -18,7 +18,7 @@ pub async fn build(
     definition: &Definition,
     builder: Option<&str>,
     push: bool,
-    operator: &dyn Operator,
+    reporter: &dyn Reporter,
 ) -> Result<Vec<String>> {
     let cluster = &definition.cluster;
     let recipes = if cluster.target.is_kubernetes() { images::recipes(cluster)? } else { Vec::new() };
@@ -37,7 +37,7 @@ pub async fn build(
     let context = tempfile::tempdir().map_err(at(&std::env::temp_dir()))?;
     for (image, recipe) in &named {
         local::write_whole(&context.path().join("Dockerfile"), recipe.dockerfile.as_bytes())?;
-        operator.stage(format!("Building {image} with {builder}"));
+        reporter.stage(format!("Building {image} with {builder}"));
         let mut command = Command::new(builder);
         command.args(["build", "--tag", image]);
         // For the nodes and not for this machine, which may be a Mac.
@@ -48,7 +48,7 @@ pub async fn build(
         )
         .await?;
         if push {
-            operator.stage(format!("Pushing {image}"));
+            reporter.stage(format!("Pushing {image}"));
             run(
                 Command::new(builder).args(["push", image]),
                 &format!("log in with `{builder} login`, and check the name"),
@@ -63,14 +63,23 @@ fn installed<'a>() -> Result<&'a str, Problem> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let found =
         BUILDERS.into_iter().find(|name| std::env::split_paths(&path).any(|folder| folder.join(name).is_file()));
-    found.ok_or_else(|| Problem::new("neither Podman nor Docker is installed on this machine", "install one of them"))
+    found.ok_or_else(|| {
+        Problem::new(
+            Code::MissingProgram,
+            "neither Podman nor Docker is installed on this machine",
+            "install one of them",
+        )
+    })
 }
 
 /// A build takes long, so its own progress goes to the user's standard error.
 async fn run(command: &mut Command, fix: &str) -> Result<(), Problem> {
     let program = command.as_std().get_program().to_string_lossy().into_owned();
     let verb = command.as_std().get_args().next().unwrap_or_default().to_string_lossy().into_owned();
-    let status = command.stdin(Stdio::null()).stdout(std::io::stderr()).kill_on_drop(true).status().await;
-    let status = status.map_err(|error| local::cannot_start(&program, &error))?;
-    status.success().then_some(()).ok_or_else(|| Problem::new(format!("{program} {verb} failed"), fix))
+    let process = inspan_process::spawn(command.stdin(Stdio::null()).stdout(std::io::stderr()).kill_on_drop(true))?;
+    let status = process.wait().await?.status;
+    status
+        .success()
+        .then_some(())
+        .ok_or_else(|| Problem::new(Code::CommandFailed, format!("{program} {verb} failed"), fix))
 }

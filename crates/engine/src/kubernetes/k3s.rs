@@ -3,29 +3,30 @@
 use std::net::Ipv4Addr;
 
 use async_trait::async_trait;
-use inspan_core::kubernetes::json::{from_mapping, text, to_yaml};
-use inspan_core::kubernetes::settings::Volume;
-use inspan_core::kubernetes::{SHARED, Settings};
-use inspan_core::problem::Problem;
-use inspan_core::stacks::k3s::{KUBECONFIG, PORT, RUNTIME_CLASS};
+use inspan_core::kubernetes::SHARED;
+use inspan_core::machines::stacks::k3s::{KUBECONFIG, PORT, RUNTIME_CLASS};
+use inspan_core::objects::json::{from_mapping, text, to_yaml};
+use inspan_core::problem::{Code, Problem};
+use inspan_core::spec::kubernetes::{Settings, Volume};
 use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::api::Api;
-use super::jobs::PodJobs;
-use super::site::Site;
+use super::session::KubeSession;
 use super::{Source, kubeconfig};
 use crate::error::Result;
 use crate::gate::{Gate, Input};
-use crate::jobs::Scheduler;
 use crate::local;
+use crate::schedulers::Scheduler;
+use crate::schedulers::kube_jobs::PodJobs;
 use crate::store::{Definition, Store};
 use crate::tunnel::{Destination, Introduction};
 
+#[derive(Clone)]
 pub struct ApiServer {
     cluster: String,
-    gate: Gate,
+    pub gate: Gate,
     /// The administrator's kubeconfig.
     config: Value,
     /// `HOST:PORT`, as the head has it.
@@ -60,13 +61,15 @@ impl ApiServer {
 
     /// Through a tunnel of its own, which lasts as long as this process.
     pub async fn scheduler(self, definition: &Definition) -> Result<Box<dyn Scheduler>> {
-        let no_port =
-            |error: std::io::Error| Problem::new(format!("no port on loopback: {error}"), "check `ulimit -n`");
+        let no_port = |error: std::io::Error| {
+            Problem::new(Code::LocalFailure, format!("no port on loopback: {error}"), "check `ulimit -n`")
+        };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(no_port)?;
         let config = Kubeconfig::from_yaml(&self.kubeconfig(listener.local_addr().map_err(no_port)?.port()));
         let mut client = kubeconfig::settings(config.map_err(|_| damaged())?).await?;
         client.proxy_url = None;
         let has_shared = self.gate.run("test -f \"$1/hostfile\"", &[SHARED], Input::default()).await.is_ok();
+        let server = Some(self.clone());
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 let (gate, address) = (self.gate.clone(), self.address.clone());
@@ -80,12 +83,18 @@ impl ApiServer {
             ..Settings::new("default", definition.cluster.target.node_count() as u32)
         };
         let api = Api::new(client, Source::default())?;
-        Ok(Box::new(PodJobs::on(Site { definition: definition.clone(), settings, api, record: None })))
+        let mut jobs = PodJobs::on(KubeSession { definition: definition.clone(), settings, api, record: None });
+        jobs.server = server;
+        Ok(Box::new(jobs))
     }
 }
 
 fn damaged() -> Problem {
-    Problem::new(format!("the head's {KUBECONFIG} is not a kubeconfig"), "restart k3s there, which writes it anew")
+    Problem::new(
+        Code::Unreadable,
+        format!("the head's {KUBECONFIG} is not a kubeconfig"),
+        "restart k3s there, which writes it anew",
+    )
 }
 
 #[async_trait(?Send)]

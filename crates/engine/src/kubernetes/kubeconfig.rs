@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use inspan_core::kubernetes::json::to_yaml;
-use inspan_core::problem::{Problem, nearest};
+use inspan_core::objects::json::to_yaml;
+use inspan_core::problem::{Code, Problem, nearest};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -17,6 +17,12 @@ pub struct Source {
     /// `None` means `KUBECONFIG`, or else `~/.kube/config`.
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+}
+
+impl Source {
+    pub(super) fn or_context(self, context: Option<String>) -> Self {
+        Self { context: self.context.or(context), ..self }
+    }
 }
 
 /// The file's contents, with the chosen context as its current one.
@@ -35,7 +41,7 @@ pub(super) fn read(source: &Source) -> Result<Kubeconfig> {
         )
     })?;
     let wanted = source.context.clone().or(config.current_context.clone()).unwrap_or_default();
-    let names: Vec<&str> = config.contexts.iter().map(|own| own.name.as_str()).collect();
+    let names: Vec<&str> = config.contexts.iter().map(|context| context.name.as_str()).collect();
     if !names.contains(&wanted.as_str()) {
         let fix = match nearest(&wanted, names.iter().copied()) {
             Some(name) => format!("did you mean `{name}`?"),
@@ -51,18 +57,22 @@ pub(super) fn read(source: &Source) -> Result<Kubeconfig> {
 pub(super) async fn settings(config: Kubeconfig) -> Result<kube::Config, Problem> {
     let settings = kube::Config::from_custom_kubeconfig(config, &KubeConfigOptions::default()).await;
     settings.map_err(|error| {
-        Problem::new(format!("the kubeconfig cannot be used: {error}"), "check it with `kubectl get nodes`")
+        Problem::new(
+            Code::Unreadable,
+            format!("the kubeconfig cannot be used: {error}"),
+            "check it with `kubectl get nodes`",
+        )
     })
 }
 
 /// Only the cluster's own context, with its namespace.
 pub(super) fn excerpt(source: &Source, namespace: &str) -> Result<String> {
     let mut config = read(source)?;
-    config.contexts.retain(|own| Some(&own.name) == config.current_context.as_ref());
-    if let Some(context) = config.contexts.first_mut().and_then(|own| own.context.as_mut()) {
+    config.contexts.retain(|context| Some(&context.name) == config.current_context.as_ref());
+    if let Some(context) = config.contexts.first_mut().and_then(|named| named.context.as_mut()) {
         context.namespace = Some(namespace.to_owned());
-        config.clusters.retain(|own| own.name == context.cluster);
-        config.auth_infos.retain(|own| Some(&own.name) == context.user.as_ref());
+        config.clusters.retain(|cluster| cluster.name == context.cluster);
+        config.auth_infos.retain(|user| Some(&user.name) == context.user.as_ref());
     }
     Ok(to_yaml(&json!(config)))
 }

@@ -4,53 +4,50 @@
 //! `extras` and `worker_patches` carry whatever else that cluster needs.
 
 mod access;
-mod api;
-mod draft;
+pub(crate) mod api;
+pub(crate) mod exec;
 mod helm;
 mod helper;
+mod identity;
 pub mod images;
 mod inspection;
-mod jobs;
 pub(crate) mod k3s;
 mod kubeconfig;
-pub(crate) mod link;
+mod lease;
+mod lifecycle;
+mod planning;
 mod removal;
-mod secrets;
-mod site;
+pub(crate) mod secrets;
+pub(crate) mod session;
 mod stack;
 mod status;
 mod supplied;
-mod survey;
+pub(crate) mod survey;
 mod terminal;
+#[cfg(test)]
+#[path = "../../tests/kubernetes/mod.rs"]
+pub(crate) mod tests;
 mod up;
-mod watch;
+pub(crate) mod watch;
 
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use inspan_core::kubernetes::{KubernetesTarget, Settings, render};
-use inspan_core::plan::Preview;
-use inspan_core::spec::{StackName, Target};
-use inspan_core::status::{State, Status};
+use inspan_core::kubernetes::render;
+use inspan_core::spec::kubernetes::{KubernetesTarget, Settings};
 
 use self::access::Pods;
 use self::api::Api;
-use self::jobs::PodJobs;
+pub use self::exec::relay;
 pub use self::kubeconfig::{Source, save as save_kubeconfig};
-pub use self::link::relay;
-use self::site::Site;
+use self::session::KubeSession;
 use crate::access::Access;
 use crate::backend::{Backend, Rendered};
 use crate::check::{self, Inspection};
-use crate::error::{Error, Result};
-use crate::jobs::Scheduler;
-use crate::local;
-use crate::operator::{Consent, Operator};
-use crate::store::{Definition, Saved, Store};
-use crate::tunnel::Destination;
-
-/// The file in a cluster's local state that has the context which its first `up` found current.
-const CONTEXT: &str = "context";
+use crate::error::Result;
+use crate::report::Reporter;
+use crate::schedulers::Scheduler;
+use crate::store::Definition;
 
 pub struct OnKubernetes<'a> {
     pub definition: &'a Definition,
@@ -68,118 +65,32 @@ impl<'a> OnKubernetes<'a> {
         }
     }
 
-    /// `up`, for a caller that holds the cluster's local lock.
-    pub(crate) async fn converge(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        let store = Store::of(&self.definition.cluster.name)?;
-        let mut site = self.site().await?;
-        let draft = site.draft(consent).await?;
-        if let Some(problem) = draft.missing_secret {
-            return Err(Error::Usage(problem));
-        }
-        consent.covers(&draft.preview)?;
-        draft.preview.warnings.iter().for_each(|warning| operator.warn(warning));
-        operator.ask(&draft.preview)?;
-
-        local::write_whole(&store.path(CONTEXT), site.api.source.context.as_deref().unwrap_or_default().as_bytes())?;
-        store.save(&Saved::new(self.definition, State::Installing, Vec::new()))?;
-        let status = site.up(draft, operator).await?;
-        store.set_state(status.state)?;
-        Ok(status)
-    }
-
-    /// `down`, for a caller that holds that lock and keeps the local state.
-    pub(crate) async fn take_down(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        self.site().await?.down(consent, operator).await
-    }
-
-    async fn site(&self) -> Result<Site> {
-        let mut source = self.source.clone();
-        let store = Store::of(&self.definition.cluster.name)?;
-        // `kubectl config use-context` must not move a cluster.
-        if source.context.is_none() && (self.definition.remembered || (self.is_saved_as(&store)? == Some(true))) {
-            source.context = std::fs::read_to_string(store.path(CONTEXT)).ok();
-        }
-        Site::reach(self.definition, &self.settings, Api::connect(&source).await?).await
-    }
-
-    /// Whether the live cluster of this name is this one. `None` if there is none.
-    fn is_saved_as(&self, store: &Store) -> Result<Option<bool>> {
-        let Some(saved) = store.load_live()? else { return Ok(None) };
-        let place = |own: &KubernetesTarget| (own.context.clone(), own.settings.namespace.clone());
-        Ok(Some(match (&saved.definition()?.cluster.target, &self.definition.cluster.target) {
-            (Target::Kubernetes(earlier), Target::Kubernetes(now)) => {
-                let pinned = std::fs::read_to_string(store.path(CONTEXT)).ok();
-                place(earlier) == place(now) || (pinned, earlier.settings.namespace.clone()) == place(now)
-            }
-            (earlier, now) => earlier.kind() == now.kind(),
-        }))
+    async fn session(&self) -> Result<KubeSession> {
+        let source = self.pinned_source(&self.definition.store()?).await?;
+        KubeSession::reach(self.definition, &self.settings, Api::connect(&source).await?).await
     }
 }
 
 #[async_trait(?Send)]
 impl Backend for OnKubernetes<'_> {
-    async fn plan(&self, consent: Consent, _operator: &dyn Operator) -> Result<Preview> {
-        Ok(self.site().await?.draft(consent).await?.preview)
-    }
-
-    async fn up(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        let name = &self.definition.cluster.name;
-        let store = Store::of(name)?;
-        let _lock = store.lock().await?;
-        let operator: &dyn Operator = &store.recording(operator)?;
-        if self.is_saved_as(&store)? == Some(false) {
-            let cause = format!("a cluster called `{name}` is up, with another target, context or namespace");
-            return Err(Error::usage(cause, format!("choose another name, or run `inspan down {name}` first")));
-        }
-        self.converge(consent, operator).await
-    }
-
-    async fn status(&self) -> Result<Status> {
-        let status = self.site().await?.status().await?;
-        let store = Store::of(&status.name)?;
-        if let Some(_lock) = store.try_lock().await?.filter(|_| self.definition.remembered) {
-            store.set_state(status.state)?;
-        }
-        Ok(status)
-    }
-
-    async fn down(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        let store = Store::of(&self.definition.cluster.name)?;
-        let _lock = store.lock().await?;
-        let operator: &dyn Operator = &store.recording(operator)?;
-        let status = self.take_down(consent, operator).await?;
-        if self.is_saved_as(&store)? == Some(true) {
-            store.set_state(State::Terminated)?;
-        }
-        Ok(status)
-    }
-
     async fn access(&self) -> Result<Box<dyn Access>> {
-        Ok(Box::new(Pods::of(self.site().await?).await?))
+        Ok(Box::new(Pods::of(self.session().await?).await?))
     }
 
     async fn volume(&self) -> Result<Box<dyn Access>> {
-        Ok(Box::new(Pods::none(self.site().await?)))
+        Ok(Box::new(Pods::none(self.session().await?)))
     }
 
     async fn scheduler(&self) -> Result<Box<dyn Scheduler>> {
-        let site = self.site().await?;
-        match site.stack() {
-            StackName::None | StackName::Kubernetes => Ok(Box::new(PodJobs::on(site))),
-            StackName::Ray | StackName::Slurm => Ok(Box::new(site.stack_scheduler().await?)),
-        }
-    }
-
-    async fn tunnel(&self) -> Result<Box<dyn Destination>> {
-        self.site().await?.tunnel().await
+        Ok(self.session().await?.scheduler())
     }
 
     async fn kubeconfig(&self) -> Result<String> {
-        kubeconfig::excerpt(&self.site().await?.api.source, &self.settings.namespace)
+        kubeconfig::excerpt(&self.session().await?.api.source, &self.settings.namespace)
     }
 
-    async fn inspect(&self, options: &check::Options, operator: &dyn Operator) -> Result<Box<dyn Inspection>> {
-        Ok(Box::new(inspection::InPods::take(self.site().await?, options, operator).await?))
+    async fn inspect(&self, options: &check::Options, reporter: &dyn Reporter) -> Result<Box<dyn Inspection>> {
+        Ok(Box::new(inspection::InPods::take(self.session().await?, options, reporter).await?))
     }
 
     fn render(&self) -> Result<Vec<Rendered>> {

@@ -1,107 +1,87 @@
 //! What a target that supplies the cluster asks of it before and between its own changes.
 
-use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use inspan_core::kubernetes::item::Item;
+use inspan_core::kubernetes::planner::KubePlan;
 use inspan_core::kubernetes::pod::worker_pool;
 use inspan_core::kubernetes::shape::{Shapes, open_to};
 use inspan_core::kubernetes::{blueprint, plan};
-use inspan_core::plan::{Action, Preview};
-use inspan_core::problem::{Problem, counted};
+use inspan_core::objects::item::Item;
+use inspan_core::preview::Preview;
+use inspan_core::problem::counted;
 use inspan_core::status::Status;
+use inspan_core::work::Work;
+use inspan_process::{Backoff, poll};
 use tokio::process::Command;
 
 use super::api::Api;
 use super::survey::empty_nodes;
 use super::{OnKubernetes, secrets};
 use crate::error::Result;
-use crate::local;
-use crate::operator::{Consent, Operator};
+use crate::lifecycle::Consent;
+use crate::report::Reporter;
 
 /// A new node offers its GPUs only once it has installed their driver.
 const DRIVER_TIME: Duration = Duration::from_secs(20 * 60);
 
-/// What `up` would do inside a cluster.
-pub(crate) struct Forecast {
-    pub preview: Preview,
-    /// `plan` can do without its value, and `up` cannot.
-    pub missing_secret: Option<Problem>,
-}
-
 impl OnKubernetes<'_> {
     pub(crate) async fn answers(&self) -> bool {
-        self.site().await.is_ok()
+        self.session().await.is_ok()
     }
 
-    /// The ids of the jobs that would end with the cluster.
-    pub(crate) async fn work(&self) -> Result<Vec<String>> {
-        Ok(self.site().await?.work().await)
+    /// What would end with the cluster.
+    pub(crate) async fn work(&self) -> Work {
+        let Ok(session) = self.session().await else { return Work::Unknown("the cluster does not answer".to_owned()) };
+        session.work().await
     }
 
     /// `None` while nothing is installed.
     pub(crate) async fn installed_status(&self) -> Result<Option<Status>> {
-        let site = self.site().await?;
-        Ok(if site.live().is_some() { Some(site.status().await?) } else { None })
+        let session = self.session().await?;
+        Ok(if session.live().is_some() { Some(session.status().await?) } else { None })
     }
 
     /// With `nodes_change`, the request is not held against the nodes that are there now.
-    pub(crate) async fn forecast(&self, consent: Consent, nodes_change: bool) -> Result<Forecast> {
-        let mut site = self.site().await?;
-        site.settings.autoscaling |= nodes_change;
-        let mut draft = site.draft(consent).await?;
+    pub(crate) async fn forecast(&self, consent: Consent, nodes_change: bool) -> Result<KubePlan> {
+        let mut session = self.session().await?;
+        session.settings.autoscaling |= nodes_change;
+        let mut plan = session.plan_up(consent).await?;
         if nodes_change {
-            draft.preview.warnings.clear();
+            plan.preview.warnings.clear();
         }
-        Ok(Forecast { preview: draft.preview, missing_secret: draft.missing_secret })
+        Ok(plan)
     }
 
     /// For a cluster that does not exist yet, so that what this machine lacks shows before anything is paid for.
-    pub(crate) async fn forecast_from_nothing(&self) -> Result<Forecast> {
+    pub(crate) async fn forecast_from_nothing(&self) -> Result<KubePlan> {
         let cluster = &self.definition.cluster;
-        let items = blueprint::draw(cluster, &self.settings, &Shapes::assumed().under(&self.settings)).items;
+        let items = blueprint::desired_objects(cluster, &self.settings, &Shapes::assumed().under(&self.settings)).items;
         if items.iter().any(|item| matches!(item, Item::Release(_))) {
-            local::output(Command::new("helm").arg("version"), "install Helm 3.8 or later").await?;
+            inspan_process::output(Command::new("helm").arg("version"), "install Helm 3.8 or later").await?;
         }
-        let (mut changes, mut missing_secret) = (Vec::new(), None);
-        for item in &items {
-            changes.push(match item {
-                Item::Object(object) => {
-                    missing_secret = missing_secret.or(secrets::filled(self.definition, object).err());
-                    plan::change(&object.reference(), Action::Create, "")
-                }
-                Item::Release(release) => {
-                    let chart = format!("{} {}", release.chart.name, release.chart.version);
-                    plan::change(&release.reference(), Action::Install, chart)
-                }
-                Item::Manifest(manifest) => plan::change(&manifest.reference(), Action::Install, &manifest.location),
-            });
-        }
-        // Slinky's two operators share a namespace.
-        let mut seen = BTreeSet::new();
-        changes.retain(|change| seen.insert(change.resource.clone()));
-        Ok(Forecast { preview: Preview::bare(&cluster.name, changes), missing_secret })
+        let missing_secret = secrets::first_missing(self.definition, &items);
+        Ok(KubePlan {
+            preview: Preview::bare(&cluster.name, plan::from_nothing(&items)),
+            missing_secret,
+            ..KubePlan::default()
+        })
     }
 
     /// Returns also if they do not come, since the checks that follow name each node and what it lacks.
-    pub(crate) async fn wait_for_nodes(&self, operator: &dyn Operator) -> Result<()> {
-        let (api, settings, start) = (Api::connect(&self.source).await?, &self.settings, Instant::now());
+    pub(crate) async fn wait_for_nodes(&self, reporter: &dyn Reporter) -> Result<()> {
+        let (api, settings) = (Api::connect(&self.source).await?, &self.settings);
         let (wanted, mut said) = (settings.nodes as usize, None);
-        while start.elapsed() < DRIVER_TIME {
+        let look = async || {
             // A managed control plane is away for a moment when it grows.
-            if let Ok(nodes) = empty_nodes(&api).await {
-                let Some(nodes) = nodes else { break };
-                let open = open_to(&worker_pool(settings), &nodes);
-                let ready = open.iter().filter(|node| Some(node.gpus()) >= settings.gpus).count();
-                if ready >= wanted {
-                    break;
-                }
-                if said.replace(ready) != Some(ready) {
-                    operator.stage(format!("Waiting for GPU drivers: {ready} of {} ready", counted(wanted, "node")));
-                }
+            let Ok(nodes) = empty_nodes(&api).await else { return Ok(None) };
+            let Some(nodes) = nodes else { return Ok(Some(())) };
+            let open = open_to(&worker_pool(settings), &nodes);
+            let ready = open.iter().filter(|node| Some(node.gpus()) >= settings.gpus).count();
+            if ready < wanted && said.replace(ready) != Some(ready) {
+                reporter.stage(format!("Waiting for GPU drivers: {ready} of {} ready", counted(wanted, "node")));
             }
-            tokio::time::sleep((start.elapsed() / 10).clamp(Duration::from_millis(300), Duration::from_secs(5))).await;
-        }
-        Ok(())
+            Ok((ready >= wanted).then_some(()))
+        };
+        poll(Backoff::millis(300, 5000), DRIVER_TIME, look).await.map(drop)
     }
 }

@@ -1,17 +1,16 @@
 //! Looks at what a cluster has. What this user may not see is unknown, and no error.
 
-use inspan_core::kubernetes::item::{Item, Kind, Reference};
-use inspan_core::kubernetes::json::text;
 use inspan_core::kubernetes::nodes::Node;
 use inspan_core::kubernetes::plan::{Installed, is_ours};
 use inspan_core::kubernetes::preflight::{self, Permission, Survey};
-use inspan_core::kubernetes::settings::{Pull, Volume};
-use inspan_core::problem::Problem;
+use inspan_core::objects::item::{Item, Kind, Reference};
+use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::StackName;
+use inspan_core::spec::kubernetes::{Pull, Volume};
 use serde_json::{Value, json};
 
 use super::api::{Answer, Api, if_allowed};
-use super::site::{Site, core};
+use super::session::{KubeSession, core};
 
 /// As if they ran nothing.
 pub async fn empty_nodes(api: &Api) -> Answer<Option<Vec<Node>>> {
@@ -19,14 +18,14 @@ pub async fn empty_nodes(api: &Api) -> Answer<Option<Vec<Node>>> {
     Ok(nodes.map(|nodes| nodes.iter().map(|node| Node::read(node, &[])).collect()))
 }
 
-impl Site {
+impl KubeSession {
     async fn everywhere(&self, api_version: &str, kind: &str, fields: &str) -> Answer<Option<Vec<Value>>> {
         if_allowed(self.api.list(&Kind::new(api_version, kind), "", "", fields).await)
     }
 
     pub async fn survey(&self) -> Answer<Survey> {
         let (version, nodes, pods, storage_classes, runtime_classes) = tokio::try_join!(
-            self.api.read("/version"),
+            self.api.call(self.api.client.apiserver_version()),
             self.everywhere("v1", "Node", ""),
             self.everywhere("v1", "Pod", "status.phase!=Succeeded,status.phase!=Failed"),
             self.everywhere("storage.k8s.io/v1", "StorageClass", ""),
@@ -46,7 +45,7 @@ impl Site {
         };
         Ok(Survey {
             // Clouds write it as in "34+".
-            minor_version: text(&version["minor"]).trim_end_matches('+').parse().ok(),
+            minor_version: version.minor.trim_end_matches('+').parse().ok(),
             nodes: nodes.map(|nodes| nodes.iter().map(read).collect()),
             storage_classes,
             runtime_classes,
@@ -57,7 +56,7 @@ impl Site {
         let mut installed = Installed::default();
         let kinds: Vec<&Kind> = items.iter().filter_map(Item::addon).filter_map(|addon| addon.kinds.first()).collect();
         for kind in &kinds {
-            installed.served.extend(self.api.collection(kind, "").await?.map(|_| (*kind).clone()));
+            installed.served.extend(self.api.serves(kind).await?.then(|| (*kind).clone()));
         }
         if !kinds.is_empty() {
             let found = tokio::try_join!(
@@ -86,7 +85,7 @@ impl Site {
                 && if_allowed(self.api.get(&reference).await)? == Some(None)
             {
                 let cause = format!("the namespace {} has no {word} `{name}`", self.namespace());
-                problems.push(Problem::new(cause, format!("make it first, or correct `{setting}`")));
+                problems.push(Problem::preflight(cause, format!("make it first, or correct `{setting}`")));
             }
         }
         Ok(problems)
@@ -111,6 +110,7 @@ impl Site {
             .filter(|names| !names.is_empty())
             .map(|names| format!(", or to install {names}"));
         let fix = format!("ask the cluster's administrator for those permissions{}", or.unwrap_or_default());
-        Ok((!denied.is_empty()).then(|| Problem::new(format!("this user may not {}", denied.join(", ")), fix)))
+        Ok((!denied.is_empty())
+            .then(|| Problem::new(Code::Denied, format!("this user may not {}", denied.join(", ")), fix)))
     }
 }

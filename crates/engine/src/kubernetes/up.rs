@@ -1,103 +1,121 @@
-//! Carries a draft out in order, and waits until the stack has proved itself.
+//! Carries a plan out in order, and waits until the stack has proved itself.
 
 use std::time::{Duration, Instant};
 
-use inspan_core::kubernetes::item::{Item, Object, Reference};
+use inspan_core::change::Change;
+use inspan_core::choice::Choice;
+use inspan_core::kubernetes::planner::KubePlan;
 use inspan_core::kubernetes::record::{Entry, Record};
+use inspan_core::objects::item::{Item, Object, Reference};
 use inspan_core::problem::Problem;
-use inspan_core::spec::Choice;
 use inspan_core::status::{State, Status};
+use inspan_process::{Backoff, retry};
 use serde_json::Value;
 
-use super::draft::Draft;
+use super::api::ApiError;
 use super::helm::Helm;
-use super::site::Site;
+use super::session::KubeSession;
 use super::{secrets, watch};
 use crate::error::Result;
-use crate::operator::Operator;
+use crate::report::Reporter;
 
 /// A new webhook or CRD is ready a little before the API server can use it.
 const WARM_UP: Duration = Duration::from_secs(120);
-const PASSING: [&str; 4] =
-    ["failed calling webhook", "has no kind", "no matches for kind", "could not find the requested resource"];
 
-impl Site {
-    /// Once anything has changed, a failure is a `degraded` status and no error.
-    pub async fn up(&mut self, draft: Draft, operator: &dyn Operator) -> Result<Status> {
-        let stack = self.definition.cluster.stack.word();
-        let mut record = self.record.clone().unwrap_or_else(|| Record::new(stack));
-        // The record lives in it.
-        let own = Object::namespace(self.namespace()).owned_by(self.name());
-        if draft.steps.iter().any(|(item, change)| change.is_some() && *item == Item::Object(own.clone())) {
-            self.api.apply(&own.body, false).await?;
+/// Reports `work` as a step, if the plan has it as a change.
+pub async fn step<T>(
+    change: Option<&Change>,
+    reporter: &dyn Reporter,
+    work: impl Future<Output = Result<T, Problem>>,
+) -> Result<T, Problem> {
+    if let Some(change) = change { reporter.step(change, work).await } else { work.await }
+}
+
+impl KubeSession {
+    /// Before the other steps, since the record and the lease live in it.
+    pub async fn make_namespace(&self, plan: &KubePlan) -> Result<()> {
+        let namespace = Object::namespace(self.namespace()).owned_by(self.name());
+        if plan.changed(|_| true).contains(&&namespace.clone().into()) {
+            self.api.apply(&namespace.body, false).await?;
         }
-        let outcome = self.converge(&mut record, draft, operator).await;
+        Ok(())
+    }
+
+    /// Once anything has changed, a failure is a `degraded` status and no error.
+    pub async fn up(&mut self, plan: KubePlan, reporter: &dyn Reporter) -> Result<Status> {
+        let mut record = self.record_or_new();
+        reporter.announce(&plan.preview.changes);
+        let outcome = self.converge(&mut record, plan, reporter).await;
         (record.state, record.detail) = match outcome {
             Ok(()) => (State::Ready, String::new()),
-            Err(Problem { cause, fix }) if fix.is_empty() => (State::Degraded, cause),
-            Err(Problem { cause, fix }) => (State::Degraded, format!("{cause}\nfix: {fix}")),
+            Err(Problem { cause, fix, .. }) if fix.is_empty() => (State::Degraded, cause),
+            Err(Problem { cause, fix, .. }) => (State::Degraded, format!("{cause}\nfix: {fix}")),
         };
         self.save(&record).await?;
         self.status().await
     }
 
-    async fn converge(&mut self, record: &mut Record, draft: Draft, operator: &dyn Operator) -> Result<(), Problem> {
+    async fn converge(&mut self, record: &mut Record, plan: KubePlan, reporter: &dyn Reporter) -> Result<(), Problem> {
         // First, so that a stack that the file dropped frees its nodes.
         let dropped: Vec<_> = record
             .groups
             .iter()
-            .filter(|old| !draft.groups.iter().any(|new| new.selector == old.selector))
+            .filter(|old| !plan.groups.iter().any(|new| new.selector == old.selector))
             .cloned()
             .collect();
-        let (claims, rest): (Vec<_>, Vec<_>) = draft.removal.steps.into_iter().partition(|(own, _)| own.data.is_some());
-        self.remove(record, &rest, &dropped, operator).await?;
-        draft.steps.iter().filter_map(|(item, _)| Entry::of(item)).for_each(|entry| record.claim(entry));
+        let (claims, rest): (Vec<_>, Vec<_>) =
+            plan.removal.steps.into_iter().partition(|(entry, _)| entry.data.is_some());
+        self.remove(record, &rest, &dropped, reporter).await?;
+        plan.steps.iter().filter_map(|(item, _)| Entry::of(item)).for_each(|entry| record.claim(entry));
         record.stack = self.definition.cluster.stack.word().to_owned();
-        (record.groups, record.detected) = (draft.groups, draft.detected);
-        if !draft.preview.changes.is_empty() {
+        (record.groups, record.detected) = (plan.groups, plan.detected);
+        if !plan.preview.changes.is_empty() {
             (record.state, record.detail) = (State::Installing, String::new());
         }
         self.save(record).await?;
 
-        for (item, change) in &draft.steps {
-            if let Some(change) = change {
-                operator.stage(format!("{} {}", change.action.word(), change.resource));
-                self.send_insisting(item).await.map_err(|problem| problem.on(&change.resource))?;
-            }
-            // Also where nothing changed: what comes next may need them, and an earlier `up` may have ended here.
-            for workload in self.workloads(item).await? {
-                watch::workload(&self.api, &workload, operator).await?;
-            }
+        for (item, change) in &plan.steps {
+            let work = async {
+                if let Some(change) = change {
+                    self.send(item).await.map_err(|problem| problem.on(&change.resource))?;
+                }
+                // Also where nothing changed: what comes next may need them, and an earlier `up` may have ended here.
+                for workload in self.workloads(item).await? {
+                    watch::workload(&self.api, &workload, reporter).await?;
+                }
+                Ok(())
+            };
+            step(change.as_ref(), reporter, work).await?;
         }
-        if !record.groups.is_empty() {
-            let scene = watch::stack(self, &record.groups, operator).await?;
-            operator.stage("Running a task on every node");
-            self.prove(&record.groups, &scene).await?;
+        let pods = async {
+            if record.groups.is_empty() {
+                Ok(None)
+            } else {
+                watch::stack(self, &record.groups, reporter).await.map(Some)
+            }
+        };
+        if let Some(snapshot) = step(plan.restart.as_ref(), reporter, pods).await? {
+            reporter.stage("Running a task on every node");
+            self.prove(&record.groups, &snapshot).await?;
         }
         // Last, since a claim stays for as long as a pod of the earlier template has it.
-        self.remove(record, &claims, &dropped, operator).await
-    }
-
-    async fn send_insisting(&self, item: &Item) -> Result<(), Problem> {
-        let start = Instant::now();
-        loop {
-            match self.send(item).await {
-                Err(problem)
-                    if start.elapsed() < WARM_UP && PASSING.iter().any(|words| problem.cause.contains(words)) =>
-                {
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                }
-                sent => return sent,
-            }
-        }
+        self.remove(record, &claims, &dropped, reporter).await
     }
 
     async fn send(&self, item: &Item) -> Result<(), Problem> {
+        let (start, backoff) = (Instant::now(), Backoff::millis(1000, 1000));
         match item {
             Item::Object(object) => {
-                Ok(self.api.apply(&secrets::filled(&self.definition, object)?, false).await.map(drop)?)
+                let object = secrets::filled(&self.definition, object)?;
+                let again =
+                    |error: &ApiError, _| start.elapsed() < WARM_UP && (error.is_transient() || error.status == 404);
+                Ok(retry(backoff, || self.api.apply(&object, false), again).await.map(drop)?)
             }
-            Item::Release(release) => Helm(&self.api.source).install(&self.definition, release).await,
+            Item::Release(release) => {
+                let helm = Helm(&self.api.source);
+                let again = |problem: &Problem, _| start.elapsed() < WARM_UP && problem.is_transient();
+                retry(backoff, || helm.install(&self.definition, release), again).await
+            }
             Item::Manifest(_) => Ok(()),
         }
     }
@@ -114,7 +132,7 @@ impl Site {
         Ok(objects
             .iter()
             .map(Reference::of)
-            .filter(|own| own.kind.is("Deployment") || own.kind.is("DaemonSet"))
+            .filter(|object| object.kind.is("Deployment") || object.kind.is("DaemonSet"))
             .collect())
     }
 }

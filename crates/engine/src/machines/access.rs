@@ -1,15 +1,15 @@
 //! Shells, commands and copies on machines, each reached by its own `ssh`.
 
 use async_trait::async_trait;
-use inspan_core::fleet::{Member, Roster};
 use inspan_core::hostlist;
+use inspan_core::machines::fleet::{Member, Roster};
 use inspan_core::node::NodeName;
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::{Host, MAX_NODES};
 use inspan_core::status::State;
 
 use super::{Machines, OwnMachines, exec};
-use crate::access::{Access, Ran, become_command, config, copy, in_login_shell};
+use crate::access::{Access, Ran, config, copy, in_login_shell};
 use crate::crew;
 use crate::error::{Error, Result};
 use crate::gate::Gate;
@@ -27,7 +27,8 @@ impl Nodes {
     pub async fn of(own: &OwnMachines<'_>) -> Result<Self> {
         let name = own.definition.cluster.name.clone();
         let saved = Store::of(&name)?.load()?.filter(|_| own.definition.remembered);
-        let gone = || Problem::new(format!("the cluster `{name}` is not up"), "run `inspan up` with its file");
+        let gone =
+            || Problem::new(Code::NotUp, format!("the cluster `{name}` is not up"), "run `inspan up` with its file");
         if saved.as_ref().is_some_and(|saved| saved.state == State::Terminated) {
             return Err(gone().into());
         }
@@ -48,7 +49,9 @@ impl Nodes {
     pub(super) async fn members_through(&self, ssh: &Ssh) -> Result<Vec<Member>> {
         let ask = async {
             let roster = Roster::parse(Connection::read_roster(ssh, self.target.head()).await?.trim())?;
-            roster.ok_or_else(|| Problem::new("is not the head of a cluster", "run `inspan up`").on(self.target.head()))
+            roster.ok_or_else(|| {
+                Problem::new(Code::NotUp, "is not the head of a cluster", "run `inspan up`").on(self.target.head())
+            })
         };
         match ask.await {
             Ok(roster) => Ok(roster.members),
@@ -60,12 +63,16 @@ impl Nodes {
     /// The nodes in a list such as `node-[0-3]`, by their names in the cluster or in the file. All, without a list.
     pub(super) fn select(&self, mut members: Vec<Member>, list: Option<&str>) -> Result<Vec<Member>> {
         let Some(list) = list else { return Ok(members) };
-        let names = hostlist::expand(list, MAX_NODES).map_err(Error::Usage)?;
+        let names = hostlist::expand(list, MAX_NODES)?;
         let is = |member: &Member, name: &String| member.node.to_string() == *name || member.host.name == *name;
         let unknown = names.iter().find(|name| !members.iter().any(|member| is(member, name)));
         if let Some(name) = unknown.map(String::as_str).or(names.is_empty().then_some("")) {
             let fix = format!("its nodes are {}", NodeName::list(members.iter().map(|member| member.node)));
-            return Err(Error::usage(format!("the cluster `{}` has no node `{name}`", self.name), fix));
+            return Err(Error::new(
+                Code::UnknownNode,
+                format!("the cluster `{}` has no node `{name}`", self.name),
+                fix,
+            ));
         }
         members.retain(|member| names.iter().any(|name| is(member, name)));
         Ok(members)
@@ -88,10 +95,11 @@ impl Access for Nodes {
     async fn ssh(&self, node: Option<&str>, words: &[String], terminal: bool) -> Result<u8> {
         let (host, ssh) = (self.host(node).await?, &self.target.ssh);
         let options: &[&str] = if terminal { &["RequestTTY=yes"] } else { &["BatchMode=yes", "RequestTTY=no"] };
-        Err(become_command(match words {
+        let command = match words {
             [] => ssh.command(&host, options),
             _ => ssh.line(&host, options, &in_login_shell(words)),
-        }))
+        };
+        Err(inspan_process::exec(command).into())
     }
 
     async fn exec(&self, list: Option<&str>, words: &[String]) -> Result<Vec<Ran>> {

@@ -1,9 +1,9 @@
 //! Reaching the listed hosts, and finding every reason not to go on before anything changes.
 
 use futures_util::future::join_all;
-use inspan_core::facts::Facts;
-use inspan_core::fleet::network::{self, Candidate};
-use inspan_core::fleet::{Machine, preflight};
+use inspan_core::machines::facts::Facts;
+use inspan_core::machines::fleet::network::{self, Candidate};
+use inspan_core::machines::fleet::{Machine, preflight};
 use inspan_core::problem::Problem;
 use inspan_core::script::join;
 use inspan_core::spec::{Cluster, Host};
@@ -23,14 +23,14 @@ pub type Link = Result<Connection, Problem>;
 pub type Admitted = (Vec<Link>, Vec<Machine>, SecretString);
 
 /// A worker that has been a member may be away: it is taken as it last was.
-pub async fn admit(cluster: &Cluster, target: &Machines, manner: Manner) -> Result<Admitted> {
+pub async fn admit(cluster: &Cluster, target: &Machines, manner: Manner<'_>) -> Result<Admitted> {
     // The head first, so that of two operators one gets every lock and the other none.
     let has_head = SetOnce::new();
     let visits = target.hosts.iter().enumerate().map(async |(index, host)| {
         let (is_head, mut link) = (index == 0, Connection::open(&target.ssh, host).await);
-        let locks = manner.lock && (is_head || *has_head.wait().await);
+        let locks = manner.lock.is_some() && (is_head || *has_head.wait().await);
         let arrival = match &mut link {
-            Ok(link) => link.arrive(locks.then_some("up"), is_head).await,
+            Ok(link) => link.arrive(manner.lock.filter(|_| locks), is_head).await,
             Err(problem) => Arrival { lock: Ok(()), machine: Err(problem.clone()), secrets: Err(problem.clone()) },
         };
         if is_head {
@@ -75,7 +75,7 @@ pub async fn prove_network(cluster: &Cluster, links: &mut [Link], machines: &[Ma
         let probes = links.iter_mut().flatten().enumerate().map(async |(index, link)| {
             let fix = "let SSH through between the hosts, or name another network with `network: {subnet: ...}`";
             let reached = link.shell.run(&ring.probe(&present, index).command_line()).await;
-            reached.err().map(|_| Problem::new(ring.failure(&present, index), fix))
+            reached.err().map(|_| Problem::preflight(ring.failure(&present, index), fix))
         });
         let failed: Vec<Problem> = join_all(probes).await.into_iter().flatten().collect();
         if failed.is_empty() {

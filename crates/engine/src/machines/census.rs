@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use inspan_core::fleet::membership::membership;
-use inspan_core::fleet::{Machine, Member, preflight};
+use inspan_core::machines::fleet::membership::membership;
+use inspan_core::machines::fleet::{Machine, Member, preflight};
 use inspan_core::node::NodeName;
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::Host;
 
 use super::Machines;
@@ -84,7 +84,12 @@ impl Found {
 }
 
 fn stranger(name: &str, machine: &Machine) -> Problem {
-    let namesake =
-        || Problem::new(format!("is in another cluster that is also called `{name}`"), "use that one's file");
+    let namesake = || {
+        Problem::new(
+            Code::NotOurs,
+            format!("is in another cluster that is also called `{name}`"),
+            "use that one's file",
+        )
+    };
     preflight::other_cluster(name, machine).unwrap_or_else(namesake).on(&machine.host)
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use inspan_core::fleet::{Machine, Roster};
+use inspan_core::machines::fleet::{Machine, Member};
+use inspan_core::machines::status::Sighting;
 use inspan_core::node::NodeName;
 use inspan_core::problem::Problem;
 use inspan_core::record::Outcome;
 use inspan_core::script::join;
 use inspan_core::spec::Cluster;
-use inspan_core::status::{Sighting, Status};
+use inspan_core::status::Status;
 
 use super::survey::Survey;
 
@@ -22,13 +23,14 @@ pub struct Ending {
     pub silent: BTreeMap<NodeName, Problem>,
 }
 
-pub async fn conclude(cluster: &Cluster, survey: Survey, roster: &Roster, ending: &Ending) -> Status {
+pub async fn conclude(cluster: &Cluster, survey: Survey, members: &[Member], ending: &Ending) -> Status {
     let Survey { mut crew, away, .. } = survey;
     let outcome = |node: &NodeName| ending.outcomes.get(node).unwrap_or(&Outcome::Unfinished);
     crew.machines.iter_mut().for_each(|(node, machine)| machine.facts.conclude(outcome(node).clone()));
     let on_head = TIDYING.to_owned() + &portraits(&crew.machines, ending);
 
-    let sighting = |node, host, facts| Sighting { node, host, member: roster.member(node).cloned(), facts };
+    let member = |node| members.iter().find(|member| member.node == node).cloned();
+    let sighting = |node, host, facts| Sighting { node, host, member: member(node), facts };
     let leavings = crew.links.iter_mut().zip(crew.machines.into_values()).map(async |((node, link), machine)| {
         let written = link.leave(outcome(node), if *node == NodeName::HEAD { &on_head } else { TIDYING }).await;
         let facts = match (written, outcome(node)) {

@@ -1,9 +1,9 @@
 //! One command on many machines. Logging in to those that are remembered starts while the head says who belongs.
 
-use std::process::{Output, Stdio};
+use std::process::Output;
 
 use futures_util::future::join_all;
-use inspan_core::fleet::Member;
+use inspan_core::machines::fleet::Member;
 use inspan_core::node::NodeName;
 use inspan_core::problem::Problem;
 use tokio::io::AsyncWriteExt;
@@ -12,7 +12,6 @@ use tokio::sync::SetOnce;
 use super::access::Nodes;
 use crate::access::Ran;
 use crate::error::Result;
-use crate::local;
 use crate::ssh::{Ssh, without_sharing_notes};
 
 pub async fn run(nodes: &Nodes, list: Option<&str>, line: &str) -> Result<Vec<Ran>> {
@@ -48,21 +47,19 @@ async fn on(
     is_chosen: impl Future<Output = bool>,
 ) -> Result<Option<Ran>, Problem> {
     let mut command = ssh.unattended(&member.host, &format!("read -r _ && {line} </dev/null"));
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let work = async {
-        let mut child = command.spawn()?;
+        let (mut process, mut input, output) = inspan_process::pipe(&mut command)?;
         if !is_chosen.await {
             return Ok(None);
         }
-        if let Some(mut input) = child.stdin.take() {
-            // If the login failed, its status says so.
-            let _ = input.write_all(b"\n").await;
-        }
-        child.wait_with_output().await.map(Some)
+        // If the login failed, its status says so.
+        let _ = input.write_all(b"\n").await;
+        (process.child.stdin, process.child.stdout) = (Some(input), Some(output));
+        process.wait().await.map(Some)
     };
     let ran = |output: Output| {
         let ran = Ran::of(member.node.to_string(), &output);
         Ran { stderr: without_sharing_notes(&ran.stderr), ..ran }
     };
-    Ok(ssh.paced(work).await.map_err(|error| local::cannot_start("ssh", &error))?.map(ran))
+    Ok(ssh.paced(work).await?.map(ran))
 }

@@ -5,28 +5,71 @@ use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 use inspan_core::event::Event;
+use inspan_core::machines::fleet::Member;
+use inspan_core::machines::plan::{Op, Plan, Schedule};
+use inspan_core::machines::resource::Resource;
 use inspan_core::node::NodeName;
-use inspan_core::plan::{Op, Plan, Schedule};
+use inspan_core::preview::Preview;
+use inspan_core::problem::{Code, Problem};
 use inspan_core::record::Outcome;
+use inspan_core::status::State;
 use tokio::sync::Notify;
 
+use crate::error::{Error, Result};
+use crate::lifecycle::{Approved, Planned};
 use crate::node::Connection;
 use crate::node::steps::Speller;
-use crate::operator::Operator;
 use crate::packages::Installer;
 use crate::secrets::Secrets;
 use crate::ssh::Progress;
 
+/// The steps for the nodes, as they are shown and run.
+#[derive(Default)]
+pub struct NodePlan {
+    pub plan: Plan,
+    pub preview: Preview,
+    /// Both are empty unless the plan is for a whole `up`.
+    pub desired: Vec<Resource>,
+    pub members: Vec<Member>,
+}
+
+impl NodePlan {
+    pub fn bare(name: &str, plan: Plan) -> Self {
+        Self { preview: Preview::bare(name, plan.changes()), plan, ..Self::default() }
+    }
+}
+
+impl Planned for NodePlan {
+    fn preview(&self) -> &Preview {
+        &self.preview
+    }
+
+    fn begins(&self) -> Option<(State, Vec<Member>)> {
+        (!self.members.is_empty()).then(|| (State::Installing, self.members.clone()))
+    }
+}
+
+/// An error for each node on which a step failed. `what` tells what that step's failure means.
+pub fn check(outcomes: BTreeMap<NodeName, Outcome>, what: impl Fn(&str) -> String, fix: &str) -> Result<()> {
+    let failures = outcomes.into_iter().filter_map(|(node, outcome)| match outcome {
+        Outcome::Failed { step, log } => {
+            Some(Problem::new(Code::CommandFailed, format!("{}:\n{log}", what(&step)), fix).on(node))
+        }
+        Outcome::Proved | Outcome::Unfinished => None,
+    });
+    Error::unless_empty(failures.collect())
+}
+
 pub struct Execution<'a> {
-    pub plan: &'a Plan,
+    pub plan: &'a Approved<NodePlan>,
     pub secrets: &'a Secrets,
     pub installer: &'a Installer<'a>,
-    pub operator: &'a dyn Operator,
 }
 
 /// One node's part in an execution.
 struct Worker<'a, 'plan> {
-    execution: &'a Execution<'plan>,
+    plan: &'plan Plan,
+    installer: &'a Installer<'plan>,
     schedule: &'a RefCell<Schedule<'plan>>,
     /// One for each node, so that a step wakes only those that it concerns.
     bells: &'a BTreeMap<NodeName, Notify>,
@@ -39,11 +82,12 @@ struct Worker<'a, 'plan> {
 impl Execution<'_> {
     /// `links` has every node of the plan.
     pub async fn run(&self, links: &mut BTreeMap<NodeName, Connection>) -> BTreeMap<NodeName, Outcome> {
-        self.operator.report(Event::planned(self.plan.steps.iter().map(|step| &*step.resource)));
-        let (schedule, speller) = (&RefCell::new(Schedule::new(self.plan)), &Speller::new(self.secrets));
+        let (plan, installer) = (&self.plan.plan, self.installer);
+        installer.reporter.report(Event::planned(plan.steps.iter().map(|step| &*step.resource)));
+        let (schedule, speller) = (&RefCell::new(Schedule::new(plan)), &Speller::new(self.secrets));
         let bells = &links.keys().map(|node| (*node, Notify::new())).collect();
         let work = links.iter_mut().map(|(node, link)| {
-            Worker { execution: self, schedule, bells, speller, node: *node, failure: None }.work(link)
+            Worker { plan, installer, schedule, bells, speller, node: *node, failure: None }.work(link)
         });
         join_all(work).await.into_iter().collect()
     }
@@ -69,7 +113,7 @@ impl Worker<'_, '_> {
     }
 
     async fn run_batch(&mut self, link: &mut Connection, batch: &[usize]) {
-        let Execution { plan, installer, operator, .. } = self.execution;
+        let (plan, installer, reporter) = (self.plan, self.installer, self.installer.reporter);
         let (node, speller) = (self.node, self.speller);
         self.start(batch[0]);
         let result = match &plan.steps[batch[0]].op {
@@ -85,7 +129,7 @@ impl Worker<'_, '_> {
                 let spelled = batch.iter().map(|position| speller.spell(&plan.steps[*position]).unwrap_or_default());
                 let mut current = 0;
                 let sent = link.shell.batch(spelled, |progress| match progress {
-                    Progress::Note(text) => operator.report(Event::Note { node: node.into(), text }),
+                    Progress::Note(text) => reporter.report(Event::Note { node: node.into(), text }),
                     Progress::Ended(output) if output.succeeded => {
                         self.end(batch[current], Ok(()));
                         current += 1;
@@ -103,20 +147,20 @@ impl Worker<'_, '_> {
     }
 
     fn start(&self, position: usize) {
-        let resource = self.execution.plan.steps[position].resource.clone();
-        self.execution.operator.report(Event::Started { node: self.node.into(), resource });
+        let resource = self.plan.steps[position].resource.clone();
+        self.installer.reporter.report(Event::Started { node: self.node.into(), resource });
     }
 
     fn end(&mut self, position: usize, result: Result<(), String>) {
-        let (node, resource) = (self.node.into(), self.execution.plan.steps[position].resource.clone());
+        let (node, resource) = (self.node.into(), self.plan.steps[position].resource.clone());
         match result {
             Ok(()) => {
                 self.schedule.borrow_mut().succeed(position).iter().for_each(|node| self.bells[node].notify_one());
-                self.execution.operator.report(Event::Finished { node, resource });
+                self.installer.reporter.report(Event::Finished { node, resource });
             }
             Err(log) => {
                 self.failure.get_or_insert_with(|| Outcome::Failed { step: resource.clone(), log: log.clone() });
-                self.execution.operator.report(Event::Failed { node, resource, log });
+                self.installer.reporter.report(Event::Failed { node, resource, log });
                 self.skip_after(position);
             }
         }
@@ -136,12 +180,12 @@ impl Worker<'_, '_> {
         let skipped = self.schedule.borrow_mut().fail(position);
         for position in skipped {
             self.report_skipped(position);
-            self.bells[&self.execution.plan.steps[position].node].notify_one();
+            self.bells[&self.plan.steps[position].node].notify_one();
         }
     }
 
     fn report_skipped(&self, position: usize) {
-        let step = &self.execution.plan.steps[position];
-        self.execution.operator.report(Event::Skipped { node: step.node.into(), resource: step.resource.clone() });
+        let step = &self.plan.steps[position];
+        self.installer.reporter.report(Event::Skipped { node: step.node.into(), resource: step.resource.clone() });
     }
 }

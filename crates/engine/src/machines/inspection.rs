@@ -4,23 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
-use inspan_core::facts::Facts;
+use inspan_core::choice::Choice;
 use inspan_core::health::{self, Complaint, Launcher, Outputs, Round, drain};
+use inspan_core::machines::facts::Facts;
+use inspan_core::machines::resource::file_id;
+use inspan_core::machines::stacks::{self, base};
+use inspan_core::machines::status::Sighting;
 use inspan_core::node::NodeName;
-use inspan_core::problem::Problem;
-use inspan_core::resource::file_id;
+use inspan_core::problem::{Code, Problem};
 use inspan_core::script::join;
-use inspan_core::spec::{Choice, Host, StackName};
-use inspan_core::stacks::{self, base, slurm};
-use inspan_core::status::{Sighting, State, Status};
+use inspan_core::spec::{Host, StackName};
+use inspan_core::status::{State, Status};
+use inspan_core::work::Work;
 
 use super::access::Nodes;
 use super::{Machines, OwnMachines, status, up};
-use crate::check::hold::{self, Hold};
 use crate::check::{self, Inspection, Options};
 use crate::error::{Error, Result};
-use crate::local;
-use crate::operator::Operator;
+use crate::report::Reporter;
+use crate::schedulers::Scheduler;
+use crate::schedulers::hold::Hold;
 
 pub struct Surveyed {
     target: Machines,
@@ -29,13 +32,14 @@ pub struct Surveyed {
     head: Option<Facts>,
     status: Status,
     has_mpi: bool,
+    scheduler: Result<Box<dyn Scheduler>>,
 }
 
 impl Surveyed {
-    pub async fn take(own: &OwnMachines<'_>, options: &Options, operator: &dyn Operator) -> Result<Self> {
+    pub async fn take(own: &OwnMachines<'_>, options: &Options, reporter: &dyn Reporter) -> Result<Self> {
         let nodes = Nodes::of(own).await?;
         if options.install_probe {
-            up::install_probe(own.definition, &nodes.target, operator).await?;
+            up::install_probe(own.definition, &nodes.target, reporter).await?;
         }
         let cluster = &own.definition.cluster;
         let mut sightings = status::sightings(&cluster.name, &nodes.target, &nodes.remembered).await;
@@ -43,13 +47,22 @@ impl Surveyed {
         let head = sightings.iter().find(|own| own.node == NodeName::HEAD).and_then(|own| own.facts.clone().ok());
         sightings.retain(|sighting| sighting.member.is_some());
         if sightings.is_empty() {
-            return Err(
-                Problem::new(format!("there is no node to check: {}", status.stack_detail), "run `inspan up`").into()
-            );
+            return Err(Problem::new(
+                Code::NotUp,
+                format!("there is no node to check: {}", status.stack_detail),
+                "run `inspan up`",
+            )
+            .into());
         }
         check::check_listed(options, &sightings.iter().map(|own| own.node.to_string()).collect::<Vec<_>>())?;
         sightings.retain(|own| options.nodelist.is_empty() || options.nodelist.contains(&own.node.to_string()));
-        Ok(Self { target: nodes.target, sightings, head, status, has_mpi: cluster.mpi })
+        let scheduler = match StackName::from_word(status.stack).filter(|_| head.is_some()) {
+            Some(stack) => own.scheduler_of(stack).await,
+            None => {
+                Err(Error::new(Code::Unreachable, &status.stack_detail, "draining needs the head; leave out --drain"))
+            }
+        };
+        Ok(Self { target: nodes.target, sightings, head, status, has_mpi: cluster.mpi, scheduler })
     }
 
     fn stack(&self) -> Option<StackName> {
@@ -60,10 +73,8 @@ impl Surveyed {
         self.sightings.iter().find(|own| own.node.to_string() == name).map(|own| &own.host)
     }
 
-    /// A script and its arguments, as root.
-    async fn on_head(&self, words: &[&str]) -> Result<String, Problem> {
-        let mut command = self.target.ssh.as_root(self.target.head(), &[&["sh", "-c"], words].concat());
-        local::output(&mut command, "see `inspan status`").await
+    fn scheduler(&self) -> Result<&dyn Scheduler> {
+        self.scheduler.as_deref().map_err(Error::clone)
     }
 
     /// As the nodes themselves know it.
@@ -72,8 +83,8 @@ impl Surveyed {
             let Ok(facts) = &sighting.facts else { return false };
             // A Ray job's driver is on the head, and its tasks show when their nodes are held.
             let counts = self.stack() != Some(StackName::Ray) || sighting.node == NodeName::HEAD;
-            let work = stacks::work(self.head.as_ref().unwrap_or(facts), sighting.node, facts);
-            (counts && !work.is_empty()) || !base::jobs(facts).is_empty()
+            let work = stacks::work(self.head.as_ref().unwrap_or(facts), sighting.node, Some(facts));
+            (if counts { work } else { base::jobs(facts) }) != Work::Idle
         };
         self.sightings.iter().filter(has_work).map(|sighting| sighting.node.to_string()).collect()
     }
@@ -109,29 +120,19 @@ impl Inspection for Surveyed {
         let runs = round.nodes.iter().filter_map(|name| Some((name, self.host(name)?))).map(async |(name, host)| {
             let line = format!("INSPAN_NODE={name} exec {}", round.script.command_line());
             let line = format!("exec {}", join(["bash", "-lc", &line]));
-            let mut command = check::piped(self.target.ssh.unattended(host, &line));
-            (
-                name.clone(),
-                check::output_within(round.limit, self.target.ssh.paced(async { command.output().await })).await,
-            )
+            // The limit runs from the node's turn to log in, which may be minutes away behind a bastion.
+            let output = check::output_within(round.limit, self.target.ssh.unattended(host, &line));
+            (name.clone(), self.target.ssh.paced(output).await)
         });
         join_all(runs).await.into_iter().collect()
     }
 
     async fn hold(&self) -> Result<Hold> {
-        let (ssh, head, nodes) = (&self.target.ssh, self.target.head(), self.cluster().nodes);
         let is_serving =
             self.status.nodes.first().is_some_and(|head| head.state == State::Ready || drain::is_ours(&head.detail));
-        let as_root = |words: Vec<String>| ssh.as_root(head, &words.iter().map(String::as_str).collect::<Vec<_>>());
-        let command = match self.stack() {
-            Some(StackName::Slurm) => as_root(hold::in_slurm(&nodes)),
-            Some(StackName::Kubernetes) => as_root(hold::in_k3s(&nodes)),
-            Some(StackName::Ray) => ssh.unattended(head, &join(hold::in_ray("/opt/inspan/ray/bin/python", &nodes))),
-            _ => return Ok(Hold::of_nothing(self.working())),
-        };
-        let mut hold = match Hold::by(command).await {
+        let mut hold = match async { self.scheduler()?.hold(&self.cluster().nodes).await }.await {
             // A scheduler that is down starts nothing.
-            Err(_) if !is_serving => Hold::of_nothing(BTreeSet::new()),
+            Err(_) if !is_serving => Hold::default(),
             hold => hold?,
         };
         hold.busy.extend(self.working());
@@ -139,32 +140,10 @@ impl Inspection for Surveyed {
     }
 
     async fn drained(&self) -> Result<BTreeMap<String, String>> {
-        if self.stack() == Some(StackName::Kubernetes) {
-            let listed = self.on_head(&[check::CORDON, "inspan", check::DRAINED_ANNOTATION, "list"]).await?;
-            let pairs = listed.lines().filter_map(|line| line.split_once('|'));
-            return Ok(pairs.map(|(node, reason)| (node.to_owned(), reason.to_owned())).collect());
-        }
-        if self.stack() != Some(StackName::Slurm) {
-            let cause = format!("the stack `{}` cannot take a node out of service", self.status.stack);
-            return Err(Error::usage(
-                cause,
-                "leave out --drain; to remove a node, take it out of the file and run `up`",
-            ));
-        }
-        let unreachable =
-            || Problem::new(self.status.stack_detail.clone(), "draining needs the head; leave out --drain");
-        Ok(slurm::drained(self.head.as_ref().ok_or_else(unreachable)?))
+        self.scheduler()?.drained().await
     }
 
     async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()> {
-        let script: &[&str] = match self.stack() {
-            Some(StackName::Kubernetes) => &[check::CORDON, "inspan", check::DRAINED_ANNOTATION],
-            _ => &[check::DRAIN, "inspan"],
-        };
-        Ok(self
-            .on_head(&[script, &[node, reason.unwrap_or_default()]].concat())
-            .await
-            .map(drop)
-            .map_err(|why| why.on(node))?)
+        self.scheduler()?.drain(node, reason).await
     }
 }

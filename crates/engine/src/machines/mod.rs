@@ -16,24 +16,25 @@ mod survey;
 mod up;
 
 use async_trait::async_trait;
-use inspan_core::plan::Preview;
-use inspan_core::spec::{SandboxTarget, SshTarget, StackName};
-use inspan_core::stacks::k3s;
+use inspan_core::machines::fleet::membership;
+use inspan_core::machines::stacks::k3s;
+use inspan_core::spec::{self, Host, SandboxTarget, SshTarget, StackName};
 use inspan_core::status::Status;
 
 use self::access::Nodes;
 pub use self::hosts::Machines;
-use self::jobs::HeadScheduler;
+use self::jobs::HeadNode;
 use crate::access::Access;
 use crate::backend::{Backend, Rendered, no_kubernetes};
 use crate::check::{self, Inspection};
 use crate::error::{Error, Result};
-use crate::jobs::Scheduler;
 use crate::kubernetes::k3s::ApiServer;
-use crate::operator::{Consent, Operator};
+use crate::lifecycle::{Approved, Context, Run, Target};
+use crate::node::Connection;
+use crate::report::Reporter;
 use crate::sandbox::Sandbox;
-use crate::store::Definition;
-use crate::tunnel::Destination;
+use crate::schedulers::{self, Scheduler};
+use crate::store::{Definition, Saved};
 
 pub struct OwnMachines<'a> {
     definition: &'a Definition,
@@ -55,13 +56,17 @@ impl<'a> OwnMachines<'a> {
         Self { definition, source: Source::Sandbox(shape) }
     }
 
-    /// `None` with any other stack than Kubernetes.
-    async fn api_server(&self) -> Result<Option<ApiServer>> {
-        let cluster = &self.definition.cluster;
-        if cluster.stack != StackName::Kubernetes {
-            return Ok(None);
+    async fn api_server(&self) -> Result<ApiServer> {
+        ApiServer::behind(Nodes::of(self).await?.gate().await?, &self.definition.cluster.name).await
+    }
+
+    async fn scheduler_of(&self, stack: StackName) -> Result<Box<dyn Scheduler>> {
+        let nodes = Nodes::of(self).await?;
+        let head = HeadNode { cluster: self.definition.cluster.clone(), gate: nodes.gate().await?, nodes };
+        match schedulers::on(stack, head) {
+            Some(scheduler) => Ok(scheduler),
+            None => self.api_server().await?.scheduler(self.definition).await,
         }
-        ApiServer::behind(Nodes::of(self).await?.gate().await?, &cluster.name).await.map(Some)
     }
 
     /// As they are now: `None` for a sandbox that does not exist.
@@ -77,51 +82,77 @@ impl<'a> OwnMachines<'a> {
 }
 
 #[async_trait(?Send)]
+impl Target for OwnMachines<'_> {
+    type Up = up::Up;
+    type Down = down::Down;
+
+    fn definition(&self) -> &Definition {
+        self.definition
+    }
+
+    async fn elsewhere(&self, earlier: &Definition) -> Result<Option<String>> {
+        let heads = head(earlier).zip(head(self.definition));
+        Ok(heads.filter(|(old, new)| old.place() != new.place()).map(|(old, _)| format!("with the head {old}")))
+    }
+
+    /// The same machine under a new address has its record to show.
+    async fn has_moved(&self, earlier: &Definition) -> Result<bool> {
+        let (Some(old), Some(machines)) = (head(earlier), self.machines().await?) else { return Ok(false) };
+        let new = Connection::open(&machines.ssh, machines.head()).await?.gather().await?;
+        let cause = format!("the head is {old}, but the file now lists {} first", new.host);
+        Ok(membership::membership(&new)
+            .map(|_| true)
+            .ok_or_else(|| membership::head_change(cause, &old.to_string()))?)
+    }
+
+    async fn plan_up(&self, context: &Context<'_>) -> Result<up::Up> {
+        self.plan_machines(context).await
+    }
+
+    async fn apply_up(&self, plan: Approved<up::Up>, run: &Run<'_>) -> Result<Status> {
+        self.bring_up(plan, run).await
+    }
+
+    async fn plan_down(&self, context: &Context<'_>) -> Result<down::Down> {
+        self.plan_removal(context).await
+    }
+
+    async fn apply_down(&self, plan: Approved<down::Down>, run: &Run<'_>) -> Result<String> {
+        Ok(down::take_down(plan, run).await?.to_owned())
+    }
+
+    async fn observe(&self, saved: Option<Saved>) -> Result<Status> {
+        status::status(self, saved).await
+    }
+}
+
+fn head(definition: &Definition) -> Option<&Host> {
+    if let spec::Target::Ssh(target) = &definition.cluster.target { target.hosts.first() } else { None }
+}
+
+#[async_trait(?Send)]
 impl Backend for OwnMachines<'_> {
-    async fn plan(&self, consent: Consent, operator: &dyn Operator) -> Result<Preview> {
-        up::plan(self, consent, operator).await
-    }
-
-    async fn up(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        up::up(self, consent, operator).await
-    }
-
-    async fn status(&self) -> Result<Status> {
-        status::status(self).await
-    }
-
-    async fn down(&self, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-        down::down(self, consent, operator).await
-    }
-
     async fn access(&self) -> Result<Box<dyn Access>> {
         Ok(Box::new(Nodes::of(self).await?))
     }
 
     async fn kubeconfig(&self) -> Result<String> {
-        Ok(self.api_server().await?.ok_or_else(no_kubernetes)?.kubeconfig(k3s::PORT))
+        if self.definition.cluster.stack != StackName::Kubernetes {
+            return Err(no_kubernetes());
+        }
+        Ok(self.api_server().await?.kubeconfig(k3s::PORT))
     }
 
     async fn scheduler(&self) -> Result<Box<dyn Scheduler>> {
-        if let Some(server) = self.api_server().await? {
-            return server.scheduler(self.definition).await;
-        }
-        Ok(Box::new(HeadScheduler::of(&self.definition.cluster, Nodes::of(self).await?).await?))
+        self.scheduler_of(self.definition.cluster.stack).await
     }
 
-    async fn tunnel(&self) -> Result<Box<dyn Destination>> {
-        if let Some(server) = self.api_server().await? {
-            return Ok(Box::new(server));
-        }
-        jobs::dashboard(&self.definition.cluster, Nodes::of(self).await?).await
-    }
-
-    async fn inspect(&self, options: &check::Options, operator: &dyn Operator) -> Result<Box<dyn Inspection>> {
-        Ok(Box::new(inspection::Surveyed::take(self, options, operator).await?))
+    async fn inspect(&self, options: &check::Options, reporter: &dyn Reporter) -> Result<Box<dyn Inspection>> {
+        Ok(Box::new(inspection::Surveyed::take(self, options, reporter).await?))
     }
 
     fn render(&self) -> Result<Vec<Rendered>> {
         let cause = "what machines are given depends on what they are, and `render` contacts nothing";
-        Err(Error::usage(cause, "`inspan plan` shows every file; `render` is for existing clusters"))
+        Err(Error::unsupported(cause, "`inspan plan` shows every file; `render` is for existing clusters"))
     }
 }

@@ -1,41 +1,29 @@
 //! `status`.
 
-use inspan_core::fleet::Member;
-use inspan_core::status::{Sighting, State, Status};
+use inspan_core::machines::fleet::Member;
+use inspan_core::machines::status::Sighting;
+use inspan_core::status::{State, Status};
 
 use super::census::{self, Found, Visit};
 use super::{Machines, OwnMachines};
 use crate::error::Result;
-use crate::store::Store;
+use crate::store::Saved;
 
-pub async fn status(own: &OwnMachines<'_>) -> Result<Status> {
-    let definition = own.definition;
-    let cluster = &definition.cluster;
-    let store = Store::of(&cluster.name)?;
-    let saved = store.load()?;
+pub async fn status(target: &OwnMachines<'_>, saved: Option<Saved>) -> Result<Status> {
+    let (definition, cluster) = (target.definition, &target.definition.cluster);
     match saved.as_ref().map(|saved| saved.state) {
         // The machines may be someone else's by now.
-        Some(State::Terminated) if definition.remembered => {
-            return Ok(Status::bare(cluster, State::Terminated, "it was taken down"));
-        }
-        Some(State::Provisioning) if store.try_lock().await?.is_none() => {
+        None if definition.remembered => return Ok(Status::bare(cluster, State::Terminated, "it was taken down")),
+        Some(State::Provisioning) if definition.store()?.try_lock()?.is_none() => {
             return Ok(Status::bare(cluster, State::Provisioning, "its machines are being created"));
         }
         _ => {}
     }
-    let status = match own.machines().await? {
-        None => Status::bare(cluster, State::Terminated, "the sandbox has no machines"),
-        Some(target) => {
-            let remembered = saved.filter(|_| definition.remembered).map(|saved| saved.members).unwrap_or_default();
-            Status::judge(cluster, &sightings(&cluster.name, &target, &remembered).await)
-        }
+    let Some(machines) = target.machines().await? else {
+        return Ok(Status::bare(cluster, State::Terminated, "the sandbox has no machines"));
     };
-    if definition.remembered
-        && let Some(_lock) = store.try_lock().await?
-    {
-        store.set_state(status.state)?;
-    }
-    Ok(status)
+    let remembered = saved.filter(|_| definition.remembered).map(|saved| saved.members).unwrap_or_default();
+    Ok(Status::judge(cluster, &sightings(&cluster.name, &machines, &remembered).await))
 }
 
 pub async fn sightings(name: &str, target: &Machines, remembered: &[Member]) -> Vec<Sighting> {

@@ -2,22 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use inspan_core::fleet::network::{self, Candidate};
-use inspan_core::fleet::{Fleet, Machine, Member, membership};
 use inspan_core::group;
+use inspan_core::machines::fleet::network::{self, Candidate};
+use inspan_core::machines::fleet::{Fleet, Machine, Member, membership};
+use inspan_core::machines::stacks;
+use inspan_core::machines::stacks::base::mesh;
 use inspan_core::node::NodeName;
-use inspan_core::problem::{Problem, counted};
+use inspan_core::problem::{Code, Problem, counted};
 use inspan_core::record::{FORMAT, Membership};
 use inspan_core::spec::Cluster;
-use inspan_core::stacks::{self, base::mesh};
 
 use super::Machines;
 use super::admission::{admit, prove_network};
 use crate::crew::{self, Crew};
 use crate::error::Result;
 use crate::local;
-use crate::node::Connection;
-use crate::operator::Operator;
+use crate::node::{Connection, NodeLock};
+use crate::report::Reporter;
 use crate::secrets::Secrets;
 
 pub struct Survey {
@@ -33,15 +34,20 @@ pub struct Survey {
 }
 
 #[derive(Clone, Copy)]
-pub struct Manner {
-    /// Hold the nodes' locks, because changes will follow.
-    pub lock: bool,
+pub struct Manner<'a> {
+    /// Set if changes will follow.
+    pub lock: Option<&'a NodeLock<'a>>,
     pub skip_unreachable: bool,
 }
 
 impl Survey {
-    pub async fn take(cluster: &Cluster, target: &Machines, manner: Manner, operator: &dyn Operator) -> Result<Self> {
-        operator.stage(format!("Looking at {}", counted(target.hosts.len(), "host")));
+    pub async fn take(
+        cluster: &Cluster,
+        target: &Machines,
+        manner: Manner<'_>,
+        reporter: &dyn Reporter,
+    ) -> Result<Self> {
+        reporter.stage(format!("Looking at {}", counted(target.hosts.len(), "host")));
         let (mut links, machines, stored) = admit(cluster, target, manner).await?;
         let assignment = membership::assign(&machines)?;
         let network = match cluster.wireguard {
@@ -59,10 +65,10 @@ impl Survey {
         }
         for crowd in group::crowds(&away, |(_, a), (_, b)| a.1.fix == b.1.fix) {
             let (names, cause) = (NodeName::list(crowd.iter().map(|(name, _)| **name)), &crowd[0].1.1.cause);
-            operator.warn(format!("{names} is passed over, until an `up` reaches it: {cause}"));
+            reporter.warn(format!("{names} is skipped until an `up` reaches it: {cause}"));
         }
         let mut survey = Self { cluster: cluster.clone(), crew, names: assignment.names, away, network, secrets };
-        survey.add_departing(&assignment.departing, target, manner, operator).await?;
+        survey.add_departing(&assignment.departing, target, manner, reporter).await?;
         Ok(survey)
     }
 
@@ -94,20 +100,24 @@ impl Survey {
         &mut self,
         members: &[Member],
         target: &Machines,
-        manner: Manner,
-        operator: &dyn Operator,
+        manner: Manner<'_>,
+        reporter: &dyn Reporter,
     ) -> Result<()> {
         let cluster_id = self.cluster_id();
         let visits = members.iter().map(async |member| {
             let mut link = match Connection::open(&target.ssh, &member.host).await {
                 Ok(link) => link,
                 Err(problem) if manner.skip_unreachable => {
-                    operator.warn(format!("{} is left as it is: {}", member.node, problem.cause));
+                    reporter.warn(format!("{} is left as it is: {}", member.node, problem.cause));
                     return Ok(None);
                 }
                 Err(problem) => {
                     let cause = format!("{} left the file but cannot be cleaned: {}", member.node, problem.cause);
-                    return Err(Problem::new(cause, "bring it back; if it is gone for good, add --skip-unreachable"));
+                    return Err(Problem::new(
+                        Code::NeedsSkipUnreachable,
+                        cause,
+                        "bring it back; if it is gone for good, add --skip-unreachable",
+                    ));
                 }
             };
             let machine = link.gather().await?;
@@ -116,8 +126,8 @@ impl Survey {
             if !membership::membership(&machine).is_some_and(is_ours) {
                 return Ok(None);
             }
-            if manner.lock {
-                link.arrive(Some("up"), false).await.lock?;
+            if manner.lock.is_some() {
+                link.arrive(manner.lock, false).await.lock?;
             }
             Ok(Some((member.node, link, machine)))
         });

@@ -1,158 +1,187 @@
-//! `plan` and `up`.
+//! What `up` plans and does on machines.
 
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use inspan_core::fleet::{Roster, membership};
-use inspan_core::node::NodeName;
-use inspan_core::plan::{self, Op, Plan, Preview};
-use inspan_core::problem::Problem;
+use inspan_core::change::Change;
+use inspan_core::choice::Choice;
+use inspan_core::machines::fleet::{Member, Roster};
+use inspan_core::machines::plan::{self, Op};
+use inspan_core::machines::stacks;
+use inspan_core::node::{NodeName, Subject};
+use inspan_core::preview::Preview;
+use inspan_core::problem::{Code, Problem};
 use inspan_core::record::Outcome;
-use inspan_core::resource::Resource;
 use inspan_core::script::Script;
-use inspan_core::spec::{Choice, Host, StackName, Target};
-use inspan_core::stacks;
+use inspan_core::spec::StackName;
 use inspan_core::status::{State, Status};
 
 use super::conclusion::{Ending, conclude};
-use super::execute::Execution;
-use super::reboot;
+use super::execute::{self, Execution, NodePlan};
 use super::survey::{Manner, Survey};
-use super::{Machines, OwnMachines, Source};
+use super::{Machines, OwnMachines, Source, reboot};
 use crate::crew::{self, Crew};
 use crate::error::{Error, Result};
-use crate::operator::{Consent, Operator};
+use crate::lifecycle::{Approved, Context, Planned, Run};
+use crate::node::NodeLock;
 use crate::packages::{Bundle, Installer};
+use crate::report::Reporter;
 use crate::sandbox::Sandbox;
-use crate::store::{Definition, Saved, Store};
+use crate::store::Definition;
 
 const MACHINES_FIRST: &str = "What the nodes need is planned once their machines run.";
 
-struct Draft {
-    desired: Vec<Resource>,
-    plan: Plan,
-    preview: Preview,
-    roster: Roster,
+pub struct Up {
+    bundle: Option<Bundle>,
+    plan: NodePlan,
+    /// `None` while a sandbox lacks machines, which are then all that `plan` has.
+    found: Option<(Machines, Survey)>,
+    /// The nodes that have left the file, and the script that drains them in the stack that is running.
+    drain: Option<(Vec<NodeName>, Script)>,
 }
 
-pub async fn plan(own: &OwnMachines<'_>, consent: Consent, operator: &dyn Operator) -> Result<Preview> {
-    let definition = own.definition;
-    let cluster = &definition.cluster;
-    let store = Store::of(&cluster.name)?;
-    let earlier_head = earlier_head(&store, definition)?;
-    let (target, surplus) = match own.source {
-        Source::Listed(target) => (Machines::listed(definition, target).await?, Vec::new()),
-        Source::Sandbox(shape) => {
-            let sandbox = Sandbox::find(&cluster.name).await?;
-            let lacking = sandbox.lacking(shape)?;
-            if !lacking.is_empty() {
-                return Ok(Preview { note: Some(MACHINES_FIRST), ..Preview::bare(&cluster.name, lacking) });
+impl Planned for Up {
+    fn preview(&self) -> &Preview {
+        &self.plan.preview
+    }
+
+    fn begins(&self) -> Option<(State, Vec<Member>)> {
+        self.found.is_none().then(|| (State::Provisioning, Vec::new()))
+    }
+
+    /// A node that leaves is drained first, so that its jobs can end and no other starts.
+    fn defers(&self, change: &Change) -> bool {
+        self.drain.iter().flat_map(|(nodes, _)| nodes).any(|node| change.target == Subject::Node(*node))
+    }
+}
+
+impl OwnMachines<'_> {
+    pub(super) async fn plan_machines(&self, context: &Context<'_>) -> Result<Up> {
+        let name = &self.definition.cluster.name;
+        let bundle = self.definition.bundle.as_deref().map(Bundle::open).transpose()?;
+        let machines = match self.source {
+            Source::Listed(target) => Machines::listed(self.definition, target).await?,
+            Source::Sandbox(shape) => {
+                let sandbox = Sandbox::find(name).await?;
+                let lacking = sandbox.lacking(shape)?;
+                if !lacking.is_empty() {
+                    let preview = Preview { note: Some(MACHINES_FIRST), ..Preview::bare(name, lacking) };
+                    return Ok(Up {
+                        bundle,
+                        plan: NodePlan { preview, ..NodePlan::default() },
+                        found: None,
+                        drain: None,
+                    });
+                }
+                sandbox.machines(shape.nodes).await?
             }
-            (sandbox.machines(shape.nodes).await?, sandbox.surplus(shape.nodes))
+        };
+        let mut survey = self.survey(&machines, context).await?;
+        let plan = self.plan_nodes(&mut survey, context).await?;
+        bundle.as_ref().map_or(Ok(()), |bundle| bundle.covers(&survey.fleet()?, &plan.plan))?;
+        Ok(Up { bundle, plan, drain: leaving(&survey), found: Some((machines, survey)) })
+    }
+
+    pub(super) async fn bring_up(&self, mut up: Approved<Up>, run: &Run<'_>) -> Result<Status> {
+        let (cluster, context, reporter) = (&self.definition.cluster, &run.context, run.context.reporter);
+        if let (None, Source::Sandbox(shape)) = (&up.found, self.source) {
+            Sandbox::find(&cluster.name).await?.grow(shape, reporter).await?;
+            up = run.approve(self.plan_machines(context).await?, "only the machines were started")?;
         }
-    };
-    let mut survey = Survey::take(cluster, &target, manner(definition, consent, false), operator).await?;
-    keeps_head(earlier_head, &survey, &target)?;
-    let mut preview = draft(&mut survey, consent).await?.preview;
-    preview.changes.extend(surplus);
-    Ok(preview)
-}
+        let Up { bundle, mut plan, found, drain } = up.into_inner();
+        let stopped = || {
+            Problem::new(
+                Code::CommandFailed,
+                "a machine of the sandbox stopped as soon as it had started",
+                "see `podman logs`",
+            )
+        };
+        let (machines, mut survey) = found.ok_or_else(stopped)?;
+        let mut so_far = "nothing was changed".to_owned();
+        if let Some((nodes, script)) = drain {
+            // A scheduler that does not answer starts nothing either.
+            if let Some(head) = survey.crew.links.get_mut(&NodeName::HEAD)
+                && head.shell.run(&script.command_line()).await.is_ok()
+            {
+                so_far = format!("{} was only drained", NodeName::list(nodes));
+            }
+            Error::unless_empty(survey.crew.gather().await.into_values().collect())?;
+            plan = self.plan_nodes(&mut survey, context).await?;
+        }
+        let mut plan = run.approve(plan, &so_far)?;
 
-pub async fn up(own: &OwnMachines<'_>, consent: Consent, operator: &dyn Operator) -> Result<Status> {
-    let definition = own.definition;
-    let cluster = &definition.cluster;
-    let store = Store::of(&cluster.name)?;
-    let _lock = store.lock().await?;
-    let operator: &dyn Operator = &store.recording(operator)?;
-    let earlier_head = earlier_head(&store, definition)?;
-
-    let bundle = definition.bundle.as_deref().map(Bundle::open).transpose()?;
-    let (target, approved) = supply(own, &store, operator).await?;
-    let mut survey = Survey::take(cluster, &target, manner(definition, consent, true), operator).await?;
-    keeps_head(earlier_head, &survey, &target)?;
-    let mut first = draft(&mut survey, consent).await?;
-    bundle.as_ref().map_or(Ok(()), |bundle| bundle.covers(&survey.fleet()?, &first.plan))?;
-    first.preview.warnings.iter().for_each(|warning| operator.warn(warning));
-    let drain = leaving(&survey);
-    if drain.is_none() {
-        consent.covers(&first.preview)?;
-    }
-    if !approved {
-        operator.ask(&first.preview)?;
-    }
-    if let Some((nodes, script)) = drain {
-        first = drained(&mut survey, &nodes, &script, consent).await?;
+        let installer =
+            || Installer::new(cluster.package_route, &machines.ssh, machines.head(), reporter).with(bundle.as_ref());
+        let mut ending = self.converge(&mut survey, &plan, &installer(), run).await?;
+        let due = reboot::due(cluster, &survey, &ending.outcomes);
+        if !due.is_empty() {
+            reboot::reboot(survey, &due, &machines, reporter).await?;
+            survey = self.survey(&machines, context).await?;
+            plan = run.approve(self.plan_nodes(&mut survey, context).await?, "it stopped after the reboot")?;
+            ending = self.converge(&mut survey, &plan, &installer(), run).await?;
+        }
+        let status = conclude(cluster, survey, &plan.members, &ending).await;
+        if let Source::Sandbox(shape) = self.source {
+            Sandbox::find(&cluster.name).await?.trim(shape.nodes).await?;
+        }
+        Ok(status)
     }
 
-    store.save(&Saved::new(definition, State::Installing, first.roster.members.clone()))?;
-    let installer =
-        || Installer::new(cluster.package_route, &target.ssh, target.head(), operator).with(bundle.as_ref());
-    let mut converged = converge(&mut survey, &first, &installer(), consent, operator).await;
-    let due = converged.as_ref().map(|ending| reboot::due(cluster, &survey, &ending.outcomes)).unwrap_or_default();
-    if !due.is_empty() {
-        reboot::reboot(survey, &due, &target, operator).await?;
-        survey = Survey::take(cluster, &target, manner(definition, consent, true), operator).await?;
-        first = draft(&mut survey, consent).await?;
-        consent.covers(&first.preview)?;
-        converged = converge(&mut survey, &first, &installer(), consent, operator).await;
+    async fn survey(&self, machines: &Machines, context: &Context<'_>) -> Result<Survey> {
+        let lock = context.will_apply.then(|| NodeLock::new("up", self.definition, context.reporter)).transpose()?;
+        // A sandbox's surplus machines go whether they answer or not.
+        let skip_unreachable = context.consent.skip_unreachable || matches!(self.source, Source::Sandbox(_));
+        let manner = Manner { lock: lock.as_ref(), skip_unreachable };
+        Survey::take(&self.definition.cluster, machines, manner, context.reporter).await
     }
-    let status = match converged {
-        Ok(ending) => conclude(cluster, survey, &first.roster, &ending).await,
-        Err(error) => return store.set_state(State::Degraded).map_err(Error::from).and(Err(error)),
-    };
-    store.set_state(status.state)?;
-    if let Target::Sandbox(shape) = &cluster.target {
-        Sandbox::find(&cluster.name).await?.trim(shape.nodes).await?;
+
+    async fn plan_nodes(&self, survey: &mut Survey, context: &Context<'_>) -> Result<NodePlan> {
+        let mut plan = plan_nodes(survey, context.consent.delete_data).await?;
+        if let Source::Sandbox(shape) = self.source {
+            plan.preview.changes.extend(Sandbox::find(&self.definition.cluster.name).await?.surplus(shape.nodes));
+        }
+        Ok(plan)
     }
-    Ok(status)
+
+    async fn converge(
+        &self,
+        survey: &mut Survey,
+        first: &Approved<NodePlan>,
+        installer: &Installer<'_>,
+        run: &Run<'_>,
+    ) -> Result<Ending> {
+        survey.enrol().await?;
+        let ending = execute(survey, first, installer).await?;
+        let installed = first.plan.steps.iter().any(|step| matches!(step.op, Op::Install(_)));
+        // The first plan had to foresee what the packages would bring, such as their release.
+        if installed && ending.silent.is_empty() && stacks::desired(&survey.fleet()?)? != first.desired {
+            run.context.reporter.stage("Fitting the configuration to what was installed");
+            let second = run.approve(self.plan_nodes(survey, &run.context).await?, "it stopped after the install")?;
+            return execute(survey, &second, installer).await;
+        }
+        Ok(ending)
+    }
 }
 
 /// The part of an `up` that installs the probe, and no other: a faulty node must stay as it is, to be looked at.
-pub async fn install_probe(definition: &Definition, target: &Machines, operator: &dyn Operator) -> Result<()> {
+pub async fn install_probe(definition: &Definition, machines: &Machines, reporter: &dyn Reporter) -> Result<()> {
     let mut cluster = definition.cluster.clone();
     cluster.check.install_probe = true;
-    let mut survey = Survey::take(&cluster, target, Manner { lock: true, skip_unreachable: true }, operator).await?;
+    let lock = NodeLock::new("up", definition, reporter)?;
+    let manner = Manner { lock: Some(&lock), skip_unreachable: true };
+    let mut survey = Survey::take(&cluster, machines, manner, reporter).await?;
     if survey.crew.machines.values().any(|machine| machine.facts.record.is_none()) {
-        return Err(Problem::new("not every node has been set up", "run `inspan up` first").into());
+        return Err(Error::new(Code::NotUp, "not every node has been set up", "run `inspan up` first"));
     }
-    let whole = draft(&mut survey, Consent::default()).await?.plan;
-    let plan = whole.only(|step| step.resource == stacks::base::probe::id() || matches!(step.op, Op::Install(_)));
-    let installer = Installer::new(cluster.package_route, &target.ssh, target.head(), operator);
-    let execution = Execution { plan: &plan, secrets: &survey.secrets, installer: &installer, operator };
-    let outcomes = execution.run(&mut survey.crew.links).await;
+    let whole = plan_nodes(&mut survey, false).await?.plan;
+    let part = whole.only(|step| step.resource == stacks::base::probe::id() || matches!(step.op, Op::Install(_)));
+    let plan = &Approved::if_harmless(NodePlan::bare(&cluster.name, part))?;
+    let installer = &Installer::new(cluster.package_route, &machines.ssh, machines.head(), reporter);
+    let outcomes = Execution { plan, secrets: &survey.secrets, installer }.run(&mut survey.crew.links).await;
     join_all(survey.crew.links.values_mut().map(|link| link.shell.run("drop_relayed"))).await;
-    let failure = |(node, outcome)| match outcome {
-        Outcome::Failed { log, .. } => {
-            Some(Problem::new(format!("{node}: PyTorch was not installed:\n{log}"), "mend that, and try again"))
-        }
-        Outcome::Proved | Outcome::Unfinished => None,
-    };
-    Error::unless_empty(outcomes.into_iter().filter_map(failure).collect())
+    execute::check(outcomes, |_| "PyTorch was not installed".to_owned(), "fix that, and try again")
 }
 
-/// The machines, and whether the operator has agreed to the run already by agreeing to create some.
-async fn supply(own: &OwnMachines<'_>, store: &Store, operator: &dyn Operator) -> Result<(Machines, bool)> {
-    let definition = own.definition;
-    let name = &definition.cluster.name;
-    let shape = match own.source {
-        Source::Listed(target) => return Ok((Machines::listed(definition, target).await?, false)),
-        Source::Sandbox(shape) => shape,
-    };
-    let mut sandbox = Sandbox::find(name).await?;
-    let lacking = sandbox.lacking(shape)?;
-    let creates = !lacking.is_empty();
-    if creates {
-        operator.ask(&Preview { note: Some(MACHINES_FIRST), ..Preview::bare(name, lacking) })?;
-        // Saved first, so that `down` finds whatever a failure leaves.
-        store.save(&Saved::new(definition, State::Provisioning, Vec::new()))?;
-        let grown = sandbox.grow(shape, operator).await;
-        store.set_state(if grown.is_ok() { State::Installing } else { State::Failed })?;
-        grown?;
-    }
-    Ok((sandbox.machines(shape.nodes).await?, creates))
-}
-
-/// The nodes that have left the file, and the script that drains them in the stack that is running.
 fn leaving(survey: &Survey) -> Option<(Vec<NodeName>, Script)> {
     let nodes: Vec<NodeName> = survey.crew.links.keys().filter(|node| !survey.names.contains(node)).copied().collect();
     let running = StackName::from_word(&survey.crew.machines.get(&NodeName::HEAD)?.facts.roster.as_ref()?.stack)?;
@@ -160,96 +189,26 @@ fn leaving(survey: &Survey) -> Option<(Vec<NodeName>, Script)> {
     Some((nodes, script))
 }
 
-/// Plans again once no new job can start on them, so that none is ended unseen.
-async fn drained(survey: &mut Survey, nodes: &[NodeName], script: &Script, consent: Consent) -> Result<Draft> {
-    let mut is_drained = false;
-    if let Some(head) = survey.crew.links.get_mut(&NodeName::HEAD) {
-        // A scheduler that does not answer starts nothing either.
-        is_drained = head.shell.run(&script.command_line()).await.is_ok();
-    }
-    Error::unless_empty(survey.crew.gather().await.into_values().collect())?;
-    let draft = draft(survey, consent).await?;
-    match consent.covers(&draft.preview) {
-        Err(Error::Usage(problem)) if is_drained => {
-            let nodes = NodeName::list(nodes.iter().copied());
-            let cause = problem.cause.replacen("nothing was changed", &format!("{nodes} was only drained"), 1);
-            Err(Error::usage(cause, problem.fix))
-        }
-        covered => covered.map(|()| draft),
-    }
-}
-
-async fn draft(survey: &mut Survey, consent: Consent) -> Result<Draft> {
+async fn plan_nodes(survey: &mut Survey, delete_data: bool) -> Result<NodePlan> {
     let fleet = survey.fleet()?;
     let desired = stacks::desired(&fleet)?;
-    let nodes = survey.crew.observe(&desired).await?;
-    let plan = plan::plan(&desired, &nodes, &fleet.secrets, consent.delete_data)?;
-    Ok(Draft { preview: Preview::of(&fleet, plan.changes()), roster: Roster::of(&fleet), desired, plan })
+    let plan = plan::plan(&desired, &survey.crew.observe(&desired).await?, &fleet.secrets, delete_data)?;
+    Ok(NodePlan { preview: Preview::of(&fleet, plan.changes()), members: Roster::of(&fleet).members, desired, plan })
 }
 
-async fn converge(
-    survey: &mut Survey,
-    first: &Draft,
-    installer: &Installer<'_>,
-    consent: Consent,
-    operator: &dyn Operator,
-) -> Result<Ending> {
-    survey.enrol().await?;
-    let ending = execute(survey, &first.plan, installer, operator).await?;
-    let installed = first.plan.steps.iter().any(|step| matches!(step.op, Op::Install(_)));
-    // The first plan had to foresee what the packages would bring, such as their release.
-    if installed && ending.silent.is_empty() && stacks::desired(&survey.fleet()?)? != first.desired {
-        operator.stage("Fitting the configuration to what was installed");
-        let second = draft(survey, consent).await?;
-        consent.covers(&second.preview)?;
-        return execute(survey, &second.plan, installer, operator).await;
-    }
-    Ok(ending)
-}
-
-async fn execute(
-    survey: &mut Survey,
-    plan: &Plan,
-    installer: &Installer<'_>,
-    operator: &dyn Operator,
-) -> Result<Ending> {
+async fn execute(survey: &mut Survey, plan: &Approved<NodePlan>, installer: &Installer<'_>) -> Result<Ending> {
     let changing: BTreeSet<NodeName> =
-        plan.steps.iter().filter(|step| step.change.is_some()).map(|step| step.node).collect();
+        plan.plan.steps.iter().filter(|step| step.change.is_some()).map(|step| step.node).collect();
     let Crew { links, machines } = &mut survey.crew;
     // No outcome at all means the same.
     let outdated =
         links.iter_mut().filter(|(node, _)| changing.contains(node) && machines[node].facts.outcome.is_some());
     crew::all(outdated.map(|(_, link)| link.set_outcome(&Outcome::Unfinished))).await?;
-    let outcomes = Execution { plan, secrets: &survey.secrets, installer, operator }.run(&mut survey.crew.links).await;
+    let outcomes = Execution { plan, secrets: &survey.secrets, installer }.run(&mut survey.crew.links).await;
     for (node, outcome) in &outcomes {
         if !survey.names.contains(node) && *outcome == Outcome::Proved {
             survey.crew.remove(*node);
         }
     }
     Ok(Ending { outcomes, silent: survey.crew.gather().await })
-}
-
-/// A sandbox is disposable, and its surplus machines go whether they answer or not.
-fn manner(definition: &Definition, consent: Consent, lock: bool) -> Manner {
-    let is_sandbox = matches!(definition.cluster.target, Target::Sandbox(_));
-    Manner { lock, skip_unreachable: consent.skip_unreachable || is_sandbox }
-}
-
-/// The head of a live cluster of this name.
-fn earlier_head(store: &Store, definition: &Definition) -> Result<Option<Host>> {
-    Ok(match store.earlier_target(definition)? {
-        Some(Target::Ssh(target)) => target.hosts.into_iter().next(),
-        _ => None,
-    })
-}
-
-/// The same machine under a new address has its record to show.
-fn keeps_head(earlier: Option<Host>, survey: &Survey, target: &Machines) -> Result<(), Problem> {
-    match earlier.filter(|earlier| earlier.place() != target.head().place() && survey.cluster_id().is_none()) {
-        Some(earlier) => {
-            let cause = format!("the head is {earlier}, but the file now lists {} first", target.head());
-            Err(membership::head_change(cause, &earlier.to_string()))
-        }
-        None => Ok(()),
-    }
 }

@@ -3,9 +3,12 @@
 mod observe;
 pub mod steps;
 
-use inspan_core::facts::{self, Facts};
-use inspan_core::fleet::Machine;
-use inspan_core::problem::Problem;
+use inspan_core::digest;
+use inspan_core::event::Event;
+use inspan_core::machines::facts::{self, Facts};
+use inspan_core::machines::fleet::Machine;
+use inspan_core::node::Subject;
+use inspan_core::problem::{Code, Problem};
 use inspan_core::record::{Membership, Outcome};
 use inspan_core::script::join;
 use inspan_core::spec::Host;
@@ -13,7 +16,9 @@ use secrecy::SecretString;
 use serde_json::json;
 
 use crate::local;
+use crate::report::Reporter;
 use crate::ssh::{Call, Shell, Ssh};
+use crate::store::Definition;
 
 const LIBRARY: &str = concat!(
     include_str!("scripts/record.sh"),
@@ -28,6 +33,21 @@ const RECORDING: &str = "write its record";
 pub struct Connection {
     pub host: Host,
     pub shell: Shell,
+}
+
+/// How one `up` or `down` asks for the lock of each node.
+pub struct NodeLock<'a> {
+    /// The arguments of `lock` in `shell.sh`.
+    arguments: String,
+    reporter: &'a dyn Reporter,
+}
+
+impl<'a> NodeLock<'a> {
+    pub fn new(command: &str, definition: &Definition, reporter: &'a dyn Reporter) -> Result<Self, Problem> {
+        let state = digest::of(format!("{} {}", local::identity(), definition.store()?.history().display()));
+        let holder = format!("`inspan {command}` of {}", local::identity());
+        Ok(Self { arguments: join([&*holder, &state[..16], &local::random_hex(8)?]), reporter })
+    }
 }
 
 pub struct Arrival {
@@ -59,20 +79,26 @@ impl Connection {
         self.arrive(None, false).await.machine
     }
 
-    /// Takes the lock for `command`, if there is one, and then looks, all in one round trip.
-    pub async fn arrive(&mut self, command: Option<&str>, with_secrets: bool) -> Arrival {
-        let holder = command.map(|command| format!("`inspan {command}` of {}", local::identity()));
+    /// Takes the lock, if one is given, and then looks, all in one round trip.
+    pub async fn arrive(&mut self, lock: Option<&NodeLock<'_>>, with_secrets: bool) -> Arrival {
         let probes = facts::probes().map(|probe| join(["probe", probe])).collect::<Vec<_>>().join("\n");
         let secrets = with_secrets.then_some(Call::Step("show_secrets"));
-        // The node reads its clock as the probe begins.
-        let now = local::now();
-        let calls = [holder.as_deref().map(Call::Lock), Some(Call::Step(&probes)), secrets];
-        let [lock, facts, secrets] = self.shell.pipeline(calls, |_| ()).await;
+        // The node reads its clock as the probe begins, which is after any wait for the lock.
+        let mut now = local::now();
+        let calls = [lock.map(|lock| Call::Lock(&lock.arguments)), Some(Call::Step(&probes)), secrets];
+        let host = Subject::Other(self.host.to_string());
+        let noted = |text| {
+            now = local::now();
+            lock.inspect(|lock| lock.reporter.report(Event::Note { node: host.clone(), text }));
+        };
+        let [lock, facts, secrets] = self.shell.pipeline(calls, noted).await;
         let facts = facts.map_err(|log| self.could_not("gather facts", &log));
         let facts = facts.and_then(|output| Facts::parse(&output, now).map_err(|problem| problem.on(&self.host)));
         let fix = "wait for it to end; if its machine is gone, end that process on the node";
         Arrival {
-            lock: lock.map(drop).map_err(|holder| Problem::new(format!("is locked by {holder}"), fix).on(&self.host)),
+            lock: lock
+                .map(drop)
+                .map_err(|holder| Problem::new(Code::Locked, format!("is locked by {holder}"), fix).on(&self.host)),
             machine: facts.map(|facts| Machine { host: self.host.clone(), facts }),
             secrets: secrets.map(Into::into).map_err(|log| self.could_not("read the cluster's keys", &log)),
         }
@@ -96,7 +122,7 @@ impl Connection {
 
     fn could_not(&self, doing: &str, log: &str) -> Problem {
         let fix = "mend that on the node, then run the command again";
-        Problem::new(format!("could not {doing}: {log}"), fix).on(&self.host)
+        Problem::new(Code::CommandFailed, format!("could not {doing}: {log}"), fix).on(&self.host)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Puts the planner's queries to a node, all in one exchange.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use inspan_core::plan::{FileState, Observation, Query, UnitState};
-use inspan_core::problem::Problem;
+use inspan_core::machines::plan::{FileState, Observation, Query, UnitState};
+use inspan_core::problem::{Code, Problem};
 use inspan_core::script::join;
 
 use super::Connection;
@@ -20,7 +20,8 @@ impl Connection {
             let Some(query) = words[0].parse().ok().and_then(|index: usize| queries.get(index)) else { continue };
             // Taking a file for absent would have it replaced.
             record(query, &words[1..], &mut observation).ok_or_else(|| {
-                Problem::new("its answer about a file was garbled", "run the command again").on(&self.host)
+                Problem::new(Code::Unreadable, "its answer about a file was garbled", "run the command again")
+                    .on(&self.host)
             })?;
         }
         Ok(observation)

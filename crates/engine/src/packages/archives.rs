@@ -8,7 +8,6 @@ use inspan_core::problem::Problem;
 use tokio::process::Command;
 
 use super::cache::Cache;
-use crate::local;
 
 fn log(problem: Problem) -> String {
     format!("{}; {}", problem.cause, problem.fix)
@@ -26,7 +25,7 @@ pub async fn conda(package: &str, prefix: &str, arch: &str) -> Result<PathBuf, S
         command.arg("--root-prefix").arg(Cache::path("conda", "")?).arg(package);
         // The oldest system that inspan supports, whatever this machine is.
         command.env("CONDA_OVERRIDE_GLIBC", "2.35").env("CONDA_OVERRIDE_LINUX", "5.15");
-        local::output(&mut command, "check that this machine reaches conda-forge").await.map_err(log)?;
+        inspan_process::output(&mut command, "check that this machine reaches conda-forge").await.map_err(log)?;
         let pack = || {
             let mut archive = tar::Builder::new(File::create(draft)?);
             archive.follow_symlinks(false);
@@ -50,7 +49,9 @@ pub async fn git(url: &str, commit: &str) -> Result<PathBuf, String> {
         for step in steps {
             let mut command = Command::new("git");
             command.arg("--git-dir").arg(&repository).args(step).env("GIT_TERMINAL_PROMPT", "0");
-            local::output(&mut command, &format!("check that this machine reaches {url}")).await.map_err(log)?;
+            inspan_process::output(&mut command, &format!("check that this machine reaches {url}"))
+                .await
+                .map_err(log)?;
         }
         Ok(())
     };

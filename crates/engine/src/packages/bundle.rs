@@ -8,14 +8,15 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::apt::{self, Resolution};
 use inspan_core::bundle::{self, Manifest, Stored};
+use inspan_core::choice::Choice;
 use inspan_core::digest;
-use inspan_core::fleet::Fleet;
+use inspan_core::machines::fleet::Fleet;
+use inspan_core::machines::plan::Plan;
+use inspan_core::machines::supply::Supply;
 use inspan_core::node::NodeName;
-use inspan_core::plan::Plan;
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use inspan_core::record::{FORMAT, parse_versioned};
-use inspan_core::spec::{Choice, Os, PackageRoute, SandboxTarget};
-use inspan_core::supply::Supply;
+use inspan_core::spec::{Os, PackageRoute, SandboxTarget};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -26,7 +27,7 @@ use super::supplies::Obtained;
 use crate::error::{Error, Result, at};
 use crate::local;
 use crate::node::Connection;
-use crate::operator::Operator;
+use crate::report::Reporter;
 use crate::sandbox::Sandbox;
 use crate::store::Definition;
 
@@ -57,7 +58,8 @@ impl Bundle {
         if checksum.map_err(damaged)?.trim() != digest::of(&text) {
             return Err(refusal("is damaged: its manifest does not have its checksum".to_owned()));
         }
-        let manifest: Manifest = parse_versioned(&text, &path.display().to_string()).map_err(Error::Usage)?;
+        let manifest: Manifest = parse_versioned(&text, &path.display().to_string())
+            .map_err(|problem| problem.with_code(Code::InvalidValue))?;
         let is_whole = |sha256: &&String| {
             File::open(folder.path().join(sha256)).and_then(digest_of).is_ok_and(|own| own == **sha256)
         };
@@ -68,7 +70,7 @@ impl Bundle {
     }
 
     pub fn covers(&self, fleet: &Fleet, plan: &Plan) -> Result<()> {
-        self.manifest.covers(fleet, plan).map_err(Error::Usage)
+        Ok(self.manifest.covers(fleet, plan)?)
     }
 
     /// The node's apt chooses among the bundle's packages, and gets those alone.
@@ -117,23 +119,25 @@ pub async fn make_bundle(
     os: Os,
     arch: &str,
     output: &Path,
-    operator: &dyn Operator,
+    reporter: &dyn Reporter,
 ) -> Result<String> {
     if !definition.cluster.target.is_machines() {
-        return Err(Error::usage("a bundle is for machines that inspan sets up", "use it with `target: ssh`"));
+        return Err(Error::unsupported("a bundle is for machines that inspan sets up", "use it with `target: ssh`"));
     }
-    let needs = bundle::needs(&definition.cluster, os, arch).map_err(Error::Usage)?;
+    let needs =
+        bundle::needs(&definition.cluster, os, arch).map_err(|problem| problem.with_code(Code::InvalidValue))?;
     let folder = output.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let draft = tempfile::NamedTempFile::new_in(folder).map_err(|error| Error::Usage(at(folder)(error)))?;
+    let draft =
+        tempfile::NamedTempFile::new_in(folder).map_err(|error| at(folder)(error).with_code(Code::InvalidValue))?;
     let mut sandbox = Sandbox::find(&format!("bundle-{}", local::random_hex(4)?)).await?;
     let manifest = Manifest { format: FORMAT, os: os.word().to_owned(), arch: arch.to_owned(), ..Manifest::default() };
     let gathered = tokio::select! {
-        gathered = gather(&mut sandbox, os, manifest, needs, operator) => gathered,
-        _ = tokio::signal::ctrl_c() => Err(Problem::new("it was interrupted", "run the command again").into()),
+        gathered = gather(&mut sandbox, os, manifest, needs, reporter) => gathered,
+        _ = tokio::signal::ctrl_c() => Err(Error::new(Code::Cancelled, "it was interrupted", "run the command again")),
     };
     sandbox.delete().await?;
     let (manifest, files) = gathered?;
-    operator.stage(format!("Writing {}", output.display()));
+    reporter.stage(format!("Writing {}", output.display()));
     pack(&manifest, &files, draft.as_file()).map_err(at(output))?;
     draft.persist(output).map_err(|error| at(output)(error.error))?;
     Ok(File::open(output).and_then(digest_of).map_err(at(output))?)
@@ -144,17 +148,22 @@ async fn gather(
     os: Os,
     mut manifest: Manifest,
     (packages, supplies): (std::collections::BTreeSet<String>, Vec<Supply>),
-    operator: &dyn Operator,
+    reporter: &dyn Reporter,
 ) -> Result<(Manifest, BTreeMap<String, PathBuf>)> {
-    sandbox.grow(&SandboxTarget { nodes: 1, gpus: 0, os, internet: false }, operator).await?;
+    sandbox.grow(&SandboxTarget { nodes: 1, gpus: 0, os, internet: false }, reporter).await?;
     let target = sandbox.machines(1).await?;
     let mut link = Connection::open(&target.ssh, target.head()).await?;
-    let installer = Installer::new(PackageRoute::Operator, &target.ssh, target.head(), operator);
-    let failed =
-        |log: String| Problem::new(format!("the bundle could not be gathered:\n{log}"), "mend that, and try again");
+    let installer = Installer::new(PackageRoute::Operator, &target.ssh, target.head(), reporter);
+    let failed = |log: String| {
+        Problem::new(
+            Code::CommandFailed,
+            format!("the bundle could not be gathered:\n{log}"),
+            "mend that, and try again",
+        )
+    };
     let mut files = BTreeMap::new();
     if !packages.is_empty() {
-        operator.stage("Choosing the packages, with all that they depend on");
+        reporter.stage("Choosing the packages, with all that they depend on");
         link.ask("prepare apt", if manifest.arch == "aarch64" { "pretend_bare arm64" } else { "pretend_bare amd64" })
             .await?;
         let resolution =
@@ -165,7 +174,7 @@ async fn gather(
         (manifest.list, manifest.packages) = (resolution.list, packages);
     }
     for supply in supplies {
-        operator.stage(format!("Fetching {}", supply.label()));
+        reporter.stage(format!("Fetching {}", supply.label()));
         let obtained = installer.obtain(NodeName::HEAD, &mut link, &supply).await.map_err(failed)?;
         let mut stored = Stored { variables: obtained.variables, files: Vec::new() };
         for (name, path) in obtained.files {

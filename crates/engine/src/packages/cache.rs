@@ -13,7 +13,7 @@ use reqwest::{Client, Response, StatusCode, Url, redirect};
 use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 
-use super::retry::{Failure, failure, persistently};
+use super::retry::{Failure, failure, retry};
 use crate::local;
 
 const DOWNLOADS: usize = 8;
@@ -63,7 +63,7 @@ impl Cache {
 
     /// A small file that changes, so it is never kept. `None` if the source does not have it.
     pub async fn fresh(&self, url: &str) -> Result<Option<Vec<u8>>, String> {
-        persistently(|| async move {
+        retry(|| async move {
             let Some(mut response) = self.request(url).await? else { return Ok(None) };
             let mut bytes = Vec::new();
             while let Some(chunk) = response.chunk().await.map_err(|error| Failure::of(url, error))? {
@@ -83,7 +83,7 @@ impl Cache {
         let _only_one = lock.lock().await;
         if !std::fs::File::open(&path).and_then(digest_of).is_ok_and(|found| found == sha256) {
             let _turn = self.downloads.acquire().await;
-            persistently(|| self.download(url, sha256, &path)).await?;
+            retry(|| self.download(url, sha256, &path)).await?;
         }
         Ok(path)
     }

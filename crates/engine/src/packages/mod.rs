@@ -13,19 +13,19 @@ mod wheels;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::apt;
 use inspan_core::event::Event;
+use inspan_core::machines::resource::Packages;
+use inspan_core::machines::supply::Supply;
 use inspan_core::node::NodeName;
 use inspan_core::record::Entry;
-use inspan_core::resource::Packages;
 use inspan_core::script::join;
 use inspan_core::spec::{Host, PackageRoute};
-use inspan_core::supply::Supply;
 
 pub use self::bundle::{Bundle, make_bundle};
 pub use self::published::read as read_published;
 use self::relay::Relay;
 use self::wheels::Wheelhouse;
 use crate::node::{Connection, steps};
-use crate::operator::Operator;
+use crate::report::Reporter;
 use crate::ssh::{Call, Ssh};
 
 /// Shared by all nodes of one run. Its errors are the end of a step's log.
@@ -35,12 +35,12 @@ pub struct Installer<'a> {
     wheels: Wheelhouse,
     /// With one, nothing is fetched.
     bundle: Option<&'a Bundle>,
-    operator: &'a dyn Operator,
+    pub reporter: &'a dyn Reporter,
 }
 
 impl<'a> Installer<'a> {
-    pub fn new(route: PackageRoute, ssh: &'a Ssh, head: &'a Host, operator: &'a dyn Operator) -> Self {
-        Self { route, relay: Relay::new(ssh, head, operator), wheels: Wheelhouse::default(), bundle: None, operator }
+    pub fn new(route: PackageRoute, ssh: &'a Ssh, head: &'a Host, reporter: &'a dyn Reporter) -> Self {
+        Self { route, relay: Relay::new(ssh, head, reporter), wheels: Wheelhouse::default(), bundle: None, reporter }
     }
 
     pub fn with(self, bundle: Option<&'a Bundle>) -> Self {
@@ -55,7 +55,7 @@ impl<'a> Installer<'a> {
             (route == Some(PackageRoute::Auto)).then_some("sources_answer"),
             route.filter(|route| *route != PackageRoute::Nodes).map(|_| "describe_sources"),
         ];
-        let noted = |text| self.operator.report(Event::Note { node: node.into(), text });
+        let noted = |text| self.reporter.report(Event::Note { node: node.into(), text });
         let [settled, answer, description] = link.shell.pipeline(calls.map(|step| step.map(Call::Step)), noted).await;
         let direct = settled.and(answer)?.trim().ends_with("yes") || route == Some(PackageRoute::Nodes);
         let (added, install) = if direct {
@@ -93,7 +93,7 @@ impl<'a> Installer<'a> {
         self.run(node, link, &format!("export {}\n{step}", join(variables))).await.map(drop)
     }
 
-    /// The lists are those of [`inspan_core::plan::Op::Uninstall`].
+    /// The lists are those of [`inspan_core::machines::plan::Op::Uninstall`].
     pub async fn uninstall(
         &self,
         node: NodeName,
@@ -116,6 +116,6 @@ impl<'a> Installer<'a> {
     }
 
     async fn run(&self, node: NodeName, link: &mut Connection, step: &str) -> Result<String, String> {
-        link.shell.run_noting(step, |text| self.operator.report(Event::Note { node: node.into(), text })).await
+        link.shell.run_noting(step, |text| self.reporter.report(Event::Note { node: node.into(), text })).await
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -10,10 +9,10 @@ use futures_util::future::{join_all, try_join_all};
 use inspan_core::apt::{self, Deb, Release, Resolution, Suite};
 use inspan_core::digest;
 use inspan_core::event::Event;
-use inspan_core::facts::Sections;
 use inspan_core::node::NodeName;
 use inspan_core::problem::{counted, tail};
 use inspan_core::script::join;
+use inspan_core::sections::Sections;
 use inspan_core::spec::Host;
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
@@ -22,7 +21,7 @@ use tokio::sync::{Mutex, OnceCell, Semaphore};
 use super::cache::Cache;
 use crate::local;
 use crate::node::Connection;
-use crate::operator::Operator;
+use crate::report::Reporter;
 use crate::ssh::Ssh;
 
 /// Where delivered files are on a node.
@@ -35,7 +34,7 @@ type Shared = Arc<OnceCell<Result<Resolution, String>>>;
 pub struct Relay<'a> {
     ssh: &'a Ssh,
     head: &'a Host,
-    operator: &'a dyn Operator,
+    reporter: &'a dyn Reporter,
     pub cache: Cache,
     /// Nodes in the same state share one.
     resolutions: Mutex<BTreeMap<String, Shared>>,
@@ -49,9 +48,9 @@ enum Source {
 }
 
 impl<'a> Relay<'a> {
-    pub fn new(ssh: &'a Ssh, head: &'a Host, operator: &'a dyn Operator) -> Self {
+    pub fn new(ssh: &'a Ssh, head: &'a Host, reporter: &'a dyn Reporter) -> Self {
         let (resolutions, on_head) = Default::default();
-        Self { ssh, head, operator, cache: Cache::new(), resolutions, on_head, pulls: Semaphore::new(PULLS) }
+        Self { ssh, head, reporter, cache: Cache::new(), resolutions, on_head, pulls: Semaphore::new(PULLS) }
     }
 
     /// Leaves on the node every file that it needs to install `names`, given what `describe_sources` said there.
@@ -197,12 +196,11 @@ impl<'a> Relay<'a> {
         }
         let _turn = self.ssh.handshake().await;
         let mut command = self.ssh.as_root(host, &["sh", "-c", include_str!("receive.sh"), "inspan", folder]);
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
-        let mut child = command.spawn().map_err(|error| local::cannot_start("ssh", &error).cause)?;
-        let input = child.stdin.take().expect("it was piped");
-        let (sent, output) = tokio::join!(send_archive(input, files), child.wait_with_output());
         let failed = |why: String| format!("could not send packages to {host}: {why}");
-        let output = output.map_err(|error| failed(error.to_string()))?;
+        let (mut process, input, greeting) = inspan_process::pipe(&mut command).map_err(|problem| problem.cause)?;
+        process.child.stdout = Some(greeting);
+        let (sent, output) = tokio::join!(send_archive(input, files), process.wait());
+        let output = output.map_err(|problem| failed(problem.cause))?;
         if !output.status.success() {
             return Err(failed(tail(&String::from_utf8_lossy(&output.stderr), 4)));
         }
@@ -210,7 +208,7 @@ impl<'a> Relay<'a> {
     }
 
     pub fn note(&self, node: NodeName, text: String) {
-        self.operator.report(Event::Note { node: node.into(), text });
+        self.reporter.report(Event::Note { node: node.into(), text });
     }
 }
 

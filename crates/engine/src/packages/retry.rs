@@ -1,11 +1,11 @@
 //! Which failed downloads are worth another try, and how soon.
 
 use std::error::Error;
-use std::time::Duration;
 
+use inspan_process::Backoff;
 use reqwest::StatusCode;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(300);
+const BACKOFF: Backoff = Backoff::millis(300, 10_000);
 
 pub struct Failure {
     cause: String,
@@ -32,16 +32,9 @@ impl From<String> for Failure {
     }
 }
 
-/// Each pause is twice the one before.
-pub async fn persistently<T, F: Future<Output = Result<T, Failure>>>(fetch: impl Fn() -> F) -> Result<T, String> {
-    let mut attempt = 1;
-    loop {
-        match fetch().await {
-            Err(failure) if attempt < failure.attempts => tokio::time::sleep(FIRST_PAUSE * (1 << (attempt - 1))).await,
-            outcome => return outcome.map_err(|failure| failure.cause),
-        }
-        attempt += 1;
-    }
+pub async fn retry<T, F: Future<Output = Result<T, Failure>>>(fetch: impl Fn() -> F) -> Result<T, String> {
+    let fetched = inspan_process::retry(BACKOFF, fetch, |failure, attempts| attempts < failure.attempts).await;
+    fetched.map_err(|failure| failure.cause)
 }
 
 pub fn failure(url: &str, error: &(dyn Error + 'static)) -> String {
@@ -72,7 +65,7 @@ mod tests {
         crate::local::choose_tls_provider();
         let client = &reqwest::Client::builder().no_proxy().build().unwrap();
         let get = || async move { client.get(url).send().await?.error_for_status()?.text().await };
-        persistently(|| async move { get().await.map_err(|error| Failure::of(url, error)) }).await
+        retry(|| async move { get().await.map_err(|error| Failure::of(url, error)) }).await
     }
 
     #[tokio::test]

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
+use inspan_core::machines::supply::Wheels;
 use inspan_core::node::NodeName;
 use inspan_core::problem::counted;
 use inspan_core::script::join;
-use inspan_core::supply::Wheels;
 use inspan_core::{apt, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -96,7 +96,7 @@ async fn resolve(cache: &Cache, wanted: &Wheels, python: &str, store: &Path) -> 
     command.args(["pip", "compile", "--no-config", "--no-progress", "--system-certs", "--only-binary=:all:"]);
     command.args(["--format=pylock.toml", "--python-version", python, "--python-platform", &wanted.platform]);
     command.args(["--default-index", &wanted.index, "--cache-dir"]).arg(Cache::path("uv", "")?).arg(&input);
-    let text = local::output(&mut command, "").await;
+    let text = inspan_process::output(&mut command, "").await;
     let text = text.map_err(|problem| format!("the Python packages could not be chosen: {}", problem.cause))?;
     let lock: Lock = toml::from_str(&text).map_err(|error| format!("uv's answer cannot be read: {error}"))?;
     // All that are listed suit the node. One that was built for it is faster than the plain one.

@@ -3,15 +3,16 @@
 use std::path::Path;
 use std::time::Duration;
 
+use inspan_core::choice::Choice;
 use inspan_core::digest;
-use inspan_core::problem::Problem;
-use inspan_core::spec::{Choice, Os};
+use inspan_core::problem::{Code, Problem};
+use inspan_core::spec::Os;
 use tokio::process::Command;
 
 use super::podman::{Host, podman};
 use crate::error::at;
 use crate::local;
-use crate::operator::Operator;
+use crate::report::Reporter;
 
 const PACKAGES: &str = "systemd systemd-sysv dbus openssh-server iproute2 procps netcat-openbsd sudo ca-certificates";
 const CONTEXT: [(&str, &str); 7] = [
@@ -26,20 +27,20 @@ const CONTEXT: [(&str, &str); 7] = [
 const PULL_LIMIT: Duration = Duration::from_secs(300);
 
 /// The name of the image, which is made if this machine lacks it.
-pub async fn ensure(os: Os, host: &Host, operator: &dyn Operator) -> Result<String, Problem> {
+pub async fn ensure(os: Os, host: &Host, reporter: &dyn Reporter) -> Result<String, Problem> {
     let recipe = digest::of(CONTEXT.iter().map(|(_, text)| *text).chain([PACKAGES]).collect::<String>());
     let image = format!("localhost/inspan-node:{}-{}", os.word(), &recipe[..12]);
     if exists(&image).await {
         return Ok(image);
     }
-    operator.stage(format!("Making the {} image, which takes a minute or two the first time", os.word()));
+    reporter.stage(format!("Making the {} image, which takes a minute or two the first time", os.word()));
     let cache = local::cache()?;
     let _lock = local::lock(&cache.join(format!("image-{}.lock", os.word())), Duration::MAX).await?;
     if exists(&image).await {
         return Ok(image);
     }
     let context = tempfile::tempdir_in(&cache).map_err(at(&cache))?;
-    let base = base(os, context.path(), operator).await?;
+    let base = base(os, context.path(), reporter).await?;
     for (name, text) in CONTEXT {
         let path = context.path().join(name);
         std::fs::write(&path, text).map_err(at(&path))?;
@@ -55,7 +56,7 @@ async fn exists(image: &str) -> bool {
     podman(["image", "exists", image]).await.is_ok()
 }
 
-async fn base(os: Os, scratch: &Path, operator: &dyn Operator) -> Result<String, Problem> {
+async fn base(os: Os, scratch: &Path, reporter: &dyn Reporter) -> Result<String, Problem> {
     let (published, suite, components) = match os {
         Os::Debian12 => ("debian:12", "bookworm", "main"),
         Os::Debian13 => ("debian:13", "trixie", "main"),
@@ -73,13 +74,14 @@ async fn base(os: Os, scratch: &Path, operator: &dyn Operator) -> Result<String,
         Ok(Err(problem)) => problem.cause,
         Err(_) => "it took too long".to_owned(),
     };
-    operator.stage(format!("{published} cannot be pulled, so it is built with mmdebstrap"));
+    reporter.stage(format!("{published} cannot be pulled, so it is built with mmdebstrap"));
     let archive = scratch.join("base.tar");
     let mut command = Command::new("mmdebstrap");
     command.args(["--variant=apt", &format!("--components={components}"), &format!("--include={PACKAGES}"), suite]);
     let fix = "install that distribution's archive keyring, and check that this machine reaches its packages";
-    local::output(command.arg(&archive), fix).await.map_err(|problem| {
+    inspan_process::output(command.arg(&archive), fix).await.map_err(|problem| {
         Problem::new(
+            Code::CommandFailed,
             format!("there is no image: {published} cannot be pulled ({why}), and {}", problem.cause),
             problem.fix,
         )

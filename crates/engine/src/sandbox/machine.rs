@@ -10,7 +10,7 @@ use super::podman::{Host, podman, podman_json};
 use super::{Container, SHAPE_LABEL, Sandbox, image, shape_of};
 use crate::crew;
 use crate::error::Result;
-use crate::operator::Operator;
+use crate::report::Reporter;
 
 /// The first address for a machine, counted from the start of the subnet.
 const FIRST_ADDRESS: usize = 9;
@@ -33,12 +33,12 @@ const MACHINE: [&str; 9] = [
 
 impl Sandbox {
     /// Creates the machines that are missing and starts those that are stopped.
-    pub async fn grow(&mut self, wanted: &SandboxTarget, operator: &dyn Operator) -> Result<()> {
+    pub async fn grow(&mut self, wanted: &SandboxTarget, reporter: &dyn Reporter) -> Result<()> {
         let host = Host::detect().await?;
-        let image = image::ensure(wanted.os, &host, operator).await?;
+        let image = image::ensure(wanted.os, &host, reporter).await?;
         let idle: Vec<u32> =
             (0..wanted.nodes).filter(|index| self.containers.get(index).is_none_or(|own| !own.running)).collect();
-        operator.stage(format!("Starting {} in the sandbox", counted(idle.len(), "machine")));
+        reporter.stage(format!("Starting {} in the sandbox", counted(idle.len(), "machine")));
         let (subnet, volume) = tokio::join!(self.ensure_network(wanted), self.ensure_volume());
         let (subnet, volume) = (subnet?, volume?);
 
@@ -55,7 +55,7 @@ impl Sandbox {
             let id = id.map_err(|problem| problem.on(&name))?;
             Ok((*index, Container { id, name, shape: shape_of(wanted), running: true, just_started: true }))
         });
-        let started = crew::all(start).await?;
+        let started = reporter.steps(&self.lacking(wanted)?, crew::all(start)).await?;
         self.containers.extend(started);
         Ok(())
     }
@@ -101,8 +101,9 @@ impl Sandbox {
         // The second is where Podman 3 has it.
         let places = [&found["subnets"][0]["subnet"], &found["plugins"][0]["ipam"]["ranges"][0][0]["subnet"]];
         let subnet = places.iter().find_map(|place| place.as_str()?.parse().ok());
-        Ok(subnet
-            .ok_or_else(|| Problem::new(format!("the network {name} has no IPv4 subnet"), "check containers.conf"))?)
+        Ok(subnet.ok_or_else(|| {
+            Problem::preflight(format!("the network {name} has no IPv4 subnet"), "check containers.conf")
+        })?)
     }
 
     async fn ensure_volume(&self) -> Result<String> {
@@ -115,6 +116,6 @@ impl Sandbox {
 }
 
 fn address(subnet: Ipv4Net, index: u32) -> Result<Ipv4Addr, Problem> {
-    let full = || Problem::new(format!("the network {subnet} is too small"), "ask for fewer nodes");
+    let full = || Problem::preflight(format!("the network {subnet} is too small"), "ask for fewer nodes");
     subnet.hosts().nth(FIRST_ADDRESS + index as usize).ok_or_else(full)
 }

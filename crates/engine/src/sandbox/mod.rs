@@ -10,10 +10,11 @@ mod podman;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use inspan_core::change::{Action, Change};
+use inspan_core::choice::Choice;
 use inspan_core::node::{NodeName, Subject};
-use inspan_core::plan::{Action, Change};
-use inspan_core::problem::counted;
-use inspan_core::spec::{self, Choice, Host, SandboxTarget, Target};
+use inspan_core::problem::{Code, counted};
+use inspan_core::spec::{self, Host, SandboxTarget, Target};
 use inspan_core::status::State;
 use serde_json::Value;
 
@@ -21,7 +22,7 @@ use self::podman::{podman, podman_json};
 use crate::error::{Error, Result, at};
 use crate::local;
 use crate::machines::Machines;
-use crate::operator::Operator;
+use crate::report::Reporter;
 use crate::ssh::Ssh;
 use crate::store::Store;
 
@@ -43,22 +44,26 @@ struct Container {
 }
 
 /// Makes bare machines, or starts those that exist, and returns the path of their SSH configuration.
-pub async fn create(name: &str, shape: &SandboxTarget, operator: &dyn Operator) -> Result<PathBuf> {
-    spec::check_name(name).and(spec::check_sandbox(shape)).map_err(Error::Usage)?;
+pub async fn create(name: &str, shape: &SandboxTarget, reporter: &dyn Reporter) -> Result<PathBuf> {
+    spec::check_name(name).and(spec::check_sandbox(shape))?;
     let mut sandbox = Sandbox::find(name).await?;
     if !sandbox.surplus(shape.nodes).is_empty() {
         let cause = format!("the sandbox `{name}` exists, with {}", counted(sandbox.containers.len(), "machine"));
-        return Err(Error::usage(cause, format!("choose another name, or run `inspan sandbox delete {name}` first")));
+        return Err(Error::new(
+            Code::NameTaken,
+            cause,
+            format!("choose another name, or run `inspan sandbox delete {name}` first"),
+        ));
     }
     if !sandbox.lacking(shape)?.is_empty() {
-        sandbox.grow(shape, operator).await?;
+        sandbox.grow(shape, reporter).await?;
     }
     sandbox.open_access().await
 }
 
 /// Returns whether there was anything to delete.
 pub async fn delete(name: &str) -> Result<bool> {
-    spec::check_name(name).map_err(Error::Usage)?;
+    spec::check_name(name)?;
     let existed = Sandbox::find(name).await?.delete().await?;
     let store = Store::of(name)?;
     if let Some(saved) = store.load_live()?
@@ -96,7 +101,7 @@ impl Sandbox {
     pub fn lacking(&self, wanted: &SandboxTarget) -> Result<Vec<Change>> {
         let shape = shape_of(wanted);
         if let Some(other) = self.containers.values().find(|container| container.shape != shape) {
-            return Err(Error::usage(
+            return Err(Error::unsupported(
                 format!("the sandbox `{}` has machines with {}, not {shape}", self.name, other.shape),
                 format!("only `nodes` can change; run `inspan sandbox delete {}` to start anew", self.name),
             ));

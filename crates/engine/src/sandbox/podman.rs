@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use rustix::process::{Resource, getrlimit, getuid};
 use serde_json::Value;
 use tokio::process::Command;
-
-use crate::local;
 
 const FIX: &str = if cfg!(target_os = "linux") {
     "check that `podman run` works for this user"
@@ -16,12 +14,13 @@ const FIX: &str = if cfg!(target_os = "linux") {
 };
 
 pub async fn podman<T: AsRef<std::ffi::OsStr>>(args: impl IntoIterator<Item = T>) -> Result<String, Problem> {
-    local::output(Command::new("podman").arg("--log-level=error").args(args), FIX).await
+    inspan_process::output(Command::new("podman").arg("--log-level=error").args(args), FIX).await
 }
 
 pub async fn podman_json(args: &[&str]) -> Result<Value, Problem> {
-    let unreadable =
-        |error| Problem::new(format!("podman's answer cannot be read: {error}"), "use Podman 3.4 or later");
+    let unreadable = |error| {
+        Problem::new(Code::Unreadable, format!("podman's answer cannot be read: {error}"), "use Podman 3.4 or later")
+    };
     serde_json::from_str(&podman(args).await?).map_err(unreadable)
 }
 
@@ -41,7 +40,7 @@ impl Host {
             Self { rootless: info["security"]["rootless"] == true, cgroup_v2: info["cgroupVersion"] == "v2" }
         };
         if host.rootless && !host.cgroup_v2 {
-            return Err(Problem::new(
+            return Err(Problem::preflight(
                 "without root, the sandbox's systemd needs cgroup v2, and this machine has v1",
                 "run inspan as root, or boot with systemd.unified_cgroup_hierarchy=1",
             ));

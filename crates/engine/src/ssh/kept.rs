@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use inspan_core::digest;
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::Host;
 
 use super::Ssh;
@@ -48,7 +48,11 @@ pub fn socket_folder() -> Result<PathBuf, Problem> {
     local::make_private_folder(&folder)?;
     let found = folder.symlink_metadata().map_err(at(&folder))?;
     if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
-        return Err(Problem::new(format!("{} is not a private folder of this user", folder.display()), "remove it"));
+        return Err(Problem::new(
+            Code::LocalFailure,
+            format!("{} is not a private folder of this user", folder.display()),
+            "remove it",
+        ));
     }
     Ok(folder)
 }

@@ -16,7 +16,6 @@ use tokio::sync::Semaphore;
 
 pub use self::kept::{socket_folder, without_sharing_notes};
 pub use self::shell::{Call, Progress, Shell};
-use crate::local;
 
 const HANDSHAKES: usize = 64;
 /// sshd starts to drop connections when ten have not yet logged in.
@@ -92,7 +91,7 @@ impl Ssh {
 
     /// What `ssh -G` says applies to a host.
     pub async fn settings(&self, host: &Host) -> Result<String, Problem> {
-        local::output(&mut self.flagged(&["-G"], host, &[]), "correct the SSH configuration").await
+        inspan_process::output(&mut self.flagged(&["-G"], host, &[]), "correct the SSH configuration").await
     }
 
     /// Adds to a refusal where `ssh` went and as whom, when its configuration decided that.

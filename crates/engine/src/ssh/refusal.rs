@@ -1,6 +1,6 @@
 //! Explains why a root shell could not be had, from what `ssh` and `sudo` said.
 
-use inspan_core::problem::{Problem, tail};
+use inspan_core::problem::{Code, Problem, tail};
 
 /// Words that were said, what they mean, and the fix.
 const KNOWN: [(&str, &str, &str); 11] = [
@@ -20,7 +20,7 @@ const KNOWN: [(&str, &str, &str); 11] = [
         "refuses the login",
         "check the user name, and load the key with `ssh-add`; inspan never asks for a password",
     ),
-    ("Could not resolve hostname", "cannot be reached", "check the name, or give it an entry in the SSH configuration"),
+    ("Could not resolve hostname", UNREACHABLE, "check the name, or give it an entry in the SSH configuration"),
     ("sudo: not found", "has no sudo", SUDO),
     ("sudo: command not found", "has no sudo", SUDO),
     ("a password is required", "has no sudo without a password", SUDO),
@@ -28,19 +28,21 @@ const KNOWN: [(&str, &str, &str); 11] = [
     ("sudoers", "does not allow sudo", SUDO),
     ("must have a tty", "allows sudo only on a terminal", "remove `requiretty` from its sudoers"),
 ];
+const UNREACHABLE: &str = "cannot be reached";
 const SUDO: &str = "log in as root, give the user sudo, or name its password with `sudo_password: {env: NAME}`";
 
 pub fn explain(said: &str) -> Problem {
-    let other = ("", "cannot be reached", "check that it is running and that `ssh` to it works from here");
+    let other = ("", UNREACHABLE, "check that it is running and that `ssh` to it works from here");
     let (words, cause, fix) = KNOWN.into_iter().find(|(words, ..)| said.contains(words)).unwrap_or(other);
+    let code = if cause == UNREACHABLE { Code::Unreachable } else { Code::Denied };
     // When a proxy fails, its own complaint says more than the two lines that `ssh` adds.
     let telling = if words.is_empty() { &["Error:", "open failed"][..] } else { &[words] };
     let evidence = said.lines().find(|line| telling.iter().any(|word| line.contains(word))).unwrap_or(said);
-    Problem::new(format!("{cause} ({})", tail(evidence, 2).replace('\n', "; ").trim_matches(['@', ' '])), fix)
+    Problem::new(code, format!("{cause} ({})", tail(evidence, 2).replace('\n', "; ").trim_matches(['@', ' '])), fix)
 }
 
 /// Whether a busy server dropped us. A refused login is never tried again, since that gets addresses banned.
-pub fn is_passing(said: &str) -> bool {
+pub fn is_transient(said: &str) -> bool {
     said.contains("kex_exchange_identification")
         && !said.contains("Error:")
         && !said.contains("open failed")
@@ -62,7 +64,7 @@ mod tests {
     #[test]
     fn only_dropped_handshakes_are_tried_again() {
         let dropped = "kex_exchange_identification: Connection closed by remote host\n";
-        assert!(is_passing(dropped));
-        assert!(!is_passing(&format!("me@bastion: Permission denied (publickey).\n{dropped}")));
+        assert!(is_transient(dropped));
+        assert!(!is_transient(&format!("me@bastion: Permission denied (publickey).\n{dropped}")));
     }
 }

@@ -1,17 +1,17 @@
 //! One long-lived root shell on a host, which runs batches of steps. `shell.sh` is its other half.
 
-use std::process::Stdio;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use inspan_core::problem::{Problem, tail};
 use inspan_core::script::{Script, quote};
 use inspan_core::spec::Host;
+use inspan_process::{Backoff, Process, retry};
 use secrecy::ExposeSecret;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use super::{Ssh, refusal};
 use crate::local;
@@ -24,7 +24,8 @@ const MAX_COMPLAINT_BYTES: usize = 64 << 10;
 const ATTEMPTS: u32 = 3;
 
 pub struct Shell {
-    _child: Child,
+    _process: Process,
+    host: String,
     input: ChildStdin,
     output: BufReader<ChildStdout>,
     complaints: Complaints,
@@ -69,34 +70,29 @@ impl Ssh {
     /// `library` defines the functions that steps may call.
     pub async fn shell(&self, host: &Host, library: &str) -> Result<Shell, Problem> {
         let _turn = self.handshake().await;
-        let mut attempt = 1;
-        loop {
-            let mut shell = Shell::spawn(self, host)?;
-            let greeting = format!("{}\n{library}\nfinish 0\n", include_str!("shell.sh"));
-            match timeout(LOGIN_LIMIT, shell.exchange(&greeting, &[1], |_| ())).await {
+        let greeting = &format!("{}\n{library}\nfinish 0\n", include_str!("shell.sh"));
+        // The error says whether to try again.
+        let log_in = || async {
+            let mut shell = Shell::spawn(self, host).map_err(|problem| (problem, false))?;
+            let said = match timeout(LOGIN_LIMIT, shell.exchange(greeting, &[1], |_| ())).await {
                 Ok(Ok(())) => return Ok(shell),
-                Ok(Err(_)) if attempt < ATTEMPTS && refusal::is_passing(&shell.complaints.text()) => {}
-                Ok(Err(_)) => return Err(self.locate(host, refusal::explain(&shell.complaints.text())).await),
-                Err(_) => return Err(refusal::explain("the login did not end within 90 seconds")),
-            }
-            sleep(Duration::from_millis(500) * attempt).await;
-            attempt += 1;
-        }
+                Ok(Err(_)) => shell.complaints.text(),
+                Err(_) => "the login did not end within 90 seconds".to_owned(),
+            };
+            Err((self.locate(host, refusal::explain(&said)).await, refusal::is_transient(&said)))
+        };
+        let again = |(_, is_transient): &(Problem, bool), attempts| *is_transient && attempts < ATTEMPTS;
+        retry(Backoff::millis(500, 1000), log_in, again).await.map_err(|(problem, _)| problem)
     }
 }
 
 impl Shell {
     fn spawn(ssh: &Ssh, host: &Host) -> Result<Self, Problem> {
         let marker = local::random_hex(12)?;
-        let mut command = ssh.as_root(host, &["sh", "-s", &marker]);
-        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child = spawned.map_err(|error| local::cannot_start("ssh", &error))?;
-        let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            unreachable!("all three were piped")
-        };
-        let complaints = Complaints::collect(errors);
-        Ok(Self { _child: child, input, output: BufReader::new(output), complaints, marker, lost: None })
+        let (mut process, input, output) = inspan_process::pipe(&mut ssh.as_root(host, &["sh", "-s", &marker]))?;
+        let complaints = Complaints::collect(process.child.stderr.take().expect("it was piped"));
+        let (host, output) = (host.to_string(), BufReader::new(output));
+        Ok(Self { _process: process, host, input, output, complaints, marker, lost: None })
     }
 
     /// Runs steps in order until one fails. The error is why the connection was lost.
@@ -163,7 +159,9 @@ impl Shell {
             }
             Ok::<(), &str>(())
         };
-        let Err(what) = tokio::try_join!(write, read) else { return Ok(()) };
+        let (start, exchanged) = (Instant::now(), tokio::try_join!(write, read));
+        tracing::debug!("{}: {} ({:.2} s)", self.host, functions(request), start.elapsed().as_secs_f64());
+        let Err(what) = exchanged else { return Ok(()) };
         self.complaints.settle().await;
         let why = format!("{what}\n{}", tail(&self.complaints.text(), 2)).trim_end().to_owned();
         Err(self.lost.insert(why).clone())
@@ -174,7 +172,7 @@ impl Call<'_> {
     fn spelled(self) -> String {
         match self {
             Self::Step(step) => format!("begin\nstep {}\n", quote(step)),
-            Self::Lock(holder) => format!("lock {}\n", quote(holder)),
+            Self::Lock(arguments) => format!("lock {arguments}\n"),
             Self::Unlock => "unlock\n".to_owned(),
         }
     }
@@ -184,6 +182,14 @@ impl Output {
     pub fn log(&self) -> String {
         tail(&self.text, 15)
     }
+}
+
+/// The shell functions that a request calls, without their arguments, which may be secret.
+fn functions(request: &str) -> String {
+    let steps = request.lines().filter_map(|line| line.strip_prefix("step "));
+    let names = steps
+        .filter_map(|step| step.split(|c: char| !c.is_ascii_lowercase() && c != '_').find(|name| !name.is_empty()));
+    names.collect::<Vec<_>>().join(", ")
 }
 
 async fn read(

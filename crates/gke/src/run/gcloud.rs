@@ -2,15 +2,14 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
+use inspan_core::gke::command::{Command, VARIABLES};
+use inspan_core::gke::failure::{Cause, Failure};
+use inspan_core::gke::preflight::AUTH_PLUGIN;
+use inspan_process::{Backoff, retry};
 use serde_json::Value;
 use tokio::sync::Semaphore;
-
-use crate::model::command::{Command, VARIABLES};
-use crate::model::failure::{Cause, Failure};
-use crate::model::preflight::AUTH_PLUGIN;
 
 /// Each is a Python process of some 100 MiB.
 const CALLS_AT_ONCE: usize = 16;
@@ -25,33 +24,23 @@ pub struct Gcloud {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Pace {
-    /// Each pause is twice the one before, up to `longest_pause`.
-    pub first_pause: Duration,
-    pub longest_pause: Duration,
-    /// Of a call that fails for a passing reason.
+    pub backoff: Backoff,
+    /// Of a call that fails for a transient reason.
     pub attempts: u32,
     /// For one call that only reads.
     pub read_limit: Duration,
     /// For an operation to end.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 impl Default for Pace {
     fn default() -> Self {
         Self {
-            first_pause: Duration::from_secs(2),
-            longest_pause: Duration::from_secs(30),
+            backoff: Backoff::millis(2000, 30_000),
             attempts: 5,
             read_limit: Duration::from_secs(300),
-            patience: Duration::from_secs(2 * 3600),
+            timeout: Duration::from_secs(2 * 3600),
         }
-    }
-}
-
-impl Pace {
-    pub(super) async fn pause(&self, earlier_pauses: u32) {
-        let pause = self.first_pause.saturating_mul(2_u32.saturating_pow(earlier_pauses));
-        tokio::time::sleep(pause.min(self.longest_pause)).await;
     }
 }
 
@@ -81,21 +70,13 @@ impl Gcloud {
     }
 
     pub(super) async fn read_with(&self, command: &Command, kubeconfig: Option<&Path>) -> Result<Value, Failure> {
-        let mut failed = 0;
-        loop {
-            match self.call(command, kubeconfig, self.pace.read_limit).await {
-                Err(failure) if failure.cause == Cause::Transient && failed + 1 < self.pace.attempts => {
-                    self.pace.pause(failed).await;
-                    failed += 1;
-                }
-                result => return result,
-            }
-        }
+        let again = |failure: &Failure, attempts| failure.cause == Cause::Transient && attempts < self.pace.attempts;
+        retry(self.pace.backoff, || self.call(command, kubeconfig, self.pace.read_limit), again).await
     }
 
     /// One attempt, which lasts until the operation ends.
     pub(super) async fn change(&self, command: &Command) -> Result<(), Failure> {
-        self.call(command, None, self.pace.patience).await.map(drop)
+        self.call(command, None, self.pace.timeout).await.map(drop)
     }
 
     async fn call(&self, command: &Command, kubeconfig: Option<&Path>, limit: Duration) -> Result<Value, Failure> {
@@ -109,10 +90,10 @@ impl Gcloud {
         process.env("KUBECONFIG", kubeconfig.unwrap_or(&scratch.path().join("kubeconfig")));
 
         let _slot = self.slots.acquire().await;
-        let output = tokio::time::timeout(limit, process.stdin(Stdio::null()).kill_on_drop(true).output())
+        let output = tokio::time::timeout(limit, inspan_process::run(&mut process, tokio::io::empty()))
             .await
             .map_err(|_| failure(Cause::Transient, format!("gcloud gave no answer in {} s", limit.as_secs())))?
-            .map_err(|error| failure(Cause::NoGcloud, format!("gcloud does not start: {error}")))?;
+            .map_err(|problem| failure(Cause::NoGcloud, problem.cause))?;
         let stderr = String::from_utf8_lossy(&output.stderr);
         if !output.status.success() || PARTIAL.iter().any(|phrase| stderr.contains(phrase)) {
             return Err(Failure::read(&stderr));

@@ -1,4 +1,4 @@
-//! The half that acts: it asks gcloud what [`crate::model`] needs to know, and runs the steps that it decides on.
+//! The half that acts: it asks gcloud what the core needs to know, and runs the steps that it decides on.
 
 mod credentials;
 mod execute;
@@ -6,17 +6,18 @@ mod gcloud;
 mod survey;
 
 use inspan_core::event::Event;
-use inspan_core::problem::Problem;
+use inspan_core::gke::plan::{Direction, Goal};
+use inspan_core::gke::preflight::{self, Question};
+use inspan_core::gke::resource::Kind;
+use inspan_core::gke::{Plan, Problems, bill};
+use inspan_core::preview::{Billed, describe_bill};
+use inspan_core::problem::{Code, Problem};
+use inspan_core::spec::gke::Settings;
+use inspan_core::work::Work;
 
 pub use self::credentials::Presence;
 pub use self::gcloud::{Gcloud, Pace};
-use crate::model::bill::{self, Billed};
-use crate::model::plan::{Direction, Goal};
-use crate::model::preflight::{self, Question};
-use crate::model::resource::Kind;
-use crate::model::{Plan, Problems, Settings};
 
-/// Hears `Stage` and `Warning` events.
 pub type Report<'a> = &'a dyn Fn(Event);
 
 /// One cluster's resources in Google Cloud. It keeps no state: the resources carry their own marks.
@@ -31,9 +32,9 @@ impl<'a> Cloud<'a> {
     }
 
     /// Changes nothing. The error has all that is missing, so that one round of fixes is enough.
-    pub async fn plan_up(&self, work: &[String]) -> Result<Plan, Problems> {
+    pub async fn plan_up(&self, work: &Work) -> Result<Plan, Problems> {
         let (observation, unread) = self.observe().await;
-        let goal = Goal { direction: Direction::Up, work: work.to_vec() };
+        let goal = Goal { direction: Direction::Up, work: work.clone() };
         let (mut plan, mut problems) = Plan::draft(self.settings, observation, goal);
         if let Some(problem) = self.hopeless(&unread) {
             problems.add(problem);
@@ -51,8 +52,8 @@ impl<'a> Cloud<'a> {
     }
 
     /// Changes nothing, and needs only the file.
-    pub async fn plan_down(&self, work: &[String], delete_data: bool) -> Result<Plan, Problems> {
-        self.plan(Goal { direction: Direction::Down { delete_data }, work: work.to_vec() }).await
+    pub async fn plan_down(&self, work: &Work, delete_data: bool) -> Result<Plan, Problems> {
+        self.plan(Goal { direction: Direction::Down { delete_data }, work: work.clone() }).await
     }
 
     async fn plan(&self, goal: Goal) -> Result<Plan, Problems> {
@@ -73,7 +74,7 @@ impl<'a> Cloud<'a> {
         }
         if let Some(change) = plan.harm_beyond(agreed) {
             let cause = format!("now that the operations have ended, {} needs a destructive change", change.resource);
-            return Err(Problem::new(cause, "run this again to see the new plan").into());
+            return Err(Problem::new(Code::Locked, cause, "run this again to see the new plan").into());
         }
         // As after an interrupted `down`: what was there when the checks ran has gone since.
         if plan.has_steps_beyond(agreed) {
@@ -100,7 +101,8 @@ impl<'a> Cloud<'a> {
         let mut ours = observation.ours(self.settings);
         ours.sort_by_key(|found| found.id.kind != Kind::Pool);
         let bill: Vec<Billed> = ours.iter().filter_map(|found| bill::of_found(&observation, found)).collect();
-        let cause = format!("still billed: {}", bill::describe(&bill));
-        (!bill.is_empty()).then(|| Problem::new(cause, "`up` goes on from here, and `down` removes the cluster"))
+        let cause = format!("still billed: {}", describe_bill(&bill));
+        (!bill.is_empty())
+            .then(|| Problem::new(Code::CloudFailed, cause, "`up` goes on from here, and `down` removes the cluster"))
     }
 }

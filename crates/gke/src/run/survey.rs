@@ -1,16 +1,17 @@
 //! Reads the project, with all calls of a round at once.
 
-use std::time::Instant;
+use inspan_process::poll;
+use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
 use inspan_core::event::Event;
-use inspan_core::problem::Problem;
+use inspan_core::gke::failure::{Cause, Failure};
+use inspan_core::gke::observation::{Listing, Observation};
+use inspan_core::gke::preflight::{Answers, Question};
+use inspan_core::problem::{Code, Problem};
 use serde_json::Value;
 
 use super::{Cloud, Report};
-use crate::model::failure::{Cause, Failure};
-use crate::model::observation::{Listing, Observation};
-use crate::model::preflight::{Answers, Question};
 
 /// The lists that could not be read.
 pub(super) type Unread = Vec<(Listing, Failure)>;
@@ -89,26 +90,20 @@ impl Cloud<'_> {
         mut observation: Observation,
         report: Report<'_>,
     ) -> Result<(), Problem> {
-        let (pace, start) = (self.gcloud.pace, Instant::now());
         for pending in observation.in_flight(self.settings) {
             report(Event::Stage { text: format!("Waiting for an operation in flight on {}", pending.id) });
         }
-        let mut pauses = 0;
-        loop {
-            let pending = observation.in_flight(self.settings);
-            let Some(first) = pending.first() else { return Ok(()) };
-            if start.elapsed() > pace.patience {
-                let cause =
-                    format!("an operation on {} is still running after {} s", first.id, pace.patience.as_secs());
-                return Err(Problem::new(cause, "run this again to go on waiting"));
-            }
-            pace.pause(pauses).await;
-            pauses += 1;
-            let mut listings: Vec<Listing> = pending.iter().map(|own| own.seen_in).collect();
-            listings.sort();
-            listings.dedup();
-            let unread = self.list(&listings, &mut observation).await;
+        let look = async || {
+            let listings: BTreeSet<Listing> =
+                observation.in_flight(self.settings).iter().map(|on| on.seen_in).collect();
+            let unread = self.list(&Vec::from_iter(listings), &mut observation).await;
             self.explain_unread(&unread, false).into_iter().next().map_or(Ok(()), Err)?;
-        }
+            Ok::<_, Problem>(observation.in_flight(self.settings).is_empty().then_some(()))
+        };
+        let pace = self.gcloud.pace;
+        poll(pace.backoff, pace.timeout, look).await?;
+        let Some(first) = observation.in_flight(self.settings).into_iter().next() else { return Ok(()) };
+        let cause = format!("an operation on {} is still running after {} s", first.id, pace.timeout.as_secs());
+        Err(Problem::new(Code::TimedOut, cause, "run this again to go on waiting"))
     }
 }

@@ -11,8 +11,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use inspan_core::event::Event;
-use inspan_gke::model::bill::Billed;
-use inspan_gke::model::{Plan, Problems, Settings};
+use inspan_core::gke::{Plan, Problems};
+use inspan_core::preview::Billed;
+use inspan_core::spec::gke::Settings;
 use inspan_gke::{Cloud, Gcloud};
 use inspan_gke_mock::{MockCloud, Request, Sdk};
 
@@ -39,8 +40,8 @@ fn search_path(mock: &MockCloud) -> std::ffi::OsString {
 /// A new one each time, as for a new run of the program.
 fn cloud<'a>(mock: &MockCloud, settings: &'a Settings) -> Cloud<'a> {
     let mut gcloud = Gcloud::on_path(search_path(mock));
-    gcloud.pace.first_pause = Duration::from_millis(100);
-    gcloud.pace.patience = Duration::from_secs(600);
+    gcloud.pace.backoff.0 = Duration::from_millis(100);
+    gcloud.pace.timeout = Duration::from_secs(600);
     Cloud::new(settings, gcloud)
 }
 

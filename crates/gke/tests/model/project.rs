@@ -1,9 +1,11 @@
 //! A project as gcloud's lists would show it.
 
-use inspan_gke::model::observation::{Listing, Observation};
-use inspan_gke::model::plan::{Direction, Goal};
-use inspan_gke::model::resource::{Kind, Resource, Spec};
-use inspan_gke::model::{Plan, Problems, Settings};
+use inspan_core::gke::observation::{Listing, Observation};
+use inspan_core::gke::plan::{Direction, Goal};
+use inspan_core::gke::resource::{Kind, Resource, Spec};
+use inspan_core::gke::{Plan, Problems};
+use inspan_core::spec::gke::Settings;
+use inspan_core::work::Work;
 use serde_json::{Value, json};
 
 /// With only the default network.
@@ -58,7 +60,7 @@ pub fn built(settings: &Settings) -> Observation {
 
 /// While one job runs.
 pub fn plan(settings: &Settings, project: Observation, direction: Direction) -> Result<Plan, Problems> {
-    Plan::new(settings, project, Goal { direction, work: vec!["job-1".to_owned()] })
+    Plan::new(settings, project, Goal { direction, work: Work::of(["job-1".to_owned()]) })
 }
 
 pub fn up(settings: &Settings, project: Observation) -> Plan {

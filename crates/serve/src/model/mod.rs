@@ -6,7 +6,7 @@ mod checks;
 mod clusters;
 mod jobs;
 
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -16,7 +16,12 @@ pub use self::jobs::{Job, Jobs, Log};
 
 /// From the type that `--json` prints to the API's own, so that the two agree and the document is true of both.
 pub fn recast<T: DeserializeOwned>(value: &impl Serialize) -> Result<T, Problem> {
-    let unfit =
-        |error| Problem::new(format!("the answer does not fit the API: {error}"), "use the command line for this");
+    let unfit = |error| {
+        Problem::new(
+            Code::LocalFailure,
+            format!("the answer does not fit the API: {error}"),
+            "use the command line for this",
+        )
+    };
     serde_json::to_value(value).and_then(serde_json::from_value).map_err(unfit)
 }

@@ -36,8 +36,8 @@ pub async fn start_check(Named(cluster): Named, Query(depth): Query<Depth>) -> R
     let (live, deep) = (cluster.require_live()?, depth.deep.unwrap_or_default());
     cluster.require_idle().await?;
     let operation =
-        cluster.checking.start(Kind::Check, live.definition.clone(), async move |definition, operator| {
-            let checked = check::check(definition, &Options { deep, ..Options::default() }, operator).await?;
+        cluster.checking.start(Kind::Check, live.definition.clone(), async move |definition, reporter| {
+            let checked = check::check(definition, &Options { deep, ..Options::default() }, reporter).await?;
             Ok(keep_check(&definition.cluster.name, deep, &checked.report)?)
         })?;
     Ok((StatusCode::ACCEPTED, Json(operation)))

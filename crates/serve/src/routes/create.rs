@@ -7,7 +7,7 @@ use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use inspan_core::digest;
-use inspan_core::problem::Problem;
+use inspan_core::problem::{Code, Problem};
 use inspan_core::record::FORMAT;
 use inspan_engine::{Consent, Definition};
 use serde::{Deserialize, Serialize};
@@ -75,7 +75,9 @@ pub async fn plan_file(State(app): Shared, body: Bytes) -> Result<Json<Plan>> {
 async fn admit(app: &Arc<App>, body: Bytes) -> Result<Definition> {
     let app = Arc::clone(app);
     let admitted = tokio::task::spawn_blocking(move || app.allowed.admit(&body)).await;
-    admitted.map_err(|_| Problem::new("reading the file stopped unexpectedly", "see the server's output"))?
+    admitted.map_err(|_| {
+        Problem::new(Code::LocalFailure, "reading the file stopped unexpectedly", "see the server's output")
+    })?
 }
 
 fn made_earlier(app: &App, request: &Request) -> Result<Option<Arc<Cluster>>> {

@@ -106,7 +106,7 @@ pub async fn cancel_job(Named(cluster): Named, Path(JobId { job }): Path<JobId>)
     let live = cluster.require_live()?;
     let cancel = async move || {
         let scheduler = live.definition.backend().scheduler().await?;
-        let found = scheduler.find(&job).await.map_err(Failure::about_job)?;
+        let found = scheduler.find(&job).await?;
         if found.state.is_over() {
             return Ok(found);
         }

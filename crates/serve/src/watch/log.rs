@@ -9,7 +9,7 @@ use inspan_engine::diagnose::Excerpt;
 
 use super::Line;
 use super::feed::Source;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 
 const KEPT_BYTES: usize = 1 << 20;
 /// A long log is shown as it arrives.
@@ -73,8 +73,7 @@ impl Source for Follower {
         let start = Instant::now();
         loop {
             let (id, offset) = (&self.id, self.offset);
-            let (poll, pause) =
-                self.line.ask(async |own| own.poll(id, offset).await.map_err(Failure::about_job)).await?;
+            let (poll, pause) = self.line.ask(async |scheduler| Ok(scheduler.poll(id, offset).await?)).await?;
             self.offset = poll.offset;
             self.excerpt.add(&poll.output);
             self.bytes.extend(&poll.output);

@@ -1,12 +1,13 @@
 //! Towards nothing: remove whatever carries our mark, whether or not the file still asks for it.
 
-use crate::plan::{Action, Harm};
-use crate::problem::{Problem, counted};
+use crate::change::{Action, Harm};
+use crate::problem::{Code, Problem, counted};
 
-use super::super::bill::{self, Billed};
+use super::super::bill;
 use super::super::observation::Owner;
 use super::super::resource::Kind;
 use super::{Draft, conflict};
+use crate::preview::Billed;
 
 impl Draft<'_> {
     pub(super) fn down(&mut self, delete_data: bool) -> Vec<Billed> {
@@ -41,6 +42,7 @@ impl Draft<'_> {
             let (id, has_our_name) = (&found.id, wanted.iter().any(|resource| resource.id == found.id));
             match found.owner(settings) {
                 Owner::Stranger if id.kind == Kind::Pool && has_cluster => self.problems.add(Problem::new(
+                    Code::NotOurs,
                     format!("inspan did not create {id}, which would be deleted with the cluster"),
                     "delete that pool yourself, then run this again",
                 )),

@@ -4,22 +4,23 @@ mod down;
 mod drift;
 mod up;
 
+use crate::change::{Action, Change, Harm};
 use crate::node::Subject;
-use crate::plan::{Action, Change, Harm};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
+use crate::work::Work;
 
-use super::bill::Billed;
 use super::command::Command;
 use super::failure::Problems;
 use super::observation::{Found, Observation, Owner};
 use super::resource::{Id, Kind};
-use super::settings::Settings;
+use crate::preview::Billed;
+use crate::spec::gke::Settings;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Goal {
     pub direction: Direction,
-    /// The ids of running jobs. While there are any, taking nodes away is harm.
-    pub work: Vec<String>,
+    /// Unless it is idle, taking nodes away is harm.
+    pub work: Work,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,12 +67,12 @@ pub struct Nodes {
 }
 
 impl Verb {
-    /// As in create, creating, created.
-    pub fn forms(self) -> [&'static str; 3] {
+    /// As in create, creating.
+    pub fn forms(self) -> [&'static str; 2] {
         match self {
-            Self::Create => ["create", "Creating", "Created"],
-            Self::Resize => ["resize", "Resizing", "Resized"],
-            Self::Delete => ["delete", "Deleting", "Deleted"],
+            Self::Create => ["create", "Creating"],
+            Self::Resize => ["resize", "Resizing"],
+            Self::Delete => ["delete", "Deleting"],
         }
     }
 }
@@ -117,7 +118,7 @@ impl Plan {
 struct Draft<'a> {
     settings: &'a Settings,
     observation: &'a Observation,
-    work: &'a [String],
+    work: &'a Work,
     changes: Vec<Change>,
     warnings: Vec<String>,
     steps: Vec<Step>,
@@ -132,7 +133,7 @@ impl Draft<'_> {
 
     /// GKE picks the nodes that go, and a job may span them all, so every job counts.
     fn ends_work(&self) -> Option<Harm> {
-        (!self.work.is_empty()).then(|| Harm::EndsWork(self.work.to_vec()))
+        Harm::ending(self.work)
     }
 
     fn step(&mut self, id: &Id, verb: Verb, command: Command, nodes: Option<Nodes>, waits_for: impl Fn(&Step) -> bool) {
@@ -162,10 +163,12 @@ pub fn conflict(settings: &Settings, found: &Found) -> Option<Problem> {
     match found.owner(settings) {
         Owner::Us => None,
         Owner::Namesake { zone } => Some(Problem::new(
+            Code::NotOurs,
             format!("{id} belongs to a cluster `{name}` in {zone}, and this file says {}", settings.zone),
             format!("give this cluster another name, or run `down` with `zone: {zone}` first"),
         )),
         Owner::Stranger => Some(Problem::new(
+            Code::NotOurs,
             format!("{id} exists in {}, and inspan did not create it for `{name}`", settings.project),
             "give the cluster another name, or remove that resource yourself",
         )),

@@ -5,7 +5,7 @@ mod roles;
 
 use std::collections::BTreeMap;
 
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 use ipnet::Ipv4Net;
 use serde_json::Value;
 
@@ -15,7 +15,7 @@ use super::json::{leaf, list, text};
 use super::observation::Observation;
 use super::plan::{Plan, Step, Verb};
 use super::resource::Kind;
-use super::settings::{Settings, overlap};
+use crate::spec::gke::{Settings, overlap};
 
 pub const AUTH_PLUGIN: &str = "gke-gcloud-auth-plugin";
 
@@ -101,6 +101,7 @@ fn creations(plan: &Plan, kind: Kind) -> usize {
 
 pub fn missing_plugin() -> Problem {
     Problem::new(
+        Code::MissingProgram,
         format!("{AUTH_PLUGIN}, with which clients log in to GKE, is not installed"),
         format!("run `gcloud components install {AUTH_PLUGIN}`, or install the package google-cloud-cli-{AUTH_PLUGIN}"),
     )
@@ -129,7 +130,7 @@ pub fn judge(settings: &Settings, plan: &Plan, answers: &Answers) -> Findings {
 
 impl Findings {
     fn refuse(&mut self, cause: String, fix: impl Into<String>) {
-        self.problems.add(Problem::new(cause, fix));
+        self.problems.add(Problem::preflight(cause, fix));
     }
 
     fn unanswered(&mut self, settings: &Settings, question: Question, failure: &Failure) {

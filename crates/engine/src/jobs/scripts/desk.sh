@@ -96,13 +96,23 @@ show_queue() {
     fi
 }
 
+# Argument: HOST:PORT, which is on another machine only in an allocation.
+lacks_ray_head() {
+    local running
+    [[ $1 != 127.* ]] || { ! grep -qsx gcs_server /proc/[0-9]*/comm; return; }
+    running=$(timeout 60 squeue --noheader --all --me --states=running --format=%i) && ! grep -qxF "$(latest_allocation)" <<<"$running"
+}
+
 # Arguments: HOST:PORT TOKEN_FILE [ID].
 show_ray() {
     local said status=7
     [[ -z $1 ]] || { said=$(ray_http "$1" "$2" GET "/api/jobs/$3" </dev/null); status=$?; }
+    # Jobs outlive the dashboard, so a closed port means "no Ray" only if its head is gone too.
+    if [[ $status == 7 && -n $1 ]] && ! lacks_ray_head "$1"; then status=1 said='its dashboard is down'; fi
     case $status:$said in
         7:*) echo '@@ no_ray' ;;
         0:HTTP/1.?\ 200* | 0:HTTP/1.?\ 404*) printf '@@ ray\n%s\n' "$said" ;;
+        0:HTTP/1.?\ 40[13]*) printf '@@ denied\n@@ trouble\nRay refuses its token: %s\n' "${said%%$'\r'*}" ;;
         *) printf '@@ trouble\nRay does not answer: %s\n' "${said%%$'\r'*}" ;;
     esac
 }

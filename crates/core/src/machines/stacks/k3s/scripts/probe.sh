@@ -1,0 +1,27 @@
+#!/bin/sh
+# Reports the Kubernetes that a machine has and, on our head, what its API server says.
+echo '@@ k3s'
+grep -hxE 'kubelet|k3s-server|k3s-agent|rke2' /proc/[0-9]*/comm 2>/dev/null | sed 's/^/found=a running /'
+for path in /usr/local/bin/k3s /var/lib/rancher/k3s/server/db /etc/kubernetes/kubelet.conf; do
+    if [ -e $path ]; then echo "found=$path"; fi
+done
+if [ -f /etc/inspan/k3s/server-token ]; then
+    sed 's/^/version=/' /var/lib/rancher/k3s/.inspan
+    echo '@@ k3s_server'
+    ask() { timeout 30 /usr/local/bin/k3s kubectl --kubeconfig=/etc/rancher/k3s/k3s.yaml --cache-dir=/run/k3s/cache get "$@"; }
+    ready='{.status.conditions[?(@.type=="Ready")].status}' gpus='{.status.allocatable.nvidia\.com/gpu}'
+    if nodes=$(ask nodes -o jsonpath="{range .items[*]}{.metadata.name}|$ready|$gpus{'\n'}{end}"); then
+        printf '@@ k3s_nodes\n%s\n@@ k3s_pods\n' "$nodes"
+        pod='{.spec.nodeName}|{.metadata.ownerReferences[0].kind}|{.metadata.namespace}/{.metadata.name}'
+        unfinished=status.phase!=Succeeded,status.phase!=Failed,metadata.namespace!=kube-system
+        ask pods --all-namespaces --field-selector=$unfinished -o jsonpath="{range .items[*]}$pod{'\n'}{end}" ||
+            printf '\n@@ k3s_pods_failed\n'
+    fi
+fi
+# Pods outlive k3s. containerd keeps such a file for as long as it has the container.
+echo '@@ k3s_traces'
+for spec in /run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io/*/config.json; do
+    if [ ! -f "$spec" ] || [ ! -d /etc/inspan/k3s ]; then continue; fi
+    label() { sed -n "s/.*\"io.kubernetes.cri.sandbox-$1\": *\"\([^\"]*\)\".*/\1/p" "$spec"; }
+    [ "$(label namespace)" = kube-system ] || echo "$(label namespace)/$(label name)"
+done

@@ -1,0 +1,93 @@
+//! No scheduler: a job is one process on each node, watched from the head.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use inspan_core::health::Node;
+use inspan_core::jobs::ledger::Kind;
+use inspan_core::jobs::{Job, LAUNCHERS, argv, unfinished};
+use inspan_core::problem::counted;
+use inspan_core::script::join;
+use inspan_core::spec::StackName;
+use inspan_core::work::Work;
+
+use super::{Hold, Scheduler, Session, no_drain, no_endpoint, work_of};
+use crate::error::{Error, Result};
+use crate::jobs::parcel::Parcel;
+use crate::jobs::{Poll, Request};
+use crate::report::Reporter;
+use crate::tunnel::Destination;
+
+pub(super) struct Bare(pub Session);
+
+#[async_trait(?Send)]
+impl Scheduler for Bare {
+    async fn submit(&self, request: &Request, reporter: &dyn Reporter) -> Result<String> {
+        request.refuse_slurm_flags("the stack is `none`")?;
+        if request.restarts > Some(0) {
+            return Err(Error::unsupported(
+                "--restarts needs a scheduler, and the stack is `none`",
+                "use `stack: slurm`",
+            ));
+        }
+        let nodes = self.0.head.nodes().await?;
+        let count = request.node_count(nodes.len() as u32);
+        let gpus = request.fit(
+            nodes.iter().map(|(name, gpus)| (&**name, *gpus)),
+            count,
+            request.gpus_per_node,
+            "the cluster",
+        )?;
+        let fit = nodes
+            .iter()
+            .filter(|(name, has)| *has >= gpus && (request.nodelist.is_empty() || request.nodelist.contains(name)));
+        let chosen: Vec<&str> = fit.take(count as usize).map(|(name, _)| &**name).collect();
+        reporter.stage(format!("Starting on {}", counted(chosen.len(), "node")));
+
+        let command = format!("exec {}", join(argv(&request.words)));
+        let files = [
+            ("supervise.sh", include_str!("scripts/supervise.sh")),
+            ("task.sh", include_str!("scripts/bare-task.sh")),
+            ("launchers.sh", LAUNCHERS),
+            ("command", &command),
+        ];
+        let parcel = Parcel::pack(Kind::Bare, &request.job_name(), &files, request.workdir.as_deref())?;
+        self.0
+            .desk()
+            .await?
+            .submit(&parcel, &request.env, &[&["start_bare", &gpus.to_string()], &*chosen].concat())
+            .await
+    }
+
+    async fn list(&self) -> Result<Vec<Job>> {
+        self.0.list().await
+    }
+
+    async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
+        self.0.poll(id, offset).await
+    }
+
+    async fn cancel(&self, id: &str) -> Result<()> {
+        self.0.desk().await?.cancel(id).await
+    }
+
+    async fn work(&self) -> Work {
+        work_of(self.list().await.map(unfinished))
+    }
+
+    async fn hold(&self, _: &[Node]) -> Result<Hold> {
+        Ok(Hold::default())
+    }
+
+    async fn drained(&self) -> Result<BTreeMap<String, String>> {
+        no_drain(StackName::None)
+    }
+
+    async fn drain(&self, _: &str, _: Option<&str>) -> Result<()> {
+        no_drain(StackName::None)
+    }
+
+    fn endpoint(self: Box<Self>) -> Result<Box<dyn Destination>> {
+        no_endpoint(StackName::None)
+    }
+}

@@ -1,0 +1,146 @@
+//! What every scheduler can do, wherever it runs. Each has one module here.
+
+mod bare;
+pub(crate) mod hold;
+pub(crate) mod kube_jobs;
+pub(crate) mod ray;
+pub(crate) mod slurm;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use async_trait::async_trait;
+use inspan_core::choice::Choice;
+use inspan_core::health::Node;
+use inspan_core::jobs::Job;
+use inspan_core::spec::{Cluster, StackName};
+use inspan_core::work::Work;
+
+use self::hold::Hold;
+use self::ray::Dashboard;
+use crate::error::{Error, Result};
+use crate::gate::{Gate, Reach};
+use crate::jobs::desk::{Desk, Folder};
+use crate::jobs::{NO_OUTPUT, Poll, Request};
+use crate::report::Reporter;
+use crate::tunnel::Destination;
+
+/// What every scheduler must do has no default, so one that forgets it does not compile.
+#[async_trait(?Send)]
+pub trait Scheduler {
+    /// Returns the job's id. What cannot work is refused before anything queues.
+    async fn submit(&self, request: &Request, reporter: &dyn Reporter) -> Result<String>;
+
+    /// Oldest first.
+    async fn list(&self) -> Result<Vec<Job>>;
+
+    /// The job, and then its output from `offset` on. It changes nothing.
+    async fn poll(&self, id: &str, offset: u64) -> Result<Poll>;
+
+    /// Fails a pending job that can never start. Only Kubernetes would let one hold its nodes.
+    async fn stop_if_stuck(&self, _id: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Asks the job to end, without waiting for it.
+    async fn cancel(&self, id: &str) -> Result<()>;
+
+    /// What would end with the scheduler. On machines, the probe of each stack tells the same for each node.
+    async fn work(&self) -> Work;
+
+    /// Keeps jobs off those of `nodes` that have none.
+    async fn hold(&self, nodes: &[Node]) -> Result<Hold>;
+
+    /// The reason of each node that takes no new jobs. An error where nodes cannot be drained.
+    async fn drained(&self) -> Result<BTreeMap<String, String>>;
+
+    /// With no reason, returns the node.
+    async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()>;
+
+    /// The service that `tunnel` leads to.
+    fn endpoint(self: Box<Self>) -> Result<Box<dyn Destination>>;
+}
+
+impl dyn Scheduler + '_ {
+    /// The job without its output.
+    pub async fn find(&self, id: &str) -> Result<Job> {
+        Ok(self.poll(id, NO_OUTPUT).await?.job)
+    }
+}
+
+/// What a target gives a scheduler: the node or the pod from which it is driven.
+#[async_trait(?Send)]
+pub(crate) trait Head: Reach {
+    fn cluster(&self) -> &Cluster;
+
+    async fn folder(&self, gate: &Gate) -> Result<Folder>;
+
+    /// The name and the GPUs of each node that takes tasks.
+    async fn nodes(&self) -> Result<Vec<(String, u32)>>;
+
+    /// Where Ray would have its dashboard and its Python.
+    fn ray(&self) -> (Dashboard, &'static str);
+}
+
+/// The scheduler of a stack. `None` for Kubernetes, which is driven through its API.
+pub(crate) fn on(stack: StackName, head: impl Head + 'static) -> Option<Box<dyn Scheduler>> {
+    let session = |queue, ray| Session { head: Box::new(head), queue, ray, desk: RefCell::default() };
+    match stack {
+        StackName::Slurm => Some(Box::new(slurm::Slurm(session(Some("--all"), false)))),
+        StackName::Ray => Some(Box::new(ray::Ray(session(None, true)))),
+        StackName::None => Some(Box::new(bare::Bare(session(None, false)))),
+        StackName::Kubernetes => None,
+    }
+}
+
+/// A head whose job folder is found at first use: `check` must work when the folder hangs.
+struct Session {
+    head: Box<dyn Head>,
+    queue: Option<&'static str>,
+    ray: bool,
+    desk: RefCell<Option<Rc<Desk>>>,
+}
+
+impl Session {
+    async fn desk(&self) -> Result<Rc<Desk>> {
+        if let Some(desk) = self.desk.borrow().clone() {
+            return Ok(desk);
+        }
+        let gate = self.head.gate().await?;
+        let folder = self.head.folder(&gate).await?;
+        let desk = Desk::new(gate, folder, self.queue, self.ray.then(|| self.head.ray().0));
+        Ok(self.desk.borrow_mut().insert(Rc::new(desk)).clone())
+    }
+
+    async fn list(&self) -> Result<Vec<Job>> {
+        self.desk().await?.list().await
+    }
+
+    async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
+        let desk = self.desk().await?;
+        match desk.poll(id, offset).await {
+            // The pod may have been replaced by one of another name.
+            Err(_) if matches!(desk.gate, Gate::Pod(_)) => {
+                self.desk.take();
+                self.desk().await?.poll(id, offset).await
+            }
+            poll => poll,
+        }
+    }
+}
+
+/// What cannot be asked may be running.
+pub(crate) fn work_of(jobs: Result<Vec<String>>) -> Work {
+    jobs.map_or_else(|error| Work::Unknown(error.first_line()), Work::of)
+}
+
+pub(crate) fn no_endpoint<T>(stack: StackName) -> Result<T> {
+    let fix = "for a port of your own, use `ssh -L` with `inspan ssh-config`, or `kubectl port-forward`";
+    Err(Error::unsupported(format!("the stack `{}` has no service to reach", stack.word()), fix))
+}
+
+fn no_drain<T>(stack: StackName) -> Result<T> {
+    let fix = "leave out --drain; to remove a node, take it out of the file and run `up`";
+    Err(Error::unsupported(format!("the stack `{}` cannot take a node out of service", stack.word()), fix))
+}
