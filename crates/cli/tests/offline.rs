@@ -2,9 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
-mod support;
-
-use support::{Run, User, has, repository};
+use inspan_test_support::{Run, User, has, repository};
 
 const GOOD: &str = "version: 1\nname: train\ntarget:\n  ssh:\n    hosts:\n      - me@gpu-[1-2]\nstack: slurm\n";
 

@@ -22,4 +22,4 @@ pub use light::LightBed;
 pub use node::Node;
 pub use process::wait_until;
 pub use stand_ins::chart;
-pub use tools::{NoCondaClient, Tools};
+pub use tools::Tools;

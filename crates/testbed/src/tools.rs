@@ -1,6 +1,5 @@
 //! The Kubernetes programs, installed from conda-forge.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -15,28 +14,14 @@ pub struct Tools {
     pub(crate) folder: PathBuf,
 }
 
-/// The reason to skip a test. It reads well after "it needs".
-#[derive(Debug)]
-pub struct NoCondaClient;
-
-impl fmt::Display for NoCondaClient {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "a conda client on PATH ({})", CONDA_CLIENTS.join(", "))
-    }
-}
-
-impl std::error::Error for NoCondaClient {}
-
 impl Tools {
     /// Installs what `cache` lacks. Any number of tests and processes may share that folder.
-    pub fn install(cache: impl AsRef<Path>) -> Result<Self, NoCondaClient> {
+    pub fn install(cache: impl AsRef<Path>) -> Self {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let has_client = |folder: PathBuf| CONDA_CLIENTS.iter().any(|client| folder.join(client).is_file());
-        if !std::env::split_paths(&path).any(has_client) {
-            return Err(NoCondaClient);
-        }
+        assert!(std::env::split_paths(&path).any(has_client), "this test needs one of {CONDA_CLIENTS:?} on PATH");
         let cache = Cache::at(cache.as_ref());
-        Ok(Self { folder: cache.build("tools", &[]), cache })
+        Self { folder: cache.build("tools", &[]), cache }
     }
 
     /// The folder with `kubectl`, `helm` and the other programs.

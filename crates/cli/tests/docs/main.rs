@@ -3,13 +3,10 @@
 #![allow(clippy::unwrap_used)]
 
 mod reference;
-#[allow(dead_code)]
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::path::PathBuf;
 
-use support::{User, repository};
+use inspan_test_support::{User, repository};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = std::fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path());

@@ -1,8 +1,7 @@
 //! Generates `docs/reference.md` from the schema. With `INSPAN_TEST_UPDATE` set, the test writes it.
 
+use inspan_test_support::{User, repository};
 use serde_json::Value;
-
-use crate::support::{User, repository};
 
 const INTRODUCTION: &str = "# File reference
 

@@ -1,9 +1,8 @@
 //! `check`, `--drain`, `--restarts` and `diagnose`, wherever there are pods.
 
+use inspan_test_support::Cluster;
 use inspan_testbed::{Image, wait_until};
 use serde_json::{Value, json};
-
-use crate::cluster::Cluster;
 
 /// Nothing fails, and each of `passing` was really checked.
 #[track_caller]

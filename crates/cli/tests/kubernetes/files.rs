@@ -2,9 +2,8 @@
 
 use std::process::Command;
 
-use crate::bed::fixture;
-use crate::cluster::{needs, works};
-use crate::support::{Run, User, has, repository};
+use inspan_test_support::bed::fixture;
+use inspan_test_support::{Run, User, has, needs_program, repository};
 
 fn file(target: &str, rest: &str) -> String {
     format!("version: 1\nname: train\ntarget:\n  kubernetes:\n    {target}\n{rest}\n")
@@ -81,9 +80,16 @@ fn rendered_files_hold_no_secret_and_install_in_order() {
         &read("slurm/Dockerfile.slurmd"),
         &["FROM ghcr.io/slinkyproject/slurmd:26.05", "MPI=1", "libnl-3-200", "ibverbs-providers"],
     );
-    if needs(works("shellcheck", &["--version"]), "ShellCheck") {
-        Run::of(Command::new("shellcheck").args(["ray/install.sh", "slurm/install.sh"].map(|path| user.path(path))))
-            .ok();
+}
+
+#[test]
+#[ignore = "run by scripts/test"]
+fn rendered_scripts_pass_shellcheck() {
+    needs_program("shellcheck");
+    for example in ["kuberay", "slinky-b300"] {
+        let (user, file) = (User::new(), repository(&format!("examples/{example}.yaml")));
+        user.inspan(&["render", file.to_str().unwrap(), "-o", "out"]).ok();
+        Run::of(Command::new("shellcheck").arg(user.path("out/install.sh"))).ok();
     }
 }
 

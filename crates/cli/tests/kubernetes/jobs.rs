@@ -1,12 +1,17 @@
 //! `run --image`, on any cluster of two nodes with two GPUs each.
 
+use inspan_test_support::{Cluster, Run, has, sorted};
 use inspan_testbed::{Image, wait_until};
-
-use crate::cluster::{Cluster, sorted};
-use crate::support::{Run, has};
 
 fn run(cluster: &Cluster, rest: &[&str]) -> Run {
     cluster.ask("run", &[&["--image", Image::Shell.name()], rest].concat())
+}
+
+/// The id of a job on one node that runs until it is ended, and has begun.
+pub fn sleeper(cluster: &Cluster) -> String {
+    let id = run(cluster, &["--detach", "-N1", "--", "trap exit TERM; sleep 3000 & echo begun; wait"]).ok();
+    wait_until("the job has begun", || cluster.ask("logs", &[id.trim()]).ok() == "begun\n");
+    id.trim().to_owned()
 }
 
 pub fn run_as_indexed_pods(cluster: &Cluster) {

@@ -3,39 +3,57 @@
 use std::os::unix::fs::PermissionsExt;
 
 use inspan_core::digest;
-use inspan_testbed::{Image, Tools, wait_until};
+use inspan_test_support::bed::tools_for_kubelets;
+use inspan_test_support::{Background, Cluster, NO_TOOLS, Run, has};
+use inspan_testbed::{Image, K3sRelease, Tools, wait_until};
 
-use crate::background::Background;
-use crate::bed::tools_for_kubelets;
-use crate::cluster::Cluster;
-use crate::support::{Run, has};
 use crate::{checks, jobs};
 
 const VERSION: &str = "v1.35.1+k3s1";
 const SLEEP: &str = "trap exit TERM; sleep 600 & wait";
 
+/// Bare machines, and mirrors of k3s and NVIDIA's toolkit for them.
+pub struct Hosts {
+    pub cluster: Cluster,
+    config: String,
+    release: K3sRelease,
+}
+
+impl Hosts {
+    pub fn rent(tools: &Tools, tag: &str, machines: u32) -> Self {
+        let (release, cluster) = (tools.k3s_release(VERSION), Cluster::named(tag));
+        let package = std::fs::read(&release.toolkit_package).unwrap();
+        let index = format!(
+            "Package: nvidia-container-toolkit\nVersion: 1.20.0-1\nFilename: ./a.deb\nSHA256: {}\n",
+            digest::of(&package)
+        );
+        cluster.user.write("toolkit/amd64/Packages", index);
+        cluster.user.write("toolkit/amd64/a.deb", package);
+        Self { config: cluster.rent(machines, 2), cluster, release }
+    }
+
+    /// With the machines up to `last`.
+    pub fn define(&self, last: u32, rest: &str) {
+        let hosts = format!("config: {:?}, hosts: ['{}-[0-{last}]']", self.config, self.cluster.name);
+        self.cluster.define(&format!("target: {{ssh: {{{hosts}}}}}\n{NO_TOOLS}\n{rest}"));
+    }
+
+    pub fn define_k3s(&self, last: u32, more: &str) {
+        let (mirror, toolkit) = (&self.release.folder, self.cluster.user.path("toolkit"));
+        let settings = format!("mirror: {mirror:?}, toolkit_mirror: {toolkit:?}, {more}");
+        self.define(last, &format!("stack: kubernetes\nkubernetes: {{{settings}}}"));
+    }
+}
+
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn two_machines_become_a_cluster_that_the_stock_kubectl_reaches() {
-    let Some(tools) = tools_for_kubelets() else { return };
-    let release = tools.k3s_release(VERSION);
-    let cluster = Cluster::without_sandbox("k3s");
-    let package = std::fs::read(&release.toolkit_package).unwrap();
-    let index = format!(
-        "Package: nvidia-container-toolkit\nVersion: 1.20.0-1\nFilename: ./a.deb\nSHA256: {}\n",
-        digest::of(&package)
-    );
-    cluster.user.write("toolkit/amd64/Packages", index);
-    cluster.user.write("toolkit/amd64/a.deb", package);
-    let config = cluster.rent(2, 2);
-    let define = |last: u32, more: &str| {
-        let target = format!("target: {{ssh: {{config: {config:?}, hosts: ['{}-[0-{last}]']}}}}", cluster.name);
-        let places = format!("mirror: {:?}, toolkit_mirror: {:?}", release.folder, cluster.user.path("toolkit"));
-        let tools = "tools: {mpi: false, pdsh: false}";
-        cluster.define(&format!("{target}\n{tools}\nstack: kubernetes\nkubernetes: {{{places}, {more}}}"));
-    };
+    let tools = tools_for_kubelets();
+    let hosts = Hosts::rent(&tools, "k3s", 2);
+    let (cluster, define) = (&hosts.cluster, |last, more: &str| hosts.define_k3s(last, more));
 
     define(0, &format!("sha256: '{}'", "0".repeat(64)));
-    cluster.up(&[]).exits(1).says(&[&format!("has the checksum {}", release.sha256)]);
+    cluster.up(&[]).exits(1).says(&[&format!("has the checksum {}", hosts.release.sha256)]);
     cluster.inside(0, "test ! -e /usr/local/bin/k3s");
     define(0, "");
     cluster.up(&[]).exits(0);
@@ -49,12 +67,12 @@ fn two_machines_become_a_cluster_that_the_stock_kubectl_reaches() {
     assert_eq!(cluster.on(0, "kubectl get nodes -o name"), "node/node-0\nnode/node-1");
     assert_eq!(cluster.inside(0, "ss -Hltn 'sport = 6443' | grep -cE '(\\*|0\\.0\\.0\\.0):6443' || true"), "0");
     cluster.inside(1, "test ! -e /etc/inspan/k3s/server-token");
-    kubectl_works_through_the_tunnel(&tools, &cluster);
-    jobs::run_as_indexed_pods(&cluster);
+    kubectl_works_through_the_tunnel(&tools, cluster);
+    jobs::run_as_indexed_pods(cluster);
     wait_until("no job is left", || !cluster.on(0, "kubectl get pods").contains("Terminating"));
-    checks::find_no_fault(&cluster, &["--deep"], &["gpu-count", "stack", "tcp"]);
-    checks::cordon_a_faulty_node_and_return_it(&cluster, "node-1", |line| cluster.on(0, &format!("kubectl {line}")));
-    checks::a_job_runs_again_only_when_its_node_is_taken_away(&cluster);
+    checks::find_no_fault(cluster, &["--deep"], &["gpu-count", "stack", "tcp"]);
+    checks::cordon_a_faulty_node_and_return_it(cluster, "node-1", |line| cluster.on(0, &format!("kubectl {line}")));
+    checks::a_job_runs_again_only_when_its_node_is_taken_away(cluster);
 
     let id = cluster.ask("run", &["--detach", "-w", "node-1", "--image", Image::Shell.name(), "--", SLEEP]).ok();
     wait_until("the job runs", || cluster.job_state(id.trim()) == "running");

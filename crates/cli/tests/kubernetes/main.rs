@@ -2,16 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[allow(dead_code, reason = "shared with the tests on machines")]
-#[path = "../machines/background.rs"]
-mod background;
-mod bed;
 mod checks;
-#[allow(dead_code, reason = "shared with the tests on machines")]
-#[path = "../machines/cluster.rs"]
-mod cluster;
 mod files;
 mod gke;
+mod guard;
 mod jobs;
 mod k3s;
 mod ownership;
@@ -20,5 +14,3 @@ mod preflight;
 mod ray;
 mod schemas;
 mod slurm;
-#[path = "../support/mod.rs"]
-mod support;

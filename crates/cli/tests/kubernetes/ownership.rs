@@ -1,11 +1,9 @@
 //! What inspan changes and removes on a cluster that others use too.
 
+use inspan_test_support::bed::{gpu_node, names, tools};
+use inspan_test_support::{Cluster, FILE, has};
 use inspan_testbed::{Api, LightBed, Node};
 use serde_json::json;
-
-use crate::bed::{gpu_node, names, tools};
-use crate::cluster::{Cluster, FILE};
-use crate::support::has;
 
 const LOGIN: &str = "registry: {server: nvcr.io, username: $oauthtoken, password: {env: NGC_API_KEY}}";
 
@@ -16,8 +14,9 @@ fn ray(bed: &LightBed, name: &str, target: &str) -> Cluster {
 }
 
 #[test]
+#[ignore = "run by scripts/test"]
 fn down_removes_only_what_is_ours() {
-    let Some(tools) = tools() else { return };
+    let tools = tools();
     let bed = LightBed::start(&tools);
     bed.add_nodes([Node::named("system"), gpu_node("gpu-0", 8), gpu_node("gpu-1", 8)]);
     bed.add_storage_class();
@@ -109,8 +108,9 @@ fn a_cluster_keeps_its_context(bed: &LightBed, cluster: &Cluster) {
 }
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn a_user_of_one_namespace_uses_the_administrators_operator() {
-    let Some(tools) = tools() else { return };
+    let tools = tools();
     let bed = LightBed::start(&tools);
     bed.add_nodes([Node::named("system"), gpu_node("gpu-0", 8)]);
     bed.add_storage_class();

@@ -2,25 +2,23 @@
 
 use std::time::{Duration, Instant};
 
+use inspan_test_support::bed::{GPU_TAINT, names, stand_in_charts, tools};
+use inspan_test_support::{Cluster, FILE, has, repository};
 use inspan_testbed::{LightBed, Node};
 use serde_json::{Value, json};
-
-use crate::bed::{GPU_TAINT, names, stand_in_charts, tools};
-use crate::cluster::{Cluster, FILE};
-use crate::support::{has, repository};
 
 const POOL: &str = "doks.digitalocean.com/node-pool";
 
 /// The guide's cluster, and one more node that nothing should choose.
-fn two_pools() -> Option<LightBed> {
-    let bed = LightBed::start(&tools()?);
+fn two_pools() -> LightBed {
+    let bed = LightBed::start(&tools());
     let gpu =
         |name| Node::named(name).gpus(8).fabric_nics(16).cpu("224").memory("3Ti").label(POOL, "gpu").taint(GPU_TAINT);
     let management = Node::named("mgmt").label(POOL, "mgmt").taint(&format!("{POOL}=mgmt:NoSchedule"));
     bed.add_nodes([management, gpu("gpu-0"), gpu("gpu-1"), Node::named("other").cpu("500").memory("9Ti")]);
     bed.add_storage_class();
     bed.start_stand_ins();
-    Some(bed)
+    bed
 }
 
 fn places(bed: &LightBed, labels: &str) -> Vec<String> {
@@ -32,8 +30,9 @@ fn places(bed: &LightBed, labels: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn the_b300_example_lands_on_its_two_pools() {
-    let Some(bed) = two_pools() else { return };
+    let bed = two_pools();
     let cluster = Cluster::at(&bed, "b300");
     let example = std::fs::read_to_string(repository("examples/slinky-b300.yaml")).unwrap();
     cluster
@@ -83,8 +82,9 @@ fn the_b300_example_lands_on_its_two_pools() {
 }
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn ray_has_one_pod_a_node_and_a_pod_that_cannot_start_is_degraded() {
-    let Some(bed) = two_pools() else { return };
+    let bed = two_pools();
     let cluster = Cluster::at(&bed, "train");
     let pools = format!(
         "nodes: 2, node_selector: {{{POOL}: gpu}}, management: {{node_selector: {{{POOL}: mgmt}}, tolerations: {POOL}}}"

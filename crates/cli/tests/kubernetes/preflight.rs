@@ -1,17 +1,16 @@
 //! What is refused before anything is applied.
 
+use inspan_test_support::bed::{GPU_TAINT, gpu_node, names, tools};
+use inspan_test_support::{Cluster, has};
 use inspan_testbed::{LightBed, Node, chart, wait_until};
 use serde_json::json;
-
-use crate::bed::{GPU_TAINT, gpu_node, names, tools};
-use crate::cluster::Cluster;
-use crate::support::has;
 
 const POOL: &str = "nodes: 2, node_selector: {pool: gpu}";
 
 #[test]
+#[ignore = "run by scripts/test"]
 fn a_request_that_cannot_be_met_is_refused_with_the_numbers() {
-    let Some(tools) = tools() else { return };
+    let tools = tools();
     let bed = LightBed::start(&tools);
     bed.add_nodes([
         Node::named("system"),

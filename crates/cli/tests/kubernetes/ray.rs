@@ -3,17 +3,16 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use inspan_test_support::bed::{fixture, names, tools_for_kubelets, two_kubelets};
+use inspan_test_support::{Background, Cluster, Run, has};
 use inspan_testbed::{FullBed, Image, wait_until};
 
-use crate::background::Background;
-use crate::bed::{fixture, names, tools_for_kubelets, two_kubelets};
 use crate::checks;
-use crate::cluster::Cluster;
-use crate::support::{Run, has};
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn a_job_runs_across_pods_on_two_kubelets() {
-    let Some(tools) = tools_for_kubelets() else { return };
+    let tools = tools_for_kubelets();
     let bed = two_kubelets(&tools);
     bed.load_image(Image::Ray);
     let cluster = Cluster::at(&bed, "train");

@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use inspan_core::kubernetes::json::{entries, from_mapping, from_yaml, list, text};
+use inspan_test_support::bed::tools;
+use inspan_test_support::{User, has, reference_data, repository};
 use inspan_testbed::{LightBed, wait_until};
 use serde_json::{Value, json};
-
-use crate::bed::{reference_data, tools};
-use crate::support::{User, has, repository};
 
 const EVERYTHING: &str = "nodes: 2, namespace: train, gpus_per_node: 4, cpus: 64, memory: 512Gi, node_selector: {pool: gpu}, \
     tolerations: [a=b:NoExecute], management: {node_selector: {pool: cpu}, tolerations: c}, architecture: arm64, \
@@ -79,8 +78,9 @@ pub fn validate(bed: &LightBed, file: &str) -> (usize, usize) {
 }
 
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn every_object_and_pod_passes_strict_validation() {
-    let Some((data, tools)) = reference_data().zip(tools()) else { return };
+    let (data, tools) = (reference_data(), tools());
     let bed = LightBed::start(&tools);
     let crds = data.join("crds");
     for folder in ["kuberay-v1.3.1", "multus-v4.3.0", "slinky-v1.2.1"] {
@@ -122,8 +122,9 @@ pub fn defaults(data: &Path, name: &str) -> Value {
 }
 
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn every_value_is_a_key_that_its_chart_knows() {
-    let Some(data) = reference_data() else { return };
+    let data = reference_data();
     let mut slurm = defaults(&data, "slurm-1.2.1");
     slurm["nodesets"]["node"] = slurm["nodesetDefaults"].clone();
     slurm["loginsets"]["main"] = slurm["loginsetDefaults"].clone();

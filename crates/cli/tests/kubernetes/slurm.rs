@@ -2,16 +2,16 @@
 
 use std::process::Command;
 
+use inspan_test_support::bed::{tools_for_kubelets, two_kubelets};
+use inspan_test_support::{Cluster, Run, has, sorted};
 use inspan_testbed::{Image, wait_until};
 
-use crate::bed::{tools_for_kubelets, two_kubelets};
-use crate::cluster::{Cluster, sorted};
-use crate::support::{Run, has};
 use crate::{checks, jobs};
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn sbatch_works_in_the_login_pod_and_plain_jobs_follow() {
-    let Some(tools) = tools_for_kubelets() else { return };
+    let tools = tools_for_kubelets();
     let bed = two_kubelets(&tools);
     bed.load_image(Image::Slurm);
     let cluster = Cluster::at(&bed, "lab");

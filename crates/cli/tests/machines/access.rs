@@ -2,8 +2,7 @@
 
 use std::process::Command;
 
-use crate::cluster::Cluster;
-use crate::support::Run;
+use inspan_test_support::{Cluster, Run};
 
 pub fn commands_arrive_unchanged(cluster: &Cluster) {
     let (user, name) = (&cluster.user, cluster.name.as_str());

@@ -2,16 +2,15 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use inspan_test_support::{
+    Background, Cluster, FILE, NO_TOOLS, Run, User, has, needs_program, podman, program, wait_until,
+};
 use serde_json::json;
 
-use crate::background::Background;
-use crate::cluster::{Cluster, FILE, podman, wait_until};
 use crate::faults::{check, results};
 use crate::jobs::{self, Jobs};
 use crate::ray;
 use crate::ray_sub::{self, DESCRIBE, SETUP, seen};
-use crate::site::{CORES, NO_TOOLS};
-use crate::support::{Run, User, has};
 
 const NAME: &str = "borrowed";
 
@@ -53,9 +52,10 @@ impl<'a> Guest<'a> {
 }
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn ray_and_plain_jobs_run_on_a_cluster_that_is_not_ours() {
-    let _cores = CORES.read();
-    let Some(site) = Cluster::named("site").filter(|_| ray::has_conda()) else { return };
+    needs_program("micromamba");
+    let site = Cluster::named("site");
     build(&site);
     ray_sub::it_is_a_drop_in(&site);
     ray_sub::torchrun_meets_without_the_head(&site);
@@ -66,6 +66,11 @@ fn ray_and_plain_jobs_run_on_a_cluster_that_is_not_ours() {
     interactive_ray(&guest);
     inspan_on_the_login_host_itself(&site);
     a_lost_worker_is_named(&guest);
+}
+
+/// `site` has three nodes, and forgets a job soon after its end.
+pub fn a_guest_runs_plain_jobs(site: &Cluster) {
+    plain_jobs(&Guest::of(site));
 }
 
 /// Ray is installed first, only to be kept for the jobs; then the stack is switched.
@@ -163,7 +168,7 @@ fn interactive_ray(guest: &Guest) {
 }
 
 fn inspan_on_the_login_host_itself(site: &Cluster) {
-    podman(&["cp", env!("CARGO_BIN_EXE_inspan"), &format!("{}:/usr/local/bin/inspan", site.machine(0))]);
+    podman(&["cp", program().to_str().unwrap(), &format!("{}:/usr/local/bin/inspan", site.machine(0))]);
     ray_sub::put(site, "/shared/here.yaml", "version: 1\nname: here\ntarget: {slurm: {nodes: 2}}\n");
     let run =
         site.try_on(0, "cd /shared/plain && MINE=kept inspan run ../here.yaml -- 'echo $PWD $MINE; exit 7'").exits(7);

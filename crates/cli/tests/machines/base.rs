@@ -1,6 +1,6 @@
 //! Checks of the base that every kind of cluster must pass.
 
-use crate::cluster::{Cluster, sorted};
+use inspan_test_support::{Cluster, sorted};
 
 /// Names, SSH, `/shared` and `cluster.env`, on every node.
 pub fn is_on_every_node(cluster: &Cluster, interface: &str) {

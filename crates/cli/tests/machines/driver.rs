@@ -1,12 +1,13 @@
 //! The NVIDIA driver, from a stand-in for NVIDIA's repository. No real driver or GPU is involved.
 
-use crate::background::Background;
-use crate::cluster::{FILE, podman, wait_until};
-use crate::site::{NO_TOOLS, Site};
+use inspan_test_support::{Background, FILE, NO_TOOLS, podman, wait_until};
+
+use crate::site::Site;
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn a_pinned_driver_is_installed_and_the_machine_rebooted_only_when_allowed() {
-    let Some(site) = Site::bare("driver", 1, 2) else { return };
+    let site = Site::bare("driver", 1, 2);
     let (cluster, machine) = (&site.cluster, site.cluster.machine(0));
     cluster.inside(0, include_str!("scripts/nvidia-repository.sh"));
     let copy = cluster.user.path("nvidia");

@@ -1,16 +1,15 @@
 //! Real faults on sandbox nodes: `check` names the node, `diagnose` the cause, and a job moves on.
 
+use inspan_test_support::{Cluster, NO_TOOLS, Run, User, has, needs_program, podman, wait_until};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, podman, wait_until};
 use crate::jobs::Jobs;
-use crate::ray::has_conda;
-use crate::site::NO_TOOLS;
-use crate::support::{Run, User, has};
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn each_fault_is_named_and_healed() {
-    let Some(cluster) = Cluster::named("faults").filter(|_| has_conda()) else { return };
+    needs_program("micromamba");
+    let cluster = Cluster::named("faults");
     // Slurm's own waits would take minutes: for a silent node, for a job to end, and before one runs again.
     let conf = "{SlurmdTimeout: 60, KillWait: 5, AuthInfo: cred_expire=15, HealthCheckInterval: 0}";
     cluster.define(&format!(

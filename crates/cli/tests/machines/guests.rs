@@ -4,8 +4,7 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use crate::cluster::Cluster;
-use crate::support::{Run, repository, scratch};
+use inspan_test_support::{Cluster, Run, repository, scratch};
 
 const BUILD: &str = include_str!("scripts/build-guest.sh");
 

@@ -5,14 +5,16 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use crate::cluster::{Cluster, FILE, wait_until};
-use crate::site::{NO_TOOLS, Site};
+use inspan_test_support::{Cluster, FILE, NO_TOOLS};
+
+use crate::site::Site;
 
 const FAULTS: [&str; 3] = ["kill", "drop", "fill"];
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn up_converges_after_a_kill_a_dropped_connection_or_a_full_disk() {
-    let Some(site) = Site::bare("cut", 2, 2) else { return };
+    let site = Site::bare("cut", 2, 2);
     let cluster = &site.cluster;
     // Only a small package is installed in each round, to keep the rounds short.
     site.preinstall("root", &[0, 1], "munge, slurmd, slurmctld, slurm-client");
@@ -47,7 +49,7 @@ fn up_converges_after_a_kill_a_dropped_connection_or_a_full_disk() {
     }
 }
 
-/// Strikes a moment after that many lines of progress, and returns the last of them once the nodes are at rest.
+/// Strikes a moment after that many lines of progress, and returns the last of them. A node may still be busy, and locked.
 fn interrupt(cluster: &Cluster, args: &[&str], lines: usize, dice: &mut Dice, strike: impl Fn(&mut Child)) -> String {
     let mut child = cluster.user.command(args).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let mut progress = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
@@ -56,10 +58,7 @@ fn interrupt(cluster: &Cluster, args: &[&str], lines: usize, dice: &mut Dice, st
     strike(&mut child);
     progress.for_each(drop);
     child.wait().unwrap();
-    for machine in 0..2 {
-        let line = "rm -f /mnt/disk/filler; flock -n /run/inspan.lock echo free || true";
-        wait_until("the step under way has ended", || cluster.inside(machine, line) == "free");
-    }
+    (0..2).for_each(|machine| drop(cluster.inside(machine, "rm -f /mnt/disk/filler")));
     last
 }
 

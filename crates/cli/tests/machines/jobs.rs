@@ -3,11 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use inspan_test_support::{Background, Cluster, Run, User, has, sorted, wait_until};
 use serde_json::{Value, json};
-
-use crate::background::Background;
-use crate::cluster::{Cluster, sorted, wait_until};
-use crate::support::{Run, User, has};
 
 pub const SECRET: &str = "s3cret $HOME ${UNSET} 'quoted\"";
 

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crate::cluster::Cluster;
+use inspan_test_support::Cluster;
 
 /// Samples the command lines of this machine, which include those in its containers.
 pub struct ProcessWatch {

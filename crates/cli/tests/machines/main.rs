@@ -4,11 +4,10 @@
 
 mod access;
 mod adopted;
-mod background;
 mod base;
-mod cluster;
 mod driver;
 mod faults;
+mod guard;
 mod guests;
 mod interruptions;
 mod jobs;
@@ -21,7 +20,5 @@ mod ray_sub;
 mod rented_containers;
 mod site;
 mod slurm;
-#[path = "../support/mod.rs"]
-mod support;
 mod team;
 mod virtual_machines;

@@ -1,14 +1,15 @@
 //! The `ssh` target, through sudo, on machines that outlive the cluster.
 
-use crate::cluster::{Cluster, FILE, podman, wait_until};
+use inspan_test_support::{Cluster, FILE, User, has, podman, wait_until};
+
 use crate::jobs::{self, Jobs};
 use crate::site::Site;
-use crate::support::{User, has};
 use crate::{base, slurm};
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn unfit_hosts_are_listed_together_before_anything_changes() {
-    let Some(site) = Site::new("unfit", 4) else { return };
+    let site = Site::new("unfit", 4);
     let cluster = &site.cluster;
     podman(&["kill", &cluster.machine(1)]);
     cluster.inside(3, "mkdir /etc/slurm; echo ClusterName=theirs >/etc/slurm/slurm.conf");
@@ -26,8 +27,9 @@ fn unfit_hosts_are_listed_together_before_anything_changes() {
 }
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn slurm_comes_and_goes_through_sudo_and_leaves_the_machines_as_they_were() {
-    let Some(site) = Site::new("sudo", 3) else { return };
+    let site = Site::new("sudo", 3);
     let cluster = &site.cluster;
     let before = [0, 1, 2].map(|machine| site.inventory(machine));
     let rest = "stack: slurm\nlink: /etc/provider";
@@ -70,8 +72,9 @@ fn start_job(cluster: &Cluster, node: u32) -> String {
 }
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn the_base_alone_tells_of_a_dead_driver_and_a_lost_node() {
-    let Some(site) = Site::new("base", 3) else { return };
+    let site = Site::new("base", 3);
     let cluster = &site.cluster;
     cluster.inside(1, "mv /usr/bin/nvidia-smi /tmp/");
     let rest = "tools: {mpi: false, pdsh: false}";

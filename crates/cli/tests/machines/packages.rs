@@ -2,9 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::background::Background;
-use crate::cluster::{Cluster, FILE, wait_until};
-use crate::support::{Run, User, has};
+use inspan_test_support::{Background, Cluster, FILE, Run, User, has, wait_until};
 
 fn define(cluster: &Cluster, config: &str, packages: &str) {
     let target = format!("target:\n  ssh:\n    hosts: {}-[0-1]\n    config: {config}", cluster.name);
@@ -12,8 +10,9 @@ fn define(cluster: &Cluster, config: &str, packages: &str) {
 }
 
 #[test]
+#[ignore = "run by scripts/test"]
 fn an_install_from_the_nodes_own_source_can_fail_be_cut_off_and_carry_on() {
-    let Some(cluster) = Cluster::named("direct") else { return };
+    let cluster = Cluster::named("direct");
     let config = cluster.rent(2, 0);
     (0..2).for_each(|machine| drop(cluster.inside(machine, include_str!("scripts/serve-packages.sh"))));
     define(&cluster, &config, "{extra: sample}");
@@ -40,10 +39,11 @@ fn an_install_from_the_nodes_own_source_can_fail_be_cut_off_and_carry_on() {
 
     first.kill().unwrap();
     first.wait().unwrap();
+    // The node's lock lingers for as long as the install that the killed `up` began.
+    let mut next = Background::start(&mut cluster.user.command(&["up", FILE, "--yes"]));
+    next.wait_for("aiting for");
     cluster.inside(1, "rm /run/hold");
-    wait_until("the install has ended by itself", || cluster.inside(1, "dpkg -s sample").contains("ok installed"));
-    wait_until("the locks are free", || !cluster.status().stdout.contains("installing"));
-    cluster.up(&[]).exits(0);
+    next.finish().exits(0);
     assert!(cluster.changes().is_empty());
 
     cluster.down(&[]).exits(0);
@@ -54,8 +54,9 @@ fn an_install_from_the_nodes_own_source_can_fail_be_cut_off_and_carry_on() {
 }
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn relayed_packages_are_checked_by_the_node_and_fetched_once() {
-    let Some(cluster) = Cluster::named("relay") else { return };
+    let cluster = Cluster::named("relay");
     let config = cluster.rent(2, 0);
     let detail = |run: Run| run.exits(1).json()["stack_detail"].as_str().unwrap().to_owned();
     let up = |proxy: &str| {

@@ -2,13 +2,11 @@
 
 use std::process::Command;
 
+use inspan_test_support::{Background, FILE, NO_TOOLS, Run, has, wait_until};
 use tempfile::TempDir;
 
-use crate::background::Background;
-use crate::cluster::{FILE, wait_until};
 use crate::leaks::ProcessWatch;
-use crate::site::{CORES, NO_TOOLS, Site};
-use crate::support::{Run, has};
+use crate::site::Site;
 
 const NODES: u32 = 24;
 const JUMP: u32 = NODES;
@@ -32,9 +30,9 @@ struct Estate {
 }
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn hosts_with_every_quirk_come_up_behind_a_jump_host() {
-    let _cores = CORES.write();
-    let Some(mut site) = Site::bare("quirks", NODES + 1, 0) else { return };
+    let mut site = Site::bare("quirks", NODES + 1, 0);
     site.cluster.user.env.push(("SUDO", PASSWORD.into()));
     site.preinstall("root", &[FISH], "fish, cloud-init, iptables");
     site.preinstall("root", &[TCSH], "tcsh, nftables");

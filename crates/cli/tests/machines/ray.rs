@@ -2,19 +2,17 @@
 
 use std::process::Command;
 
+use inspan_test_support::{Background, Cluster, NO_TOOLS, Run, User, has, needs_program, repository, wait_until};
 use serde_json::json;
 
-use crate::background::Background;
-use crate::cluster::{Cluster, needs, wait_until, works};
 use crate::faults::{check, results};
 use crate::jobs::{self, Jobs};
-use crate::site::{CORES, NO_TOOLS};
-use crate::support::{Run, User, has, repository};
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn the_example_runs_jobs_and_takes_another_ray_and_python() {
-    let _cores = CORES.read();
-    let Some(cluster) = Cluster::named("ray").filter(|_| has_conda()) else { return };
+    needs_program("micromamba");
+    let cluster = Cluster::named("ray");
     let example = std::fs::read_to_string(repository("examples/sandbox-ray.yaml")).unwrap();
     let example = format!("{}{NO_TOOLS}", example.split_once("name: demo-ray\n").unwrap().1);
     cluster.define(&example);
@@ -51,10 +49,6 @@ fn the_example_runs_jobs_and_takes_another_ray_and_python() {
     assert_eq!(jobs.outcome(&job)[0], "failed");
     let earlier = jobs.all().into_iter().find(|job| job["name"] == "go").unwrap();
     assert_eq!(earlier["exit_code"], 7, "a record outlives Ray");
-}
-
-pub fn has_conda() -> bool {
-    needs(works("micromamba", &["--version"]), "micromamba")
 }
 
 fn it_is_closed_to_others(cluster: &Cluster) {

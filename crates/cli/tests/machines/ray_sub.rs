@@ -2,10 +2,8 @@
 
 use std::process::Command;
 
+use inspan_test_support::{Cluster, Run, has, podman, scratch, wait_until};
 use serde_json::{Value, json};
-
-use crate::cluster::{Cluster, podman, wait_until};
-use crate::support::{Run, has, scratch};
 
 /// Finds Ray with no container.
 pub const SETUP: &str = "export PATH=/shared/ray/bin:$PATH FROM_SETUP=yes";

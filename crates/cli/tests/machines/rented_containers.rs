@@ -2,15 +2,15 @@
 
 use std::net::TcpListener;
 
-use crate::cluster::{Cluster, FILE, podman, wait_until};
+use inspan_test_support::{Cluster, FILE, NO_TOOLS, Run, has, podman, wait_until};
+
 use crate::jobs::Jobs;
-use crate::site::{CORES, NO_TOOLS, Site};
-use crate::support::{Run, has};
+use crate::site::Site;
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn containers_run_slurm_and_then_ray_from_a_bundle() {
-    let _cores = CORES.read();
-    let Some(site) = Site::bare("rented", 1, 2) else { return };
+    let site = Site::bare("rented", 1, 2);
     let cluster = &site.cluster;
     rent_containers(cluster);
     // Many images have no iproute2.

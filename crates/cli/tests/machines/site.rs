@@ -1,12 +1,6 @@
 //! Machines that outlive the cluster, for the `ssh` target.
 
-use std::sync::RwLock;
-
-use crate::cluster::Cluster;
-
-pub const NO_TOOLS: &str = "tools: {mpi: false, pdsh: false}";
-/// Ray has fixed limits for starting, which it misses beside dozens of busy machines. Its tests read; a crowd writes.
-pub static CORES: RwLock<()> = RwLock::new(());
+use inspan_test_support::{Cluster, NO_TOOLS};
 
 pub struct Site {
     pub cluster: Cluster,
@@ -15,16 +9,16 @@ pub struct Site {
 
 impl Site {
     /// With the users `ann` and `bob`, and no login for root.
-    pub fn new(tag: &str, machines: u32) -> Option<Self> {
-        let site = Self::bare(tag, machines, 2)?;
+    pub fn new(tag: &str, machines: u32) -> Self {
+        let site = Self::bare(tag, machines, 2);
         (0..machines).for_each(|machine| drop(site.cluster.inside(machine, include_str!("scripts/add-user.sh"))));
-        Some(site)
+        site
     }
 
-    pub fn bare(tag: &str, machines: u32, gpus: u32) -> Option<Self> {
-        let cluster = Cluster::named(tag)?;
+    pub fn bare(tag: &str, machines: u32, gpus: u32) -> Self {
+        let cluster = Cluster::named(tag);
         let config = cluster.rent(machines, gpus);
-        Some(Self { cluster, config })
+        Self { cluster, config }
     }
 
     /// `logins` are such as `ann@0`.

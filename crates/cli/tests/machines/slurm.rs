@@ -1,15 +1,16 @@
 //! Slurm in the sandbox, from nothing to ready and back.
 
-use crate::cluster::{Cluster, FILE, podman, sorted, wait_until};
+use inspan_test_support::{Cluster, FILE, User, has, podman, repository, sorted, wait_until};
+
 use crate::jobs::{self, Jobs};
-use crate::support::{User, has, repository};
 use crate::{access, base};
 
 const NOTHING: [&str; 0] = [];
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn the_example_works_on_debian_12() {
-    let Some(cluster) = Cluster::named("slurm") else { return };
+    let cluster = Cluster::named("slurm");
     let example = std::fs::read_to_string(repository("examples/sandbox-slurm.yaml")).unwrap();
     let example = example.split_once("name: demo\n").unwrap().1;
     cluster.define(example);
@@ -34,8 +35,9 @@ fn the_example_works_on_debian_12() {
 }
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn debian_13_works_too() {
-    let Some(cluster) = Cluster::named("trixie") else { return };
+    let cluster = Cluster::named("trixie");
     cluster.define("target: {sandbox: {nodes: 3, gpus: 2, os: debian-13}}\nstack: slurm");
     comes_up(&cluster, "24.11");
     down_leaves_nothing(&cluster);

@@ -2,14 +2,15 @@
 
 use std::process::Command;
 
-use crate::cluster::{Cluster, FILE, podman, wait_until};
+use inspan_test_support::{Cluster, FILE, NO_TOOLS, Run, User, has, podman, wait_until};
+
 use crate::leaks::{ProcessWatch, secrets_stayed_hidden};
-use crate::site::{NO_TOOLS, Site};
-use crate::support::{Run, User, has};
+use crate::site::Site;
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn a_teams_slurm_changes_without_a_rebuild() {
-    let Some(site) = Site::bare("team", 3, 2) else { return };
+    let site = Site::bare("team", 3, 2);
     let cluster = &site.cluster;
     let key = cluster.user.path("key");
     Run::of(Command::new("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(&key)).exits(0);

@@ -1,18 +1,15 @@
 //! What containers cannot show: kernel NFS, cgroup v2, WireGuard, RDMA, ufw, a choice of networks and a reboot.
 
-use std::process::Command;
+use inspan_test_support::{Cluster, FILE, NO_TOOLS, has, needs_program, needs_root, wait_until};
 
-use crate::cluster::{Cluster, FILE, needs, wait_until, works};
 use crate::faults::{check, results};
 use crate::guests::{self, Guest, inside};
-use crate::site::NO_TOOLS;
-use crate::support::{Run, has};
 use crate::{base, slurm};
 
 #[test]
-#[ignore = "slow; run `scripts/test --vm`"]
+#[ignore = "run by scripts/test --vm"]
 fn what_needs_a_kernel_works_on_real_ones() {
-    let Some((cluster, _guests)) = booted("vm", "stack: slurm") else { return };
+    let (cluster, _guests) = booted("vm", "stack: slurm");
     slurm_runs_on_nfs_and_cgroup_v2(&cluster);
     an_outsider_cannot_mount_the_shared_folder(&cluster);
     down_leaves_the_data_and_no_listener(&cluster, ":22 ");
@@ -25,10 +22,10 @@ fn what_needs_a_kernel_works_on_real_ones() {
 
 /// Emulated soft RoCE is far below its port's rate, so a check that measures it must fail.
 #[test]
-#[ignore = "slow; run `scripts/test --vm`"]
+#[ignore = "run by scripts/test --vm"]
 fn rdma_is_checked_and_measured_over_soft_roce() {
     let settings = "shared: none\ncheck: {floors: {tcp: 0.001}, deep: {sweeps: 1}}";
-    let Some((cluster, _guests)) = booted("roce", settings) else { return };
+    let (cluster, _guests) = booted("roce", settings);
     for guest in 0..2 {
         inside(&cluster, guest, "modprobe -a rdma_rxe ib_uverbs; rdma link add rxe0 type rxe netdev eth1").exits(0);
     }
@@ -40,17 +37,15 @@ fn rdma_is_checked_and_measured_over_soft_roce() {
     eprintln!("{}", slow[0]["detail"]);
 }
 
-fn booted(tag: &str, settings: &str) -> Option<(Cluster, [Guest; 2])> {
-    let is_root = Run::of(Command::new("id").arg("-u")).ok() == "0\n";
-    let has_tools = works("qemu-system-x86_64", &["--version"]) && works("mmdebstrap", &["--version"]);
-    if !needs(is_root && has_tools && cfg!(target_arch = "x86_64"), "root, QEMU and mmdebstrap on x86-64") {
-        return None;
-    }
+fn booted(tag: &str, settings: &str) -> (Cluster, [Guest; 2]) {
+    needs_root();
+    needs_program("qemu-system-x86_64");
+    needs_program("mmdebstrap");
     let cluster = Cluster::without_sandbox(tag);
     let guests = guests::boot(&cluster);
     define(&cluster, "guest-[0-1]", settings);
     wait_until("both guests answer", || cluster.user.inspan(&["plan", FILE]).code == 0);
-    Some((cluster, guests))
+    (cluster, guests)
 }
 
 fn define(cluster: &Cluster, hosts: &str, rest: &str) {

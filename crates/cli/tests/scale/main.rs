@@ -2,34 +2,48 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[allow(dead_code)]
-#[path = "../support/mod.rs"]
-mod support;
+mod simulated_ssh;
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
-use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc;
 
-use support::{Run, User, has};
+use inspan_test_support::{Run, User, has};
+use libtest_mimic::{Arguments, Trial};
 
 const PACKAGE_BYTES: usize = 8 << 20;
 /// Two screens or so, whatever the size of the cluster.
 const READABLE_LINES: usize = 100;
 
+/// This program is also the hosts' `ssh`, so that the tests need no other to be built first.
+fn main() {
+    if std::env::args().next().is_some_and(|name| name == "ssh" || name.ends_with("/ssh")) {
+        return simulated_ssh::main();
+    }
+    let trial = |name, test: fn()| {
+        Trial::test(name, move || {
+            test();
+            Ok(())
+        })
+    };
+    let trials = vec![
+        trial("a_thousand_hosts_come_up", a_thousand_hosts_come_up_with_bounded_logins_files_transfers_and_output),
+        trial("a_hundred_failures_are_told", a_hundred_failures_are_told_in_a_few_lines),
+    ];
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
 /// The user of a cluster of that many hosts, and the requests that reach its package source.
 fn cluster(hosts: u32) -> (User, mpsc::Receiver<String>) {
     let mut user = User::new();
-    let ssh = Path::new(env!("CARGO_BIN_EXE_inspan")).with_file_name("examples/simulated-ssh");
-    assert!(ssh.exists(), "run `cargo build --example simulated-ssh` first");
     let package = vec![7; PACKAGE_BYTES];
     user.write("hosts/package.sha256", inspan_core::digest::of(&package));
     user.write(
         "c.yaml",
         format!("version: 1\nname: big\nstack: slurm\ntarget: {{ssh: {{hosts: 'sim-[0-{}]'}}}}", hosts - 1),
     );
-    std::os::unix::fs::symlink(ssh, user.path("hosts/ssh")).unwrap();
+    std::os::unix::fs::symlink(std::env::current_exe().unwrap(), user.path("hosts/ssh")).unwrap();
 
     // A proxy, since inspan takes no source on this machine's own address.
     let (proxy, (sender, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
@@ -70,7 +84,6 @@ fn readable(run: Run) -> Run {
     run
 }
 
-#[test]
 fn a_thousand_hosts_come_up_with_bounded_logins_files_transfers_and_output() {
     let (user, requests) = cluster(1000);
     with_open_files(&user, 1024, &["plan", "c.yaml"]).exits(1).says(&["1000 hosts take 4064 open files"]);
@@ -87,7 +100,6 @@ fn a_thousand_hosts_come_up_with_bounded_logins_files_transfers_and_output() {
     has(&readable(user.inspan(&["plan", "c.yaml"])).ok(), &["node-[0-999] are alike", "Nothing to change."]);
 }
 
-#[test]
 fn a_hundred_failures_are_told_in_a_few_lines() {
     let (user, _requests) = cluster(100);
     user.write("hosts/refuse", "");

@@ -2,14 +2,16 @@
 
 use std::process::Command;
 
+use inspan_test_support::{Run, has};
+
 use crate::server::{FULL, Server, remember, user_without_programs};
-use crate::support::{Run, has};
 use crate::tools::installed;
 
 /// The server finds no programs and allows no target, so nothing can be created or reached.
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn schemathesis_finds_no_server_error() {
-    let Some(tools) = installed("schemathesis", "4.32.5") else { return };
+    let tools = installed("schemathesis", "4.32.5");
     let user = user_without_programs();
     // The document's example, so that requests get past the search for the cluster.
     remember(&user, "demo", "terminated");

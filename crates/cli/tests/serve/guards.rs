@@ -1,7 +1,8 @@
 //! Who is let in, and what a request may hold.
 
+use inspan_test_support::has;
+
 use crate::server::{FULL, READ_ONLY, Server, remember, user_without_programs};
-use crate::support::has;
 
 #[test]
 fn every_route_needs_a_token_and_a_read_only_one_changes_nothing() {

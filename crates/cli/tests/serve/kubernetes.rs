@@ -1,19 +1,16 @@
 //! An existing Kubernetes cluster through the API, on a real control plane that has no kubelets.
 
-use std::path::PathBuf;
-
-use inspan_testbed::{LightBed, Node, Tools};
+use inspan_test_support::bed::tools;
+use inspan_test_support::{User, has};
+use inspan_testbed::{LightBed, Node};
 use serde_json::json;
 
-use crate::cluster::needs;
 use crate::server::{FULL, Server};
-use crate::support::{User, has, scratch};
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn an_allowed_context_gives_a_queue_and_a_kubeconfig() {
-    let cache = std::env::var_os("INSPAN_TEST_CACHE").map_or_else(|| scratch("testbed"), PathBuf::from);
-    let Ok(tools) = Tools::install(cache).inspect_err(|missing| _ = needs(false, &missing.to_string())) else { return };
-    let bed = LightBed::start(&tools);
+    let bed = LightBed::start(&tools());
     bed.add_nodes([Node::named("gpu-0").gpus(2)]);
     let mut user = User::new();
     user.env.extend(bed.environment());

@@ -1,12 +1,14 @@
 //! The page at sizes and in states that no sandbox has, and the report.
 
+use inspan_test_support::{Run, User};
+
 use crate::server::{READ_TOKEN, Server, TOKEN, user_without_programs};
-use crate::support::{Run, User};
 use crate::tools::browser;
 
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn the_page_holds_500_nodes_on_a_desk_and_on_a_phone() {
-    let Some(mut browser) = browser("large.cjs") else { return };
+    let mut browser = browser("large.cjs");
     let user = user_without_programs();
     let server = Server::start(&user, &[]);
     Run::of(browser.args([&server.url, TOKEN, READ_TOKEN])).ok();
@@ -29,13 +31,20 @@ fn slow_run() -> String {
 }
 
 #[test]
-fn a_report_is_one_file_with_the_charts() {
+fn no_report_is_written_without_its_folder_or_its_log() {
     let user = User::new();
     user.write("run.log", slow_run());
     user.inspan(&["check", "--from-log", "run.log", "--report", "none/report.html"]).exits(2).says(&["--report"]);
     user.inspan(&["check", "--from-log", "none.log", "--report", "report.html"]).exits(2);
     assert!(!user.path("report.html").exists());
+}
+
+#[test]
+#[ignore = "run by scripts/test --all"]
+fn a_report_is_one_file_with_the_charts() {
+    let user = User::new();
+    user.write("run.log", slow_run());
     user.inspan(&["check", "--from-log", "run.log", "--report", "report.html"]).exits(1);
-    let Some(mut browser) = browser("report.cjs") else { return };
+    let mut browser = browser("report.cjs");
     Run::of(browser.arg(user.path("report.html"))).ok();
 }

@@ -5,29 +5,28 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::net::UnixStream;
 use std::process::Command;
 
-use inspan_core::stacks::k3s::KUBECONFIG;
+use inspan_test_support::{Cluster, FILE, Run, has, wait_until};
 use serde_json::json;
 
-use crate::cluster::{Cluster, FILE, wait_until};
 use crate::server::{Process, Server, TOKEN};
-use crate::support::{Run, has};
 use crate::tools::browser;
 
+const KUBECONFIG: &str = "/etc/rancher/k3s/k3s.yaml";
+
 #[test]
+#[ignore = "run by scripts/test --all"]
 fn a_sandbox_lives_its_life_on_the_page() {
-    let Some(cluster) = Cluster::named("page") else { return };
+    let cluster = Cluster::named("page");
     cluster.define("target: {sandbox: {nodes: 2, gpus: 2}}\nstack: slurm\ntools: {mpi: false, pdsh: false}");
     let server = Server::start(&cluster.user, &[]);
     let in_browser = |server: &Server, script: &str| {
-        let mut command = browser(script)?;
+        let mut command = browser(script);
         let inspan = cluster.user.command(&[]);
         command.envs(inspan.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command.args([&server.url, TOKEN, &cluster.name]).arg(inspan.get_program()).arg(cluster.user.path(FILE));
-        Some(Run::of(&mut command).ok())
+        Run::of(&mut command).ok();
     };
-    if in_browser(&server, "life.cjs").is_none() {
-        return;
-    }
+    in_browser(&server, "life.cjs");
     has(&cluster.user.inspan(&["list"]).ok(), &[&cluster.name, "ready"]);
     the_api_agrees(&cluster, &server);
     the_terminal_watches(&cluster);

@@ -5,10 +5,8 @@ use std::net::TcpStream;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
+use inspan_test_support::{User, wait_until};
 use serde_json::{Value, json};
-
-use crate::cluster::wait_until;
-use crate::support::User;
 
 pub const TOKEN: &str = "the-full-token";
 pub const READ_TOKEN: &str = "the-read-only-token";

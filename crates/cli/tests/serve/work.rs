@@ -2,10 +2,10 @@
 
 use std::io::{BufRead, BufReader, Write};
 
+use inspan_test_support::{User, has, repository};
 use serde_json::json;
 
 use crate::server::{FULL, Server, remember, user_without_programs};
-use crate::support::{User, has, repository};
 
 const FILE: &str = "version: 1\nname: slow\ntarget: {ssh: {hosts: a.invalid, config: ssh_config}}\n";
 const FLAGS: [&str; 2] = ["--allow-ssh-config", "ssh_config"];

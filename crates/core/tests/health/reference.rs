@@ -2,7 +2,6 @@
 //! names the folder that holds `outputs/`, and the right values are read from `outputs/SOURCES.md`.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::Path;
 use std::{env, fs};
 
@@ -39,12 +38,7 @@ impl Sample {
 }
 
 fn samples(prefix: &str) -> Vec<Sample> {
-    let Some(folder) = env::var_os("INSPAN_REFERENCE_DATA") else {
-        assert!(env::var_os("CI").is_none(), "CI must set INSPAN_REFERENCE_DATA");
-        // Not `eprintln!`, which the test runner would swallow.
-        let _ = writeln!(std::io::stderr(), "SKIPPED: the samples {prefix}*, because INSPAN_REFERENCE_DATA is not set");
-        return Vec::new();
-    };
+    let folder = env::var_os("INSPAN_REFERENCE_DATA").expect("this test needs INSPAN_REFERENCE_DATA");
     let read = |name: &str| fs::read_to_string(Path::new(&folder).join("outputs").join(name)).expect(name);
     let sample = |line: &str| {
         let cells: Vec<&str> = line.split('|').map(str::trim).collect();
@@ -57,6 +51,7 @@ fn samples(prefix: &str) -> Vec<Sample> {
 }
 
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn nccl_tests_values() {
     for sample in samples("nccl-tests/") {
         let runs = nccl::parse(&sample.text);
@@ -83,6 +78,7 @@ fn nccl_tests_values() {
 }
 
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn nccl_tests_verdicts() {
     for sample in samples("nccl-tests/") {
         let wanted = match sample.name.trim_end_matches(".txt") {
@@ -98,6 +94,7 @@ fn nccl_tests_verdicts() {
 }
 
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn nvidia_smi_queries() {
     for sample in samples("nvidia-smi/q-") {
         let query = smi::parse(&sample.text);
@@ -124,6 +121,7 @@ fn nvidia_smi_queries() {
 }
 
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn lost_gpus() {
     for sample in samples("nvidia-smi/lost-") {
         assert_names(&with_one(|probe| probe.set("gpus", &sample.text, 15)), "gpu-driver", Fail, "device handle");
@@ -131,6 +129,7 @@ fn lost_gpus() {
 }
 
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn nvlinks() {
     for sample in samples("nvidia-smi/nvlink-") {
         let gpus = nvlink::parse(&sample.text);
@@ -141,6 +140,7 @@ fn nvlinks() {
 }
 
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn xids() {
     for sample in samples("dmesg/") {
         let events = xid::parse(&sample.text);
@@ -160,6 +160,7 @@ fn xids() {
 }
 
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn dcgm_results() {
     for sample in samples("dcgm/") {
         sample.counts(dcgm::parse(&sample.text).into_iter().map(|outcome| outcome.status));
@@ -168,6 +169,7 @@ fn dcgm_results() {
 
 /// inspan reads sysfs and not `ibstat`, but these are the ports of real machines.
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn real_sets_of_rdma_ports() {
     for sample in samples("rdma/ibstat-") {
         let as_sysfs = |adapter: &str| {

@@ -1,6 +1,5 @@
 //! Logs that are not the project's own, from the folder that `INSPAN_REFERENCE_DATA` names.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::{env, fs};
 
@@ -9,20 +8,14 @@ use regex_automata::util::syntax;
 
 use crate::{diagnose, ids};
 
-fn reference_data(test: &str) -> Option<PathBuf> {
-    let folder = env::var_os("INSPAN_REFERENCE_DATA").filter(|folder| !folder.is_empty());
-    if folder.is_none() {
-        assert!(env::var_os("CI").is_none(), "INSPAN_REFERENCE_DATA must be set in CI");
-        // The test harness would swallow `eprintln!`.
-        let notice = format!("SKIPPED {test}: INSPAN_REFERENCE_DATA is not set\n");
-        io::stderr().write_all(notice.as_bytes()).expect("stderr is open");
-    }
-    folder.map(PathBuf::from)
+fn reference_data() -> PathBuf {
+    env::var_os("INSPAN_REFERENCE_DATA").expect("this test needs INSPAN_REFERENCE_DATA").into()
 }
 
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn each_failure_log_gives_its_cause_first() {
-    let Some(data) = reference_data("each_failure_log_gives_its_cause_first") else { return };
+    let data = reference_data();
     let index = fs::read_to_string(data.join("failures/index.tsv")).unwrap();
     assert!(index.lines().count() > 1);
     for row in index.lines().skip(1) {
@@ -42,8 +35,9 @@ fn each_failure_log_gives_its_cause_first() {
 }
 
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn kernel_logs_give_their_xids() {
-    let Some(data) = reference_data("kernel_logs_give_their_xids") else { return };
+    let data = reference_data();
     for (file, expected) in [
         ("xid-119.txt", &[("xid-119-gsp", 5)][..]),
         ("xid-13-decode-iso.txt", &[("xid-13-kernel-exception", 16), ("xid-43-application-stopped", 1)]),

@@ -15,12 +15,9 @@ pub struct Sdk {
 
 impl Sdk {
     /// Installs it once; any number of tests and processes may share `cache`.
-    ///
-    /// The error is the reason to skip a test, and reads well after "it needs".
-    pub fn install(cache: impl AsRef<Path>) -> Result<Self, String> {
-        if !isolated("true").output().is_ok_and(|output| output.status.success()) {
-            return Err("the right to make a network namespace with unshare".to_owned());
-        }
+    pub fn install(cache: impl AsRef<Path>) -> Self {
+        let may_isolate = isolated("true").output().is_ok_and(|output| output.status.success());
+        assert!(may_isolate, "this test needs the right to make a network namespace with unshare");
         fs::create_dir_all(&cache).expect("the cache folder");
         let cache = cache.as_ref().canonicalize().expect("the cache folder");
         let lock = File::create(cache.join("google-cloud-sdk.lock")).expect("the cache's lock");
@@ -28,13 +25,13 @@ impl Sdk {
 
         let prefix = cache.join(format!("google-cloud-sdk-{VERSION}"));
         if !prefix.join("complete").exists() {
-            let client = conda_client().ok_or(format!("a conda client on PATH ({})", CONDA_CLIENTS.join(", ")))?;
+            let client = conda_client().unwrap_or_else(|| panic!("this test needs one of {CONDA_CLIENTS:?} on PATH"));
             let mut install = Command::new("bash");
             let output = install.arg(asset("scripts/install.sh")).args([&client, &prefix]).arg(VERSION).output();
             let output = output.expect("bash");
             assert!(output.status.success(), "installing gcloud: {}", String::from_utf8_lossy(&output.stderr));
         }
-        Ok(Self { prefix })
+        Self { prefix }
     }
 }
 

@@ -4,12 +4,13 @@ use inspan_gke::model::resource::Kind;
 use inspan_gke_mock::{Fault, compute};
 use serde_json::json;
 
+use super::{apply, cloud, mock, summaries};
 use crate::support::{assert_says, settings};
-use crate::{apply, cloud, mock, summaries};
 
 #[tokio::test]
+#[ignore = "run by scripts/test --all"]
 async fn all_that_is_missing_is_reported_together() {
-    let Some(mock) = mock() else { return };
+    let mock = mock();
     mock.disable("file");
     mock.set_roles(&["roles/editor"]);
     mock.set_quotas(&[("NETWORKS", 1)], &[("IN_USE_ADDRESSES", 8)]);
@@ -36,8 +37,9 @@ async fn all_that_is_missing_is_reported_together() {
 }
 
 #[tokio::test]
+#[ignore = "run by scripts/test --all"]
 async fn a_resource_of_our_name_is_neither_adopted_nor_deleted() {
-    let Some(mock) = mock() else { return };
+    let mock = mock();
     // Neither of these stops a cluster that does not use it.
     mock.disable("file");
     mock.fault(":getAncestry", Fault::Refuse(403, "The caller does not have permission"));
@@ -71,8 +73,9 @@ async fn a_resource_of_our_name_is_neither_adopted_nor_deleted() {
 }
 
 #[tokio::test]
+#[ignore = "run by scripts/test --all"]
 async fn a_missing_login_is_said_once_and_a_list_that_fails_is_not_an_empty_one() {
-    let Some(mock) = mock() else { return };
+    let mock = mock();
     let settings = settings(json!({}));
     mock.fault("GET .*/global/networks$", Fault::Refuse(403, "Required 'compute.networks.list' permission"));
     let problems = cloud(&mock, &settings).plan_down(&[], false).await.unwrap_err();

@@ -7,8 +7,8 @@ use inspan_gke::model::script;
 use inspan_gke_mock::{MockCloud, compute};
 use serde_json::json;
 
+use super::{cloud, mock, search_path};
 use crate::support::{assert_says, settings};
-use crate::{cloud, mock, search_path};
 
 fn run(mock: &MockCloud, argument: &str) -> Output {
     let mut shell = Command::new("/bin/sh");
@@ -27,8 +27,9 @@ fn succeeds(output: Output) {
 }
 
 #[tokio::test]
+#[ignore = "run by scripts/test --all"]
 async fn the_script_builds_what_up_would_and_removes_it() {
-    let Some(mock) = mock() else { return };
+    let mock = mock();
     let reservation = "projects/their-project/reservations/big/reservationBlocks/b1";
     let settings = settings(json!({ "reservation": reservation }));
     fs::write(mock.home().join("gcloud.sh"), script::render(&settings)).unwrap();

@@ -5,7 +5,7 @@ use inspan_gke::model::plan::{Direction, Verb};
 use inspan_gke::model::{Plan, bill};
 use serde_json::{Value, json};
 
-use crate::project::{add, built, cluster, empty, plan, up};
+use super::project::{add, built, cluster, empty, plan, up};
 use crate::support::{assert_says, outline, settings};
 
 const DOWN: Direction = Direction::Down { delete_data: false };

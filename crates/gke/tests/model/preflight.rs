@@ -4,7 +4,7 @@ use inspan_gke::model::failure::Failure;
 use inspan_gke::model::preflight::{Findings, Question, judge};
 use serde_json::{Value, json};
 
-use crate::project::{built, empty, up};
+use super::project::{built, empty, up};
 use crate::support::{assert_says, settings};
 
 fn judged<const N: usize>(written: Value, answers: [(Question, Result<Value, &str>); N]) -> Findings {

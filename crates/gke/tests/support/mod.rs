@@ -1,4 +1,4 @@
-//! Settings and assertions for both test programs.
+//! Settings and assertions for the tests of the model and of the cloud.
 
 use inspan_gke::model::{Plan, Section, Settings};
 use serde_json::{Value, json};

@@ -24,7 +24,7 @@ fn read_through_port_forward(bed: &Api) -> String {
 }
 
 #[test]
-#[ignore = "starts a bed"]
+#[ignore = "run by scripts/test --all"]
 fn pods_on_two_nodes_share_a_network_and_a_volume_and_reach_nothing_else() {
     let bed = FullBed::start(&tools(), two_pools());
     bed.tag_image(Image::Shell, "example.com/mine:1");

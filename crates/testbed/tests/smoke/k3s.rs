@@ -57,7 +57,7 @@ fn run(command: &mut Command) -> Result<String, String> {
 }
 
 #[test]
-#[ignore = "starts a sandbox"]
+#[ignore = "run by scripts/test --all"]
 fn the_stand_in_joins_two_sandbox_machines_and_refuses_what_it_should() {
     let release = tools().k3s_release(VERSION);
     let sandbox = Sandbox::create();

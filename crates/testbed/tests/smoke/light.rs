@@ -11,7 +11,7 @@ fn gpu_pod(name: &str, gpus: u32, tolerations: Value) -> String {
 }
 
 #[test]
-#[ignore = "starts a bed"]
+#[ignore = "run by scripts/test --all"]
 fn the_scheduler_honours_taints_and_counts() {
     let bed = LightBed::start(&tools());
     let gpu = Node::named("gpu").architecture("arm64").gpus(4).fabric_nics(2).taint("nvidia.com/gpu:NoSchedule");
@@ -27,7 +27,7 @@ fn the_scheduler_honours_taints_and_counts() {
 }
 
 #[test]
-#[ignore = "starts a bed"]
+#[ignore = "run by scripts/test --all"]
 fn the_server_refuses_unknown_fields_and_missing_permissions_and_ends_on_drop() {
     let bed = LightBed::start(&tools());
     bed.load_crds(fixture("crds"));

@@ -1,4 +1,4 @@
-//! Proves the beds themselves. Ignored by default, since the product's tests exercise the same code.
+//! Proves the beds themselves. Only in the full tier, since the product's tests exercise the same code.
 
 // Helpers outside `#[test]` functions are test code too.
 #![allow(clippy::unwrap_used)]
@@ -8,13 +8,13 @@ mod k3s;
 mod light;
 mod operators;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use inspan_testbed::Tools;
 
 fn tools() -> Tools {
-    let scratch = || Path::new(env!("CARGO_TARGET_TMPDIR")).join("testbed");
-    Tools::install(std::env::var_os("INSPAN_TEST_CACHE").map_or_else(scratch, PathBuf::from)).unwrap()
+    let cache = std::env::var_os("INSPAN_TEST_CACHE").map_or(env!("CARGO_TARGET_TMPDIR").into(), PathBuf::from);
+    Tools::install(cache.join("testbed"))
 }
 
 fn fixture(name: &str) -> String {

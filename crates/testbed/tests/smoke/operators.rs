@@ -22,7 +22,7 @@ fn wait_for_slurm(bed: &Api) {
 }
 
 #[test]
-#[ignore = "starts a bed"]
+#[ignore = "run by scripts/test --all"]
 fn the_light_bed_places_the_pods_of_both_operators() {
     let bed = LightBed::start(&tools());
     let [system, gpu] = two_pools();
@@ -60,7 +60,7 @@ fn the_light_bed_places_the_pods_of_both_operators() {
 }
 
 #[test]
-#[ignore = "starts a bed"]
+#[ignore = "run by scripts/test --all"]
 fn a_ray_job_runs_across_two_kubelets() {
     let bed = FullBed::start(&tools(), two_pools());
     bed.load_image(Image::Ray);
@@ -77,7 +77,7 @@ fn a_ray_job_runs_across_two_kubelets() {
 }
 
 #[test]
-#[ignore = "starts a bed"]
+#[ignore = "run by scripts/test --all"]
 fn sbatch_schedules_gpus_only_while_the_values_say_so() {
     let bed = FullBed::start(&tools(), two_pools());
     bed.load_image(Image::Slurm);

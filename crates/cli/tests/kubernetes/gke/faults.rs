@@ -4,13 +4,11 @@ use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
 use inspan_gke_mock::{Fault, MockCloud, Request};
+use inspan_test_support::{Background, Cluster, FILE, has};
 use inspan_testbed::wait_until;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::requests::summaries;
-use crate::background::Background;
-use crate::cluster::{Cluster, FILE};
-use crate::support::has;
 
 pub fn up_is_killed_halfway(cluster: &Cluster, mock: &MockCloud) -> Vec<Request> {
     mock.fault("POST .*/clusters demo", Fault::Hold);

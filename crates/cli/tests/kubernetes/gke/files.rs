@@ -2,12 +2,12 @@
 
 use std::process::Command;
 
+use inspan_test_support::bed::tools;
+use inspan_test_support::{Run, User, has, reference_data};
 use inspan_testbed::{LightBed, wait_until};
 
 use super::{GUIDE, GUIDES_RAY, PLACE};
-use crate::bed::{reference_data, tools};
 use crate::schemas::{defaults, example, render, unknown, validate};
-use crate::support::{Run, User, has};
 
 const EXAMPLE: &str = "gke-a4x-ray.yaml";
 
@@ -71,8 +71,9 @@ fn what_this_machine_lacks_is_told_together() {
 }
 
 #[test]
+#[ignore = "run by scripts/test --all, with INSPAN_REFERENCE_DATA"]
 fn the_guides_versions_and_the_defaults_pass_strict_validation() {
-    let Some((data, tools)) = reference_data().zip(tools()) else { return };
+    let (data, tools) = (reference_data(), tools());
     let bed = LightBed::start(&tools);
     let load = |folders: &[&str]| folders.iter().for_each(|folder| bed.load_crds(data.join("crds").join(folder)));
     load(&["gke-networking", "nvidia-dra-v25.3.0-rc.3", "kuberay-v1.3.1"]);
@@ -95,8 +96,9 @@ fn the_guides_versions_and_the_defaults_pass_strict_validation() {
 
 /// Helm ignores a value that its chart does not know.
 #[test]
+#[ignore = "run by scripts/test, with INSPAN_REFERENCE_DATA"]
 fn the_dra_drivers_values_are_keys_of_its_chart() {
-    let Some(data) = reference_data() else { return };
+    let data = reference_data();
     let (chart, values) = render(&example(EXAMPLE)).1.remove(0);
     assert_eq!(values["resources"]["gpus"]["enabled"], false);
     assert_eq!(unknown(&values, &defaults(&data, &format!("{chart}-0.4.1")), &chart), [""; 0]);

@@ -5,15 +5,13 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use inspan_gke_mock::{Fault, MockCloud};
+use inspan_test_support::bed::{names, tools};
+use inspan_test_support::{Background, Cluster, FILE, has, reference_data};
 use inspan_testbed::{LightBed, Node, wait_until};
 use serde_json::json;
 
 use super::requests::{check_cluster, check_networks, sent, summaries};
 use super::{GUIDE, GUIDES_RAY, PLACE, charts, cloud_around, faults, fixture, gpu_node, operator};
-use crate::background::Background;
-use crate::bed::{names, reference_data, tools};
-use crate::cluster::{Cluster, FILE};
-use crate::support::has;
 
 const ARM_TAINT: &str = "kubernetes.io/arch=arm64:NoSchedule";
 const USERS_CONFIGURATION: &str = "[container]\ncluster = demo\n[compute]\nzone = europe-west4-a\n";
@@ -64,10 +62,11 @@ fn wait_for_places(bed: &LightBed, labels: &str, expected: &[&str]) {
 }
 
 #[test]
+#[ignore = "run by scripts/test --all, with INSPAN_REFERENCE_DATA"]
 fn the_guides_cluster_survives_faults_is_resized_and_goes() {
-    let Some((data, tools)) = reference_data().zip(tools()) else { return };
+    let (data, tools) = (reference_data(), tools());
     let bed = LightBed::start(&tools);
-    let Some(mock) = cloud_around(&bed) else { return };
+    let mock = cloud_around(&bed);
     for crds in ["gke-networking", "nvidia-dra-v25.3.0-rc.3", "kuberay-v1.3.1"] {
         bed.load_crds(data.join("crds").join(crds));
     }

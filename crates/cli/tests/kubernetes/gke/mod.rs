@@ -2,6 +2,7 @@
 
 mod faults;
 mod files;
+mod guard;
 mod lifecycle;
 mod ready;
 mod requests;
@@ -9,24 +10,22 @@ mod requests;
 use std::path::PathBuf;
 
 use inspan_gke_mock::{MockCloud, Sdk};
+use inspan_test_support::bed::{GPU_TAINT, stand_in_charts};
+use inspan_test_support::{Cluster, repository, scratch};
 use inspan_testbed::{Api, Node};
 use serde_json::{Value, json};
-
-use crate::bed::{GPU_TAINT, stand_in_charts};
-use crate::cluster::{Cluster, needs};
-use crate::support::{repository, scratch};
 
 const PLACE: &str = "project: my-project, zone: us-central1-b, reservation: my-reservation";
 /// The versions of Google's guide.
 const GUIDE: &str = "gke_version: 1.32.4-gke.1533000, dra_version: 25.3.0-rc.3";
 const GUIDES_RAY: &str = "stack: ray\nray: {image: 'rayproject/ray:2.44.1-py39-cu128-aarch64'}";
 
-fn cloud_around(bed: &Api) -> Option<MockCloud> {
-    let sdk = Sdk::install(scratch("gcloud-cache")).inspect_err(|missing| _ = needs(false, missing)).ok()?;
+fn cloud_around(bed: &Api) -> MockCloud {
+    let sdk = Sdk::install(scratch("gcloud-cache"));
     let mock = MockCloud::start(&sdk);
     let view = bed.kubectl(&["config", "view", "--raw", "--flatten", "--output=json"]);
     mock.hand_out(&serde_json::from_str(&view).unwrap());
-    Some(mock)
+    mock
 }
 
 fn fixture(name: &str) -> PathBuf {

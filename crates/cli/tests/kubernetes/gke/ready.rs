@@ -5,13 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use inspan_gke_mock::{MockCloud, compute};
+use inspan_test_support::bed::tools_for_kubelets;
+use inspan_test_support::{Cluster, FILE, Run, has, podman, reference_data};
 use inspan_testbed::{FullBed, Image};
 use serde_json::json;
 
 use super::{PLACE, charts, cloud_around, fixture, gpu_node, operator};
-use crate::bed::{reference_data, tools_for_kubelets};
-use crate::cluster::{Cluster, FILE, podman};
-use crate::support::{Run, has};
 
 fn describe(cluster: &Cluster, more: &str, rest: &str) {
     let mut charts = charts();
@@ -34,10 +33,11 @@ fn install_cuda(bed: &FullBed, lost: u32) {
 }
 
 #[test]
+#[ignore = "run by scripts/test --all, with INSPAN_REFERENCE_DATA"]
 fn ready_means_that_a_task_on_each_node_sees_cuda_and_its_gpus() {
-    let Some((data, tools)) = reference_data().zip(tools_for_kubelets()) else { return };
+    let (data, tools) = (reference_data(), tools_for_kubelets());
     let bed = FullBed::start(&tools, [gpu_node("gpu-0", "gpu-0", 8)]);
-    let Some(mock) = cloud_around(&bed) else { return };
+    let mock = cloud_around(&bed);
     mock.set_reservation("a4-highgpu-8g", 1);
     bed.load_crds(data.join("crds/gke-networking"));
     bed.load_image(Image::Ray);

@@ -1,9 +1,8 @@
 //! What gcloud sent for the guide's cluster.
 
 use inspan_gke_mock::Request;
+use inspan_test_support::has;
 use serde_json::{Value, json};
-
-use crate::support::has;
 
 #[track_caller]
 pub fn sent<'a>(requests: &'a [Request], line: &str) -> &'a Value {

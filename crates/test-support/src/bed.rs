@@ -5,25 +5,18 @@ use std::path::PathBuf;
 use inspan_testbed::{Api, FullBed, Image, Node, Tools, chart};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, FILE, needs, works};
-use crate::support::{Run, repository, scratch};
+use crate::{Cluster, FILE, Run, needs_program, needs_root, repository, scratch};
 
 pub const GPU_TAINT: &str = "nvidia.com/gpu:NoSchedule";
 
-/// `None`, after saying so, where the programs cannot be had.
-pub fn tools() -> Option<Tools> {
-    let cache = std::env::var_os("INSPAN_TEST_CACHE").map_or_else(|| scratch("testbed"), PathBuf::from);
-    Tools::install(cache).inspect_err(|missing| _ = needs(false, &missing.to_string())).ok()
+pub fn tools() -> Tools {
+    Tools::install(scratch("testbed"))
 }
 
-pub fn tools_for_kubelets() -> Option<Tools> {
-    let is_able = works("podman", &["version"]) && rustix::process::getuid().is_root();
-    needs(is_able, "Podman, as root").then(tools).flatten()
-}
-
-pub fn reference_data() -> Option<PathBuf> {
-    let folder = std::env::var_os("INSPAN_REFERENCE_DATA").map(PathBuf::from);
-    needs(folder.is_some(), "the upstream schemas in INSPAN_REFERENCE_DATA").then_some(folder).flatten()
+pub fn tools_for_kubelets() -> Tools {
+    needs_root();
+    needs_program("podman");
+    tools()
 }
 
 pub fn gpu_node(name: &str, gpus: u32) -> Node {

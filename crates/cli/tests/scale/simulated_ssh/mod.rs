@@ -14,11 +14,11 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::host::Host;
+use self::host::Host;
 
 const LOGIN: Duration = Duration::from_millis(10);
 
-fn main() {
+pub fn main() {
     let arguments: Vec<String> = std::env::args().collect();
     if arguments.iter().any(|argument| argument == "-G") {
         return println!("user root\nproxyjump bastion");

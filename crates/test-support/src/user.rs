@@ -1,11 +1,13 @@
 //! Runs the built program as a user would, with local state of its own.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::{program, scratch};
 
 pub struct User {
     folder: TempDir,
@@ -18,6 +20,12 @@ pub struct Run {
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
+}
+
+impl Default for User {
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 impl User {
@@ -36,7 +44,7 @@ impl User {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_inspan"));
+        let mut command = Command::new(program());
         command.args(args).current_dir(self.folder.path()).stdin(Stdio::null());
         command.env("INSPAN_HOME", self.path("state")).env("INSPAN_CACHE", scratch("cache"));
         command.envs(self.env.iter().map(|(name, value)| (name, value)));
@@ -46,15 +54,6 @@ impl User {
     pub fn inspan(&self, args: &[&str]) -> Run {
         Run::of(&mut self.command(args))
     }
-}
-
-/// A place that outlives the tests, for what is slow to fetch or build.
-pub fn scratch(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
-}
-
-pub fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
 impl Run {
@@ -79,6 +78,12 @@ impl Run {
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+
+    /// Refused until `flag` is given, naming each piece of `work`.
+    #[track_caller]
+    pub fn needs_flag(self, flag: &str, work: &[&str]) -> Self {
+        self.exits(2).says(&[flag]).says(work)
     }
 
     #[track_caller]

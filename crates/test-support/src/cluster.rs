@@ -1,15 +1,16 @@
 //! A cluster under test. Its machines are removed when it is dropped, also after a failure unless
 //! `INSPAN_TEST_KEEP` is set.
 
-use std::io::Write;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::support::{Run, User};
+use crate::{Run, User, needs_program};
 
 pub const FILE: &str = "cluster.yaml";
+/// Spares a cluster the packages that take longest to install.
+pub const NO_TOOLS: &str = "tools: {mpi: false, pdsh: false}";
 
 pub struct Cluster {
     pub user: User,
@@ -17,9 +18,9 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// `None`, after saying so, where the sandbox cannot run.
-    pub fn named(tag: &str) -> Option<Self> {
-        needs(works("podman", &["version"]), "Podman").then(|| Self::without_sandbox(tag))
+    pub fn named(tag: &str) -> Self {
+        needs_program("podman");
+        Self::without_sandbox(tag)
     }
 
     pub fn without_sandbox(tag: &str) -> Self {
@@ -94,21 +95,6 @@ impl Drop for Cluster {
 #[track_caller]
 pub fn podman(args: &[&str]) -> String {
     Run::of(Command::new("podman").arg("--log-level=error").args(args)).ok().trim_end().to_owned()
-}
-
-pub fn works(program: &str, args: &[&str]) -> bool {
-    Command::new(program).args(args).output().is_ok_and(|output| output.status.success())
-}
-
-/// Says that the test is skipped unless `present`. Under CI that is a failure.
-pub fn needs(present: bool, what: &str) -> bool {
-    if !present {
-        let message = format!("SKIPPED {}: it needs {what}", std::thread::current().name().unwrap_or_default());
-        assert!(std::env::var_os("CI").is_none(), "{message}");
-        // Not `eprintln!`, which the test runner hides.
-        std::io::stderr().write_all(format!("{message}\n").as_bytes()).unwrap();
-    }
-    present
 }
 
 #[track_caller]

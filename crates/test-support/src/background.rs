@@ -5,8 +5,7 @@ use std::process::{Child, Command};
 
 use tempfile::TempDir;
 
-use crate::cluster::wait_until;
-use crate::support::Run;
+use crate::{Run, wait_until};
 
 pub struct Background {
     child: Child,

@@ -6,5 +6,3 @@ mod plans;
 mod preflight;
 mod project;
 mod settings;
-#[path = "../support/mod.rs"]
-mod support;

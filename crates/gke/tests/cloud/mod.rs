@@ -2,9 +2,6 @@
 
 mod preflight;
 mod script;
-#[allow(dead_code, reason = "shared with the tests of the model")]
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -16,20 +13,9 @@ use inspan_gke::model::{Plan, Problems, Settings};
 use inspan_gke::{Cloud, Gcloud};
 use inspan_gke_mock::{MockCloud, Request, Sdk};
 
-/// `None`, and a note, if the test lacks something. Under CI that fails it.
-fn needed<T>(found: Result<T, impl ToString>) -> Option<T> {
-    let skip = |missing: String| {
-        assert!(std::env::var_os("CI").is_none(), "this test needs {missing}");
-        // Not `eprintln!`, which the test runner hides when a test passes.
-        let _shown =
-            std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED: it needs {missing}\n").as_bytes());
-    };
-    found.map_err(|missing| skip(missing.to_string())).ok()
-}
-
-fn mock() -> Option<MockCloud> {
-    needed(Sdk::install(PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("gcloud-cache")))
-        .map(|sdk| MockCloud::start(&sdk))
+fn mock() -> MockCloud {
+    let cache = std::env::var_os("INSPAN_TEST_CACHE").map_or(env!("CARGO_TARGET_TMPDIR").into(), PathBuf::from);
+    MockCloud::start(&Sdk::install(cache.join("gcloud-cache")))
 }
 
 fn search_path(mock: &MockCloud) -> std::ffi::OsString {

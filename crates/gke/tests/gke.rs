@@ -1,0 +1,5 @@
+//! The cloud side of the GKE target.
+
+mod cloud;
+mod model;
+mod support;
