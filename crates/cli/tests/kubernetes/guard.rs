@@ -105,7 +105,8 @@ fn two_operators_of_one_cluster_take_turns() {
     let up = Background::start(&mut first.user.command(&["up", FILE, "--yes"]));
     wait_until("it installs KubeRay", || bed.kubectl(&["get", "deployments", "-A"]).contains("kuberay-operator"));
     for command in ["up", "down"] {
-        second.user.inspan(&[command, FILE, "--yes", "--force"]).exits(1).says(&["`inspan up` of ann@"]);
+        let refusal = second.user.inspan(&[command, FILE, "--yes", "--force", "--json"]).exits(1).json();
+        has(refusal["errors"][0]["cause"].as_str().unwrap(), &["ann@"]);
     }
 
     bed.start_stand_ins();

@@ -41,7 +41,7 @@ fn an_install_from_the_nodes_own_source_can_fail_be_cut_off_and_carry_on() {
     first.wait().unwrap();
     // The node's lock lingers for as long as the install that the killed `up` began.
     let mut next = Background::start(&mut cluster.user.command(&["up", FILE, "--yes"]));
-    next.wait_for("aiting for");
+    next.wait_for("waiting for");
     cluster.inside(1, "rm /run/hold");
     next.finish().exits(0);
     assert!(cluster.changes().is_empty());
