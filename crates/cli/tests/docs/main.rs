@@ -10,7 +10,8 @@ use inspan_test_support::{User, repository};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = std::fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let paths = docs.filter(|path| path.extension().unwrap() == "md").chain([repository("README.md")]);
+    let paths =
+        docs.filter(|path| path.extension().unwrap() == "md").chain(["README.md", "CONTRIBUTING.md"].map(repository));
     paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
 

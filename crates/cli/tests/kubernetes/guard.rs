@@ -47,14 +47,14 @@ fn a_pod_is_work_while_the_api_is_down(hosts: &Hosts) {
     let cluster = &hosts.cluster;
     let job = jobs::sleeper(cluster);
     cluster.inside(0, "systemctl stop k3s");
-    cluster.down(&["--delete-data"]).needs_flag("--force", &[]);
+    cluster.down(&["--delete-data"]).needs_flag("--force", &[&job]);
     assert!(sleeps(cluster));
     cluster.up(&[]).exits(0);
     assert_eq!((cluster.job_state(&job).as_str(), sleeps(cluster)), ("running", true));
 
     cluster.inside(0, "systemctl stop k3s");
     hosts.define(0, "");
-    cluster.up(&["--delete-data"]).needs_flag("--force", &[]);
+    cluster.up(&["--delete-data"]).needs_flag("--force", &[&job]);
     assert!(sleeps(cluster));
     cluster.up(&["--delete-data", "--force"]).exits(0);
     cluster.inside(0, &format!("test ! -e {DATASTORE}"));

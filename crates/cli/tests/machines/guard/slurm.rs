@@ -84,7 +84,7 @@ fn a_stopped_controller_with_no_work_is_started_again(cluster: &Cluster) {
 fn a_queue_that_cannot_be_listed_stops_down(cluster: &Cluster) {
     let job = start(cluster, "ann", 1);
     cluster.inside(0, include_str!("../scripts/failing-squeue.sh"));
-    cluster.down(&[]).needs_flag("--force", &[&job]);
+    cluster.down(&[]).needs_flag("--force", &["squeue"]);
     cluster.inside(0, "mv /usr/bin/squeue.real /usr/bin/squeue");
     assert_eq!((state(cluster, &job).as_str(), sleeps(cluster, 1)), ("RUNNING", true));
     empty_the_queue(cluster);
@@ -118,7 +118,7 @@ fn a_node_that_a_queued_job_needs_is_not_removed(site: &Site) {
 fn the_queue_of_a_stopped_controller_stops_down(cluster: &Cluster) {
     let job = submit(cluster, "ann", LATER);
     cluster.inside(0, "systemctl stop slurmctld");
-    cluster.down(&[]).needs_flag("--force", &[]);
+    cluster.down(&[]).needs_flag("--force", &[&job]);
     cluster.up(&[]).exits(0);
     assert_eq!(state(cluster, &job), "PENDING");
 
