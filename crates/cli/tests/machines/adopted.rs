@@ -70,6 +70,7 @@ fn ray_and_plain_jobs_run_on_a_cluster_that_is_not_ours() {
 
 /// `site` has three nodes, and forgets a job soon after its end.
 pub fn a_guest_runs_plain_jobs(site: &Cluster) {
+    site.inside(0, "chmod 1777 /shared");
     plain_jobs(&Guest::of(site));
 }
 
