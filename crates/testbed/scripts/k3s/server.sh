@@ -40,7 +40,7 @@ start_server() {
     write_tokens
 
     mapfile -t flags < <(flags_from kube-apiserver-arg)
-    start_api_server "https://$own:6443" "$SERVICE_RANGE" --bind-address="$bind" --advertise-address="$advertised" \
+    DATASTORE=$DATA/server/db start_api_server "https://$own:6443" "$SERVICE_RANGE" --bind-address="$bind" --advertise-address="$advertised" \
         --token-auth-file=tokens.csv "${flags[@]}"
     # k3s listens on loopback too, whatever it is bound to.
     [ "$own" = 127.0.0.1 ] || start socat TCP-LISTEN:6443,bind=127.0.0.1,fork,reuseaddr,nodelay "TCP:$own:6443,nodelay"

@@ -51,7 +51,7 @@ start_api_server() {
     # These are sockets in this folder, so etcd opens no port. It wants their names to look like addresses.
     local clients=unix://localhost:2379 peers=unix://localhost:2380
     rm -f localhost:2379 localhost:2380
-    start etcd --data-dir etcd --unsafe-no-fsync --listen-client-urls $clients --advertise-client-urls $clients \
+    start etcd --data-dir "${DATASTORE:-etcd}" --unsafe-no-fsync --listen-client-urls $clients --advertise-client-urls $clients \
         --listen-peer-urls $peers --initial-advertise-peer-urls $peers --initial-cluster default=$peers \
         --heartbeat-interval 20 --election-timeout 100 --enable-grpc-gateway=false
     wait_for test -S localhost:2379
