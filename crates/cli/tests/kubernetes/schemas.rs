@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use inspan_core::kubernetes::json::{entries, from_mapping, from_yaml, list, text};
+use inspan_core::objects::json::{entries, from_mapping, from_yaml, list, text};
 use inspan_test_support::bed::tools;
 use inspan_test_support::{User, has, reference_data, repository};
 use inspan_testbed::{LightBed, wait_until};

@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use ipnet::Ipv4Net;
 
 use super::file::{ClusterFile, HardwareSection, SandboxSection, TargetSection};
-use super::hosts;
+use super::gke::GkeTarget;
 use super::yaml::{At, Fault, OneOrMany, Word};
-use super::{Choice, Cluster, HardwareOverride, MAX_NODES, Reader, SandboxTarget, StackName, Target};
-use crate::gke::GkeTarget;
+use super::{Cluster, HardwareOverride, MAX_NODES, Reader, SandboxTarget, StackName, Target, hosts};
+use crate::choice::Choice;
 use crate::hostlist;
 use crate::node::NodeName;
 use crate::problem::Problem;
@@ -153,6 +153,21 @@ fn within(setting: &str, number: u32, range: &RangeInclusive<u32>) -> Result<(),
     }
     let fix = format!("use a number from {} to {}", range.start(), range.end());
     Err(Problem::new(format!("{number} is out of range for `{setting}`"), fix))
+}
+
+pub(super) fn checked<T>(
+    written: &Option<At<String>>,
+    read: impl Fn(&str) -> Result<T, Problem>,
+) -> Result<Option<T>, Fault> {
+    written.as_ref().map(|own| required(own, read)).transpose()
+}
+
+pub(super) fn required<T>(written: &At<String>, read: impl Fn(&str) -> Result<T, Problem>) -> Result<T, Fault> {
+    read(written.value.trim()).map_err(|problem| written.fault(problem))
+}
+
+pub(super) fn each<T>(list: &Option<OneOrMany>, read: impl Fn(&str) -> Result<T, Problem>) -> Result<Vec<T>, Fault> {
+    list.iter().flat_map(|list| &list.0.value).map(|entry| required(entry, &read)).collect()
 }
 
 pub(crate) fn number(setting: &str, value: &Option<At<u32>>, range: RangeInclusive<u32>) -> Result<Option<u32>, Fault> {
