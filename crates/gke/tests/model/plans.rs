@@ -7,7 +7,7 @@ use inspan_core::preview::describe_bill;
 use inspan_core::work::Work;
 use serde_json::{Value, json};
 
-use crate::project::{add, built, cluster, empty, plan, up};
+use super::project::{add, built, cluster, empty, plan, up};
 use crate::support::{assert_says, outline, settings};
 
 const DOWN: Direction = Direction::Down { delete_data: false };

@@ -1,4 +1,4 @@
-//! Settings and assertions for both test programs.
+//! Settings and assertions for the tests of the model and of the cloud.
 
 use inspan_core::choice::Choice;
 use inspan_core::gke::Plan;
