@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::choice::Choice;
+use crate::machines::artifact::Artifact;
 use crate::machines::facts::Facts;
 use crate::machines::fleet::{Fleet, Machine, network};
 use crate::machines::plan::{Op, Plan};
 use crate::machines::resource::Kind;
 use crate::machines::stacks;
-use crate::machines::supply::Supply;
 use crate::node::NodeName;
 use crate::problem::Problem;
 use crate::spec::{Cluster, Host, Os, slurm};
@@ -26,8 +26,8 @@ pub struct Manifest {
     pub packages: BTreeSet<String>,
     /// apt's list of the packages, each of which is the file `SHA256.deb` there.
     pub list: String,
-    /// By [`Supply::label`].
-    pub supplies: BTreeMap<String, Stored>,
+    /// By [`Artifact::label`].
+    pub artifacts: BTreeMap<String, Stored>,
     /// The SHA-256 of every file, which is also its name in the archive.
     pub files: BTreeSet<String>,
 }
@@ -39,8 +39,8 @@ pub struct Stored {
     pub files: Vec<(String, String)>,
 }
 
-/// The packages and supplies of two bare, sealed machines with GPUs: a head and a worker are all the kinds there are.
-pub fn needs(cluster: &Cluster, os: Os, arch: &str) -> Result<(BTreeSet<String>, Vec<Supply>), Problem> {
+/// The packages and artifacts of two bare, sealed machines with GPUs: a head and a worker are all the kinds there are.
+pub fn needs(cluster: &Cluster, os: Os, arch: &str) -> Result<(BTreeSet<String>, Vec<Artifact>), Problem> {
     if cluster.driver.is_some() {
         let cause = "a driver is built for each machine's own kernel, and cannot go into a bundle";
         return Err(Problem::invalid(cause, "remove `driver`, and put the driver into the machines' image"));
@@ -60,15 +60,15 @@ pub fn needs(cluster: &Cluster, os: Os, arch: &str) -> Result<(BTreeSet<String>,
         true => network::mesh(&machines, &names, None)?,
         false => network::candidates(&machines, None)?.remove(0),
     };
-    let (mut packages, mut supplies) = (BTreeSet::new(), Vec::new());
+    let (mut packages, mut artifacts) = (BTreeSet::new(), Vec::new());
     for resource in stacks::desired(&Fleet::assemble(&cluster, &machines, &names, &network, Default::default())?)? {
         match resource.kind {
             Kind::Packages(own) => packages.extend(own.names),
-            Kind::Command(command) if resource.node == NodeName::HEAD => supplies.extend(command.supplies),
+            Kind::Command(command) if resource.node == NodeName::HEAD => artifacts.extend(command.artifacts),
             _ => {}
         }
     }
-    Ok((packages, supplies))
+    Ok((packages, artifacts))
 }
 
 impl Manifest {
@@ -86,8 +86,8 @@ impl Manifest {
         }
         let lacking = plan.steps.iter().find_map(|step| match &step.op {
             Op::Install(own) => own.names.iter().find(|name| !self.packages.contains(*name)).cloned(),
-            Op::Provision { supplies, .. } => {
-                supplies.iter().map(Supply::label).find(|label| !self.supplies.contains_key(label))
+            Op::Provision { artifacts, .. } => {
+                artifacts.iter().map(Artifact::label).find(|label| !self.artifacts.contains_key(label))
             }
             _ => None,
         });

@@ -3,7 +3,6 @@
 //! Invariant: nothing here reads a file, the clock or the environment, draws a random number or starts a process.
 //! No top-level module imports one that imports it; `tests/layers.rs` holds that.
 
-pub mod adopted;
 pub mod apt;
 pub mod block;
 pub mod bundle;
@@ -12,6 +11,7 @@ pub mod choice;
 mod code;
 pub mod digest;
 pub mod event;
+pub mod existing_slurm;
 pub mod gke;
 pub mod group;
 pub mod health;

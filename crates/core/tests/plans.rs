@@ -129,7 +129,7 @@ fn a_machine_that_is_away_is_not_taken_for_one_that_has_its_old_identity() {
         ])
     };
     has(&duplicates(worker.facts.clone())[0].cause, &["gpu-0 and gpu-1 are the same machine"]);
-    assert!(duplicates(Facts::recall(&worker.facts.portrait()).unwrap()).is_empty());
+    assert!(duplicates(Facts::recall(&worker.facts.cached_facts()).unwrap()).is_empty());
 }
 
 #[test]

@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use inspan_core::spec::Target;
 
 use crate::access::Access;
-use crate::adopted::AdoptedSlurm;
 use crate::check::{self, Inspection};
 use crate::error::{Error, Result};
+use crate::existing_slurm::ExistingSlurm;
 use crate::gke::OnGke;
 use crate::kubernetes::OnKubernetes;
 use crate::lifecycle::Lifecycle;
@@ -64,7 +64,7 @@ impl Definition {
         match &self.cluster.target {
             Target::Ssh(target) => Box::new(OwnMachines::listed(self, target)),
             Target::Sandbox(shape) => Box::new(OwnMachines::sandbox(self, shape)),
-            Target::Slurm(target) => Box::new(AdoptedSlurm { definition: self, target }),
+            Target::Slurm(target) => Box::new(ExistingSlurm { definition: self, target }),
             Target::Kubernetes(target) => Box::new(OnKubernetes::existing(self, target)),
             Target::Gke(target) => Box::new(OnGke::new(self, target)),
         }

@@ -3,14 +3,13 @@
 //! Invariant: nothing here prints or prompts. It reports to a [`Reporter`].
 
 pub mod access;
-mod adopted;
 mod backend;
 pub mod check;
-mod crew;
+mod connections;
 pub mod diagnose;
 mod error;
+mod existing_slurm;
 mod forward;
-mod gate;
 mod gke;
 pub mod jobs;
 pub mod kubernetes;
@@ -26,6 +25,7 @@ mod schedulers;
 mod secrets;
 mod ssh;
 mod store;
+mod transport;
 pub mod tunnel;
 
 pub use self::backend::{Backend, Rendered};

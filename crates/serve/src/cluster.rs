@@ -14,7 +14,7 @@ use crate::locked;
 use crate::model::{Kind, Progress};
 use crate::operation::{Slot, busy};
 use crate::watch::Watchers;
-use crate::worker::Errands;
+use crate::worker::RequestWorkers;
 
 const SAVED: &str = "cluster.json";
 const OPERATION: &str = "operation.json";
@@ -28,7 +28,7 @@ pub struct Cluster {
     /// For `up` and `down`.
     pub lifecycle: Arc<Slot>,
     pub checking: Arc<Slot>,
-    pub errands: Errands,
+    pub workers: RequestWorkers,
     pub watchers: Watchers,
     parsed: Mutex<Option<(Stamp, Arc<Remembered>)>>,
 }
@@ -64,7 +64,7 @@ impl Clusters {
             lifecycle: Slot::new(Arc::clone(&store), OPERATION),
             checking: Slot::new(Arc::clone(&store), "checking.json"),
             store,
-            errands: Errands::default(),
+            workers: RequestWorkers::default(),
             watchers: Watchers::default(),
             parsed: Mutex::default(),
         });

@@ -12,11 +12,11 @@ use crate::failure::{Failure, Result};
 use crate::model::{self, Kind, Node, Operation, Progress};
 use crate::watch::Usage;
 
-/// Waits up to `patience` if nobody has looked at the cluster lately.
-pub async fn of(cluster: &Arc<Cluster>, patience: Duration) -> Result<model::Cluster> {
+/// Waits up to `wait` if nobody has looked at the cluster lately.
+pub async fn of(cluster: &Arc<Cluster>, wait: Duration) -> Result<model::Cluster> {
     let is_at_work = cluster.lifecycle.latest()?.is_some_and(|own| own.operation.state == Progress::Running);
     if !is_at_work && cluster.live()?.is_some() {
-        cluster.watch_status().latest(patience).await;
+        cluster.watch_status().latest(wait).await;
     }
     // Read again, since work may have begun or ended meanwhile.
     let record = cluster.lifecycle.latest()?;

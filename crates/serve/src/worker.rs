@@ -12,8 +12,8 @@ use tokio::sync::{Semaphore, oneshot};
 
 use crate::failure::{Failure, Result};
 
-const ERRANDS_AT_ONCE: usize = 4;
-const ERRAND_PATIENCE: Duration = Duration::from_secs(120);
+const REQUESTS_AT_ONCE: usize = 4;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub fn spawn(work: impl AsyncFnOnce() + Send + 'static) -> Result<(), Problem> {
     let exhausted = |error| {
@@ -24,22 +24,22 @@ pub fn spawn(work: impl AsyncFnOnce() + Send + 'static) -> Result<(), Problem> {
 }
 
 /// Short work that a request waits for. Each cluster has its own, so one that hangs takes no turn from another.
-pub struct Errands(Arc<Semaphore>);
+pub struct RequestWorkers(Arc<Semaphore>);
 
-impl Default for Errands {
+impl Default for RequestWorkers {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(ERRANDS_AT_ONCE)))
+        Self(Arc::new(Semaphore::new(REQUESTS_AT_ONCE)))
     }
 }
 
-impl Errands {
+impl RequestWorkers {
     pub async fn run<T: Send + 'static>(&self, work: impl AsyncFnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         let busy =
             |_| Failure::new(StatusCode::TOO_MANY_REQUESTS, "earlier requests are still at work", "ask again later");
         let turn = Arc::clone(&self.0).try_acquire_owned().map_err(busy)?;
         let (sender, answer) = oneshot::channel();
         spawn(async move || {
-            let outcome = tokio::time::timeout(ERRAND_PATIENCE, work()).await;
+            let outcome = tokio::time::timeout(REQUEST_TIMEOUT, work()).await;
             drop(turn);
             // The client may have left.
             let _ = sender.send(outcome.unwrap_or_else(|_| Err(Failure::unanswered())));

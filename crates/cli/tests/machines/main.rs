@@ -3,9 +3,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
-mod adopted;
 mod base;
 mod driver;
+mod existing_slurm;
 mod faults;
 mod guard;
 mod guests;

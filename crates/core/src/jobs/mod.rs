@@ -1,6 +1,6 @@
 //! Jobs, in the same terms whatever runs them.
 
-pub mod ledger;
+pub mod index;
 pub mod queue;
 pub mod ray;
 pub mod sbatch;

@@ -25,7 +25,7 @@ pub const WORKDIR_KEY: &str = "work.tar.gz";
 const NAME: &str = "inspan/name";
 const INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
-pub struct Order<'a> {
+pub struct JobSpec<'a> {
     pub cluster: &'a str,
     pub settings: &'a Settings,
     pub id: &'a str,
@@ -53,7 +53,7 @@ pub fn eligible<'a>(settings: &Settings, nodes: &'a [Node], gpus: Option<u32>) -
     open
 }
 
-impl Order<'_> {
+impl JobSpec<'_> {
     /// What the user's own variables may replace.
     pub fn variables(&self) -> Vec<(&'static str, String)> {
         let mut variables = socket_variables(self.settings);
@@ -86,7 +86,7 @@ impl Order<'_> {
     }
 
     /// Its data is to be the working folder, under [`WORKDIR_KEY`].
-    pub fn parcel(&self) -> Object {
+    pub fn archive(&self) -> Object {
         self.part("v1", "Secret", "-work", json!({}))
     }
 

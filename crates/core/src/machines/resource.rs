@@ -1,7 +1,7 @@
 //! What a node should have, as data. Stacks produce these; `plan`, `up` and `down` all work from them.
 
+use super::artifact::Artifact;
 use super::stacks::base::SERVICES;
-use super::supply::Supply;
 use crate::node::NodeName;
 use crate::script::Script;
 use crate::secret::Secret;
@@ -94,7 +94,7 @@ pub struct Command {
     pub summary: String,
     pub script: Script,
     /// Brought to the node for `apply` alone.
-    pub supplies: Vec<Supply>,
+    pub artifacts: Vec<Artifact>,
 }
 
 pub const PACKAGES: &str = "packages";
@@ -122,7 +122,7 @@ impl Resource {
     }
 
     pub fn command(node: NodeName, name: &str, summary: impl Into<String>, script: Script) -> Self {
-        Self::supplied(node, name, Command { summary: summary.into(), script, supplies: Vec::new() })
+        Self::supplied(node, name, Command { summary: summary.into(), script, artifacts: Vec::new() })
     }
 
     pub fn supplied(node: NodeName, name: &str, command: Command) -> Self {

@@ -11,7 +11,7 @@ use crate::status::{NodeStatus, State, Status, UNFINISHED, troubles};
 
 /// A member of the cluster, and what it reported or why it did not.
 #[derive(Debug, Clone)]
-pub struct Sighting {
+pub struct NodeObservation {
     pub node: NodeName,
     pub host: Host,
     pub member: Option<Member>,
@@ -19,19 +19,21 @@ pub struct Sighting {
 }
 
 impl Status {
-    /// `sightings` are in the order of their nodes.
-    pub fn judge(cluster: &Cluster, sightings: &[Sighting]) -> Self {
-        if sightings.iter().all(|sighting| {
-            sighting.facts.as_ref().is_ok_and(|facts| facts.record.is_none() && facts.locked_by().is_none())
+    /// `observations` are in the order of their nodes.
+    pub fn judge(cluster: &Cluster, observations: &[NodeObservation]) -> Self {
+        if observations.iter().all(|observation| {
+            observation.facts.as_ref().is_ok_and(|facts| facts.record.is_none() && facts.locked_by().is_none())
         }) {
             return Self::bare(cluster, State::Terminated, "inspan has nothing on these machines");
         }
-        let head =
-            sightings.iter().find(|sighting| sighting.node == NodeName::HEAD).and_then(|head| head.facts.as_ref().ok());
+        let head = observations
+            .iter()
+            .find(|observation| observation.node == NodeName::HEAD)
+            .and_then(|head| head.facts.as_ref().ok());
         // The file may have been edited since the last `up`.
         let stack = head.and_then(|head| StackName::from_word(&head.roster.as_ref()?.stack)).unwrap_or(cluster.stack);
         let nodes: Vec<NodeStatus> =
-            sightings.iter().map(|sighting| NodeStatus::judge(sighting, head, stack)).collect();
+            observations.iter().map(|observation| NodeStatus::judge(observation, head, stack)).collect();
         let (state, detail) = match (head, head.and_then(Facts::locked_by)) {
             (None, _) => (State::Failed, troubles(&nodes)),
             (_, Some(holder)) => (State::Installing, format!("{holder} is at work")),
@@ -45,21 +47,21 @@ impl Status {
 }
 
 impl NodeStatus {
-    fn judge(sighting: &Sighting, head: Option<&Facts>, stack: StackName) -> Self {
-        let expected_gpus = sighting.member.as_ref().map(|member| member.gpus);
-        let (state, detail) = match &sighting.facts {
+    fn judge(observation: &NodeObservation, head: Option<&Facts>, stack: StackName) -> Self {
+        let expected_gpus = observation.member.as_ref().map(|member| member.gpus);
+        let (state, detail) = match &observation.facts {
             Err(cause) => (State::Failed, cause.clone()),
             Ok(facts) if facts.locked_by().is_some() => (State::Installing, String::new()),
             Ok(facts) if facts.record.is_none() => (State::Provisioning, "it has not been set up".to_owned()),
             Ok(facts) => own_trouble(facts, expected_gpus)
-                .or_else(|| stacks::get(stack).trouble(head?, sighting.node))
+                .or_else(|| stacks::get(stack).trouble(head?, observation.node))
                 .map_or((State::Ready, String::new()), |trouble| (State::Degraded, trouble)),
         };
-        let gpus = sighting.facts.as_ref().ok().map(|facts| &facts.gpus);
+        let gpus = observation.facts.as_ref().ok().map(|facts| &facts.gpus);
         Self {
-            name: sighting.node.to_string(),
-            host: Some(sighting.host.clone()),
-            address: sighting.member.as_ref().map(|member| member.address),
+            name: observation.node.to_string(),
+            host: Some(observation.host.clone()),
+            address: observation.member.as_ref().map(|member| member.address),
             gpus: gpus.map_or(0, |gpus| gpus.devices.len().min(expected_gpus.unwrap_or(usize::MAX))),
             simulated: gpus.is_some_and(|gpus| gpus.simulated),
             state,

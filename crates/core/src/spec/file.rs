@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::environment::{EnvironmentSection, Written};
 use super::kubernetes::{self, BuildSection, SlinkySection};
 use super::yaml::{At, OneOrMany, Word};
-use super::{Os, PackageRoute, SharedMode, StackName, adopted, driver, gke, k3s, ray, slurm};
+use super::{Os, PackageRoute, SharedMode, StackName, driver, existing_slurm, gke, k3s, ray, slurm};
 
 /// An inspan cluster: where it runs and what runs there.
 #[derive(Deserialize, JsonSchema)]
@@ -62,7 +62,7 @@ pub(super) struct TargetSection {
     /// Containers on this machine, with simulated GPUs.
     pub sandbox: Option<At<SandboxSection>>,
     /// An existing Slurm cluster, on which you need no root.
-    pub slurm: Option<At<adopted::Section>>,
+    pub slurm: Option<At<existing_slurm::Section>>,
     /// An existing Kubernetes cluster.
     pub kubernetes: Option<At<kubernetes::Section>>,
     /// A new cluster on Google Kubernetes Engine.

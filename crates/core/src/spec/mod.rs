@@ -1,9 +1,9 @@
 //! The cluster file, and the validated [`Cluster`] that it describes.
 
-pub mod adopted;
 pub mod driver;
 mod environment;
 mod error;
+pub mod existing_slurm;
 mod file;
 pub mod gke;
 mod host;
@@ -21,9 +21,9 @@ use std::collections::BTreeMap;
 
 use ipnet::Ipv4Net;
 
-use self::adopted::SlurmTarget;
 pub use self::environment::{Environment, Setting, check_variable_name};
 pub use self::error::FileError;
+use self::existing_slurm::SlurmTarget;
 use self::gke::GkeTarget;
 pub use self::host::Host;
 use self::kubernetes::{Build, KubernetesTarget, Slinky};

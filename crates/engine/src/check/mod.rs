@@ -59,39 +59,39 @@ pub struct Checked {
 }
 
 pub async fn check(definition: &Definition, options: &Options, reporter: &dyn Reporter) -> Result<Checked> {
-    let site = definition.backend().inspect(options, reporter).await?;
-    let checked = examine(definition, &*site, options, reporter).await;
-    site.end().await;
+    let inspection = definition.backend().inspect(options, reporter).await?;
+    let checked = examine(definition, &*inspection, options, reporter).await;
+    inspection.end().await;
     checked
 }
 
 async fn examine(
     definition: &Definition,
-    site: &dyn Inspection,
+    inspection: &dyn Inspection,
     options: &Options,
     reporter: &dyn Reporter,
 ) -> Result<Checked> {
-    let out = match site.drained().await {
+    let out = match inspection.drained().await {
         Err(_) if !options.drain => BTreeMap::new(),
         out => out?,
     };
-    let (mut cluster, settings) = (site.cluster(), definition.cluster.check.clone());
+    let (mut cluster, settings) = (inspection.cluster(), definition.cluster.check.clone());
     let names: Vec<String> = cluster.nodes.iter().map(|node| node.name.clone()).collect();
-    let hold = if options.deep { site.hold().await? } else { Hold::default() };
+    let hold = if options.deep { inspection.hold().await? } else { Hold::default() };
     if options.deep {
         cluster.busy = hold.busy.iter().filter(|name| names.contains(name)).cloned().collect();
-        cluster.busy.extend(using_gpus(site, &names).await);
+        cluster.busy.extend(using_gpus(inspection, &names).await);
     }
     let mut check = if options.deep { Check::deep(cluster, settings) } else { Check::quick(cluster, settings) }?;
     while let Some(round) = check.next_round() {
         reporter.stage(format!("{} on {}", round.title, hostlist::fold(&round.nodes)));
         let start = Instant::now();
-        let outputs = site.run(&round).await;
+        let outputs = inspection.run(&round).await;
         check.record(&outputs, start.elapsed());
     }
     hold.release().await;
     let report = check.finish();
-    let complaints = site.complaints().map(|all| relevant(all, &report, &names, &out));
+    let complaints = inspection.complaints().map(|all| relevant(all, &report, &names, &out));
     let report = report.with_stack(complaints);
 
     if !options.drain {
@@ -100,20 +100,21 @@ async fn examine(
     let cap = options.most_drained.unwrap_or_else(|| drain::default_cap(definition.cluster.target.node_count()));
     let drains = drain::decide(&report, &names.iter().map(String::as_str).collect::<Vec<_>>(), options.deep, &out, cap);
     for node in &drains.returned {
-        site.drain(node, None).await?;
+        inspection.drain(node, None).await?;
     }
     for (node, reason) in &drains.drained {
-        site.drain(node, Some(reason)).await?;
+        inspection.drain(node, Some(reason)).await?;
     }
     Ok(Checked { report, drains: Some(drains) })
 }
 
 /// A scheduler does not know of work that was started behind its back.
-async fn using_gpus(site: &dyn Inspection, names: &[String]) -> Vec<String> {
+async fn using_gpus(inspection: &dyn Inspection, names: &[String]) -> Vec<String> {
     let script = Script::new(include_str!("scripts/gpu-users.sh"));
     let round = Round { title: String::new(), nodes: names.to_vec(), script, limit: Duration::from_secs(60) };
     let has_process = |said: &String| said.lines().any(|line| line.trim().parse::<u32>().is_ok());
-    site.run(&round)
+    inspection
+        .run(&round)
         .await
         .into_iter()
         .filter(|(_, said)| said.as_ref().is_ok_and(has_process))

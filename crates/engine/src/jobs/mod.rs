@@ -2,10 +2,10 @@
 //!
 //! Invariant: a job never depends on this machine once it is submitted, and submitting it twice makes one job.
 
-pub(crate) mod desk;
+pub(crate) mod archive;
 mod environment;
 mod follow;
-pub(crate) mod parcel;
+pub(crate) mod job_store;
 pub(crate) mod workdir;
 
 use std::path::PathBuf;

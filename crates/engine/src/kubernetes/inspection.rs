@@ -25,7 +25,7 @@ use crate::jobs::Request;
 use crate::report::Reporter;
 use crate::schedulers::Scheduler;
 use crate::schedulers::hold::Hold;
-use crate::schedulers::kube_jobs::PodJobs;
+use crate::schedulers::kube_jobs::KubeJobs;
 
 /// For an image to be pulled. A job that has no room is given up much sooner.
 const START_LIMIT: Duration = Duration::from_secs(900);
@@ -200,12 +200,12 @@ impl Inspection for InPods {
             let member = self.members.iter().find(|member| member.machine == machine);
             (member.map_or(machine, |member| member.node.name.clone()), reason)
         };
-        Ok(PodJobs::on(self.session.clone()).drained().await?.into_iter().map(entry).collect())
+        Ok(KubeJobs::on(self.session.clone()).drained().await?.into_iter().map(entry).collect())
     }
 
     async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()> {
         let member = self.members.iter().find(|member| member.node.name == node);
-        PodJobs::on(self.session.clone()).drain(member.map_or(node, |member| &member.machine), reason).await
+        KubeJobs::on(self.session.clone()).drain(member.map_or(node, |member| &member.machine), reason).await
     }
 
     async fn end(self: Box<Self>) {

@@ -16,17 +16,17 @@ use super::api::Api;
 use super::session::KubeSession;
 use super::{Source, kubeconfig};
 use crate::error::Result;
-use crate::gate::{Gate, Input};
 use crate::local;
 use crate::schedulers::Scheduler;
-use crate::schedulers::kube_jobs::PodJobs;
+use crate::schedulers::kube_jobs::KubeJobs;
 use crate::store::{Definition, Store};
+use crate::transport::{Input, Transport};
 use crate::tunnel::{Destination, Introduction};
 
 #[derive(Clone)]
 pub struct ApiServer {
     cluster: String,
-    pub gate: Gate,
+    pub transport: Transport,
     /// The administrator's kubeconfig.
     config: Value,
     /// `HOST:PORT`, as the head has it.
@@ -34,12 +34,12 @@ pub struct ApiServer {
 }
 
 impl ApiServer {
-    pub async fn behind(gate: Gate, cluster: &str) -> Result<Self> {
-        let read = gate.run("cat -- \"$1\"", &[KUBECONFIG], Input::default()).await;
+    pub async fn behind(transport: Transport, cluster: &str) -> Result<Self> {
+        let read = transport.run("cat -- \"$1\"", &[KUBECONFIG], Input::default()).await;
         let config = from_mapping(&read.map_err(|failure| failure.explain("read the head's kubeconfig"))?);
         let config = config.ok_or_else(damaged)?;
         let address = text(&config["clusters"][0]["cluster"]["server"]).trim_start_matches("https://").to_owned();
-        Ok(Self { cluster: cluster.to_owned(), gate, config, address })
+        Ok(Self { cluster: cluster.to_owned(), transport, config, address })
     }
 
     /// Named after the cluster, so that it can be merged with others. Only certificates are taken from the head: a
@@ -68,13 +68,13 @@ impl ApiServer {
         let config = Kubeconfig::from_yaml(&self.kubeconfig(listener.local_addr().map_err(no_port)?.port()));
         let mut client = kubeconfig::settings(config.map_err(|_| damaged())?).await?;
         client.proxy_url = None;
-        let has_shared = self.gate.run("test -f \"$1/hostfile\"", &[SHARED], Input::default()).await.is_ok();
+        let has_shared = self.transport.run("test -f \"$1/hostfile\"", &[SHARED], Input::default()).await.is_ok();
         let server = Some(self.clone());
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                let (gate, address) = (self.gate.clone(), self.address.clone());
+                let (transport, address) = (self.transport.clone(), self.address.clone());
                 // The request whose connection fails reports it.
-                tokio::spawn(async move { gate.forward(&address, client).await });
+                tokio::spawn(async move { transport.forward(&address, client).await });
             }
         });
         let settings = Settings {
@@ -83,7 +83,7 @@ impl ApiServer {
             ..Settings::new("default", definition.cluster.target.node_count() as u32)
         };
         let api = Api::new(client, Source::default())?;
-        let mut jobs = PodJobs::on(KubeSession { definition: definition.clone(), settings, api, record: None });
+        let mut jobs = KubeJobs::on(KubeSession { definition: definition.clone(), settings, api, record: None });
         jobs.server = server;
         Ok(Box::new(jobs))
     }
@@ -111,6 +111,6 @@ impl Destination for ApiServer {
     }
 
     async fn carry(&self, client: TcpStream) -> Result<(), Problem> {
-        self.gate.forward(&self.address, client).await
+        self.transport.forward(&self.address, client).await
     }
 }

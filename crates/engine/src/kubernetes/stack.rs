@@ -14,16 +14,16 @@ use inspan_core::work::Work;
 
 use super::session::KubeSession;
 use crate::error::Result;
-use crate::gate::{Failure, Gate, Input, Reach};
-use crate::jobs::desk::{Desk, Folder};
-use crate::schedulers::kube_jobs::PodJobs;
+use crate::jobs::job_store::{Folder, JobStore};
+use crate::schedulers::kube_jobs::KubeJobs;
 use crate::schedulers::ray::{Dashboard, NO_TOKEN};
 use crate::schedulers::{self, Head, Scheduler, slurm};
+use crate::transport::{Failure, Input, Reach, Transport};
 
 #[async_trait(?Send)]
 impl Reach for KubeSession {
-    async fn gate(&self) -> Result<Gate, Problem> {
-        Ok(Gate::Pod(self.login_pod_in(&self.snapshot().await?).ok_or_else(|| self.no_login_pod())?.into()))
+    async fn transport(&self) -> Result<Transport, Problem> {
+        Ok(Transport::Pod(self.login_pod_in(&self.snapshot().await?).ok_or_else(|| self.no_login_pod())?.into()))
     }
 }
 
@@ -33,9 +33,10 @@ impl Head for KubeSession {
         &self.definition.cluster
     }
 
-    async fn folder(&self, gate: &Gate) -> Result<Folder> {
+    async fn folder(&self, transport: &Transport) -> Result<Folder> {
         let (shared, home) = (format!("{SHARED}/inspan-$USER/{}", self.name()), format!("~/inspan/{}", self.name()));
-        let folder = Folder::locate(gate, &[&*shared, &home][usize::from(self.settings.volume.is_none())..]).await?;
+        let folder =
+            Folder::locate(transport, &[&*shared, &home][usize::from(self.settings.volume.is_none())..]).await?;
         // What a claim is made of says nothing about who shares it.
         let unshared = (!folder.path.starts_with(SHARED)).then(|| "it is in the pod".to_owned());
         // A driver starts in its image's own folder.
@@ -60,13 +61,13 @@ impl KubeSession {
     pub fn scheduler(&self) -> Box<dyn Scheduler> {
         // Pods need Kubernetes' own scheduler where machines would need none.
         let stack = if self.stack() == StackName::None { StackName::Kubernetes } else { self.stack() };
-        schedulers::on(stack, self.clone()).unwrap_or_else(|| Box::new(PodJobs::on(self.clone())))
+        schedulers::on(stack, self.clone()).unwrap_or_else(|| Box::new(KubeJobs::on(self.clone())))
     }
 
     pub async fn slurm_nodes(&self) -> Result<Vec<SlurmNode>> {
-        let gate = self.gate().await?;
-        let desk = Desk::new(gate.clone(), self.folder(&gate).await?, None, None);
-        Ok(slurm::eligible(&desk, &Placement::default()).await?.0)
+        let transport = self.transport().await?;
+        let store = JobStore::new(transport.clone(), self.folder(&transport).await?, None, None);
+        Ok(slurm::eligible(&store, &Placement::default()).await?.0)
     }
 
     /// What would end with the cluster's pods: the stack's jobs, and those that are Kubernetes Jobs.
@@ -79,11 +80,11 @@ impl KubeSession {
         let holders = groups.filter(|group| group.works && (group.is_entrance || self.stack() != StackName::Ray));
         let runs = holders.flat_map(|group| snapshot.members(group)).any(|pod| pod["status"]["phase"] == "Running");
         let of_stack = if runs { self.scheduler().work().await } else { Work::Idle };
-        of_stack.and(PodJobs::on(self.clone()).work().await)
+        of_stack.and(KubeJobs::on(self.clone()).work().await)
     }
 
     pub async fn prove(&self, groups: &[Group], snapshot: &PodSnapshot) -> Result<(), Problem> {
-        let gate = Gate::Pod(self.login_pod_in(snapshot).ok_or_else(|| self.no_login_pod())?.into());
+        let transport = Transport::Pod(self.login_pod_in(snapshot).ok_or_else(|| self.no_login_pod())?.into());
         let pods: Vec<_> =
             groups.iter().filter(|group| group.works).flat_map(|group| snapshot.members(group)).collect();
         let (script, arguments): (_, Vec<String>) = if self.stack() == StackName::Ray {
@@ -97,20 +98,20 @@ impl KubeSession {
                 [self.definition.cluster.slurm.partition.clone(), gpus.to_string()].into_iter().chain(nodes).collect(),
             )
         };
-        run_proof(&gate, script, arguments).await?;
+        run_proof(&transport, script, arguments).await?;
         if self.settings.proves_cuda && self.stack() == StackName::Ray {
             let with_gpus = pods.iter().filter(|pod| health::gpus(pod) > 0);
             let nodes = with_gpus.map(|pod| {
                 format!("{}={}={}", text(&pod["status"]["podIP"]), health::gpus(pod), health::node_name(pod))
             });
-            run_proof(&gate, PROVE_RAY, [SEE_CUDA.to_owned()].into_iter().chain(nodes).collect()).await?;
+            run_proof(&transport, PROVE_RAY, [SEE_CUDA.to_owned()].into_iter().chain(nodes).collect()).await?;
         }
         Ok(())
     }
 }
 
-async fn run_proof(gate: &Gate, script: &str, arguments: Vec<String>) -> Result<(), Problem> {
-    match gate.run(script, &arguments.iter().map(String::as_str).collect::<Vec<_>>(), Input::default()).await {
+async fn run_proof(transport: &Transport, script: &str, arguments: Vec<String>) -> Result<(), Problem> {
+    match transport.run(script, &arguments.iter().map(String::as_str).collect::<Vec<_>>(), Input::default()).await {
         Ok(_) => Ok(()),
         Err(Failure::Lost(problem)) => Err(problem),
         Err(Failure::Refused(said)) => {

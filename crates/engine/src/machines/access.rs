@@ -10,12 +10,12 @@ use inspan_core::status::State;
 
 use super::{Machines, OwnMachines, exec};
 use crate::access::{Access, Ran, config, copy, in_login_shell};
-use crate::crew;
+use crate::connections;
 use crate::error::{Error, Result};
-use crate::gate::Gate;
 use crate::node::Connection;
 use crate::ssh::Ssh;
 use crate::store::Store;
+use crate::transport::Transport;
 
 pub struct Nodes {
     pub name: String,
@@ -37,8 +37,8 @@ impl Nodes {
     }
 
     /// The head, kept open just long enough for the next command to be quick.
-    pub async fn gate(&self) -> Result<Gate> {
-        Ok(Gate::to(self.target.ssh.clone(), self.target.head().clone(), "30s").await?)
+    pub async fn transport(&self) -> Result<Transport> {
+        Ok(Transport::to(self.target.ssh.clone(), self.target.head().clone(), "30s").await?)
     }
 
     /// From the head, since another operator may have resized the cluster; from memory while the head is away.
@@ -125,7 +125,7 @@ impl Access for Nodes {
                 let aliases = format!("{}-{node} {node}{head}", self.name, node = member.node);
                 config::entry(&self.target.ssh, &member.host, &aliases).await
             });
-            text.extend(crew::all(entries).await?);
+            text.extend(connections::all(entries).await?);
         }
         Ok(text)
     }

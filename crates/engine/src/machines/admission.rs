@@ -11,26 +11,26 @@ use secrecy::SecretString;
 use tokio::sync::SetOnce;
 
 use super::Machines;
-use super::survey::Manner;
-use crate::crew;
+use super::discovery::DiscoveryOptions;
+use crate::connections;
 use crate::error::{Error, Result};
 use crate::node::{Arrival, Connection};
 
 /// The connection to a host, or why there is none.
-pub type Link = Result<Connection, Problem>;
+pub type MaybeConnected = Result<Connection, Problem>;
 
 /// One link and one machine for each host, and the head's secrets.
-pub type Admitted = (Vec<Link>, Vec<Machine>, SecretString);
+pub type Admitted = (Vec<MaybeConnected>, Vec<Machine>, SecretString);
 
 /// A worker that has been a member may be away: it is taken as it last was.
-pub async fn admit(cluster: &Cluster, target: &Machines, manner: Manner<'_>) -> Result<Admitted> {
+pub async fn admit(cluster: &Cluster, target: &Machines, options: DiscoveryOptions<'_>) -> Result<Admitted> {
     // The head first, so that of two operators one gets every lock and the other none.
     let has_head = SetOnce::new();
     let visits = target.hosts.iter().enumerate().map(async |(index, host)| {
         let (is_head, mut link) = (index == 0, Connection::open(&target.ssh, host).await);
-        let locks = manner.lock.is_some() && (is_head || *has_head.wait().await);
+        let locks = options.lock.is_some() && (is_head || *has_head.wait().await);
         let arrival = match &mut link {
-            Ok(link) => link.arrive(manner.lock.filter(|_| locks), is_head).await,
+            Ok(link) => link.arrive(options.lock.filter(|_| locks), is_head).await,
             Err(problem) => Arrival { lock: Ok(()), machine: Err(problem.clone()), secrets: Err(problem.clone()) },
         };
         if is_head {
@@ -48,22 +48,22 @@ pub async fn admit(cluster: &Cluster, target: &Machines, manner: Manner<'_>) -> 
             (links[index], machines[index]) = (Err(problem), Ok(last));
         }
     }
-    let (machines, mut problems) = crew::split(machines);
+    let (machines, mut problems) = connections::split(machines);
     problems.extend(preflight::check(cluster, &machines));
     // A machine that is listed twice is locked by us, which would only confuse.
-    Error::unless_empty(problems).and(Error::unless_empty(crew::split(locks).1))?;
+    Error::unless_empty(problems).and(Error::unless_empty(connections::split(locks).1))?;
     Ok((links, machines, secrets.swap_remove(0)?))
 }
 
 async fn as_it_was(link: &mut Connection, head: &Facts, host: &Host) -> Option<Machine> {
     let member = head.roster.as_ref()?.members.iter().find(|member| member.host.place() == host.place())?;
-    let portrait = link.shell.run(&join(["show_portrait", &member.node.to_string()])).await.ok()?;
-    let facts = Facts::recall(&portrait).ok()?;
+    let cached_facts = link.shell.run(&join(["show_cached_facts", &member.node.to_string()])).await.ok()?;
+    let facts = Facts::recall(&cached_facts).ok()?;
     Some(Machine { host: host.clone(), facts: Facts { clock_offset: head.clock_offset, ..facts } })
 }
 
 /// The best network on which every machine that answers reaches the next.
-pub async fn prove_network(cluster: &Cluster, links: &mut [Link], machines: &[Machine]) -> Result<Candidate> {
+pub async fn prove_network(cluster: &Cluster, links: &mut [MaybeConnected], machines: &[Machine]) -> Result<Candidate> {
     let places: Vec<usize> = (0..links.len()).filter(|place| links[*place].is_ok()).collect();
     let present: Vec<Machine> = places.iter().map(|place| machines[*place].clone()).collect();
     let mut failures = Vec::new();

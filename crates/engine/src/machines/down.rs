@@ -7,10 +7,10 @@ use inspan_core::record::Outcome;
 use inspan_core::secret::Fingerprints;
 use inspan_core::spec::PackageRoute;
 
-use super::census::{self, Found, Visit};
 use super::execute::{self, Execution, NodePlan};
+use super::members::{Found, Visit, discover_members};
 use super::{Machines, OwnMachines, Source};
-use crate::crew::{self, Crew};
+use crate::connections::{self, Connections};
 use crate::error::{Error, Result};
 use crate::lifecycle::{Approved, Context, Planned, Run};
 use crate::node::NodeLock;
@@ -23,7 +23,7 @@ pub struct Down(NodePlan, Removal);
 enum Removal {
     Nothing,
     Sandbox(Sandbox),
-    Nodes(Machines, Crew),
+    Nodes(Machines, Connections),
 }
 
 impl Planned for Down {
@@ -49,10 +49,11 @@ impl OwnMachines<'_> {
         };
         context.reporter.stage("Looking for the cluster's nodes");
         let remembered = context.saved.as_ref().map_or(&[][..], |saved| &saved.members);
-        let mut crew = members(census::take(name, &target, remembered).await, context)?;
-        crew.lock(&NodeLock::new("down", self.definition, context.reporter)?).await?;
-        let plan = plan::plan(&[], &crew.observe(&[]).await?, &Fingerprints::default(), context.consent.delete_data)?;
-        Ok(Down(NodePlan::bare(name, plan), Removal::Nodes(target, crew)))
+        let mut connections = reached(discover_members(name, &target, remembered).await, context)?;
+        connections.lock(&NodeLock::new("down", self.definition, context.reporter)?).await?;
+        let plan =
+            plan::plan(&[], &connections.observe(&[]).await?, &Fingerprints::default(), context.consent.delete_data)?;
+        Ok(Down(NodePlan::bare(name, plan), Removal::Nodes(target, connections)))
     }
 }
 
@@ -64,13 +65,14 @@ pub async fn take_down(down: Approved<Down>, run: &Run<'_>) -> Result<&'static s
             reporter.stage("Removing the sandbox");
             reporter.steps(&plan.preview.changes, sandbox.delete()).await?;
         }
-        Removal::Nodes(target, mut crew) => {
+        Removal::Nodes(target, mut connections) => {
             let plan = &run.approve(plan, "nothing was changed")?;
-            let links = crew.links.values_mut().zip(crew.machines.values());
+            let links = connections.links.values_mut().zip(connections.machines.values());
             let recorded = links.filter(|(_, machine)| machine.facts.record.is_some());
-            crew::all(recorded.map(|(link, _)| link.set_outcome(&Outcome::Unfinished))).await?;
+            connections::all(recorded.map(|(link, _)| link.set_outcome(&Outcome::Unfinished))).await?;
             let installer = &Installer::new(PackageRoute::Nodes, &target.ssh, target.head(), reporter);
-            let outcomes = Execution { plan, secrets: &Secrets::default(), installer }.run(&mut crew.links).await;
+            let outcomes =
+                Execution { plan, secrets: &Secrets::default(), installer }.run(&mut connections.links).await;
             let fix = "fix that, and run `inspan down` again; it carries on from there";
             execute::check(outcomes, |step| format!("could not undo {step}"), fix)?;
         }
@@ -78,12 +80,12 @@ pub async fn take_down(down: Approved<Down>, run: &Run<'_>) -> Result<&'static s
     Ok("it was taken down")
 }
 
-fn members(census: Vec<Visit>, context: &Context<'_>) -> Result<Crew> {
-    let (mut crew, mut unreachable) = (Crew::default(), Vec::new());
-    for visit in census {
+fn reached(visits: Vec<Visit>, context: &Context<'_>) -> Result<Connections> {
+    let (mut connections, mut unreachable) = (Connections::default(), Vec::new());
+    for visit in visits {
         match visit.found {
             Found::Reached(reached) if reached.1.facts.record.is_none() => {}
-            Found::Reached(reached) => crew.add(visit.node, reached.0, reached.1),
+            Found::Reached(reached) => connections.add(visit.node, reached.0, reached.1),
             Found::Unreachable(problem) if !context.consent.skip_unreachable => {
                 let fix = format!("{}; if it is gone for good, add --skip-unreachable", problem.fix);
                 unreachable.push(Problem { fix, ..problem.with_code(Code::NeedsSkipUnreachable) });
@@ -93,5 +95,5 @@ fn members(census: Vec<Visit>, context: &Context<'_>) -> Result<Crew> {
             }
         }
     }
-    Error::unless_empty(unreachable).map(|()| crew)
+    Error::unless_empty(unreachable).map(|()| connections)
 }

@@ -18,7 +18,7 @@ use tokio::sync::Notify;
 use crate::error::{Error, Result};
 use crate::lifecycle::{Approved, Planned};
 use crate::node::Connection;
-use crate::node::steps::Speller;
+use crate::node::steps::ShellRenderer;
 use crate::packages::Installer;
 use crate::secrets::Secrets;
 use crate::ssh::Progress;
@@ -72,8 +72,8 @@ struct Worker<'a, 'plan> {
     installer: &'a Installer<'plan>,
     schedule: &'a RefCell<Schedule<'plan>>,
     /// One for each node, so that a step wakes only those that it concerns.
-    bells: &'a BTreeMap<NodeName, Notify>,
-    speller: &'a Speller<'a>,
+    wakeups: &'a BTreeMap<NodeName, Notify>,
+    renderer: &'a ShellRenderer<'a>,
     node: NodeName,
     /// The first one is the cause; later ones tend to follow from it.
     failure: Option<Outcome>,
@@ -84,10 +84,10 @@ impl Execution<'_> {
     pub async fn run(&self, links: &mut BTreeMap<NodeName, Connection>) -> BTreeMap<NodeName, Outcome> {
         let (plan, installer) = (&self.plan.plan, self.installer);
         installer.reporter.report(Event::planned(plan.steps.iter().map(|step| &*step.resource)));
-        let (schedule, speller) = (&RefCell::new(Schedule::new(plan)), &Speller::new(self.secrets));
-        let bells = &links.keys().map(|node| (*node, Notify::new())).collect();
+        let (schedule, renderer) = (&RefCell::new(Schedule::new(plan)), &ShellRenderer::new(self.secrets));
+        let wakeups = &links.keys().map(|node| (*node, Notify::new())).collect();
         let work = links.iter_mut().map(|(node, link)| {
-            Worker { plan, installer, schedule, bells, speller, node: *node, failure: None }.work(link)
+            Worker { plan, installer, schedule, wakeups, renderer, node: *node, failure: None }.work(link)
         });
         join_all(work).await.into_iter().collect()
     }
@@ -103,7 +103,7 @@ impl Worker<'_, '_> {
             if is_over {
                 break;
             } else if batch.is_empty() {
-                self.bells[&self.node].notified().await;
+                self.wakeups[&self.node].notified().await;
             } else {
                 self.run_batch(link, &batch).await;
             }
@@ -114,21 +114,21 @@ impl Worker<'_, '_> {
 
     async fn run_batch(&mut self, link: &mut Connection, batch: &[usize]) {
         let (plan, installer, reporter) = (self.plan, self.installer, self.installer.reporter);
-        let (node, speller) = (self.node, self.speller);
+        let (node, renderer) = (self.node, self.renderer);
         self.start(batch[0]);
         let result = match &plan.steps[batch[0]].op {
             Op::Install(packages) => installer.install(node, link, packages).await,
             Op::Uninstall { dropped, added, kept, purge } => {
                 installer.uninstall(node, link, [dropped, added, kept], *purge).await
             }
-            Op::Provision { supplies, .. } => {
-                let step = speller.spell(&plan.steps[batch[0]]).unwrap_or_default();
-                installer.provision(node, link, supplies, &step).await
+            Op::Provision { artifacts, .. } => {
+                let step = renderer.render(&plan.steps[batch[0]]).unwrap_or_default();
+                installer.provision(node, link, artifacts, &step).await
             }
             _ => {
-                let spelled = batch.iter().map(|position| speller.spell(&plan.steps[*position]).unwrap_or_default());
+                let rendered = batch.iter().map(|position| renderer.render(&plan.steps[*position]).unwrap_or_default());
                 let mut current = 0;
-                let sent = link.shell.batch(spelled, |progress| match progress {
+                let sent = link.shell.batch(rendered, |progress| match progress {
                     Progress::Note(text) => reporter.report(Event::Note { node: node.into(), text }),
                     Progress::Ended(output) if output.succeeded => {
                         self.end(batch[current], Ok(()));
@@ -155,7 +155,7 @@ impl Worker<'_, '_> {
         let (node, resource) = (self.node.into(), self.plan.steps[position].resource.clone());
         match result {
             Ok(()) => {
-                self.schedule.borrow_mut().succeed(position).iter().for_each(|node| self.bells[node].notify_one());
+                self.schedule.borrow_mut().succeed(position).iter().for_each(|node| self.wakeups[node].notify_one());
                 self.installer.reporter.report(Event::Finished { node, resource });
             }
             Err(log) => {
@@ -180,7 +180,7 @@ impl Worker<'_, '_> {
         let skipped = self.schedule.borrow_mut().fail(position);
         for position in skipped {
             self.report_skipped(position);
-            self.bells[&self.plan.steps[position].node].notify_one();
+            self.wakeups[&self.plan.steps[position].node].notify_one();
         }
     }
 

@@ -9,7 +9,7 @@ use inspan_core::health::{self, Complaint, Launcher, Outputs, Round, drain};
 use inspan_core::machines::facts::Facts;
 use inspan_core::machines::resource::file_id;
 use inspan_core::machines::stacks::{self, base};
-use inspan_core::machines::status::Sighting;
+use inspan_core::machines::status::NodeObservation;
 use inspan_core::node::NodeName;
 use inspan_core::problem::{Code, Problem};
 use inspan_core::script::join;
@@ -28,7 +28,7 @@ use crate::schedulers::hold::Hold;
 pub struct Surveyed {
     target: Machines,
     /// Of the nodes to check.
-    sightings: Vec<Sighting>,
+    observations: Vec<NodeObservation>,
     head: Option<Facts>,
     status: Status,
     has_mpi: bool,
@@ -42,11 +42,11 @@ impl Surveyed {
             up::install_probe(own.definition, &nodes.target, reporter).await?;
         }
         let cluster = &own.definition.cluster;
-        let mut sightings = status::sightings(&cluster.name, &nodes.target, &nodes.remembered).await;
-        let status = Status::judge(cluster, &sightings);
-        let head = sightings.iter().find(|own| own.node == NodeName::HEAD).and_then(|own| own.facts.clone().ok());
-        sightings.retain(|sighting| sighting.member.is_some());
-        if sightings.is_empty() {
+        let mut observations = status::observations(&cluster.name, &nodes.target, &nodes.remembered).await;
+        let status = Status::judge(cluster, &observations);
+        let head = observations.iter().find(|own| own.node == NodeName::HEAD).and_then(|own| own.facts.clone().ok());
+        observations.retain(|observation| observation.member.is_some());
+        if observations.is_empty() {
             return Err(Problem::new(
                 Code::NotUp,
                 format!("there is no node to check: {}", status.stack_detail),
@@ -54,15 +54,15 @@ impl Surveyed {
             )
             .into());
         }
-        check::check_listed(options, &sightings.iter().map(|own| own.node.to_string()).collect::<Vec<_>>())?;
-        sightings.retain(|own| options.nodelist.is_empty() || options.nodelist.contains(&own.node.to_string()));
+        check::check_listed(options, &observations.iter().map(|own| own.node.to_string()).collect::<Vec<_>>())?;
+        observations.retain(|own| options.nodelist.is_empty() || options.nodelist.contains(&own.node.to_string()));
         let scheduler = match StackName::from_word(status.stack).filter(|_| head.is_some()) {
             Some(stack) => own.scheduler_of(stack).await,
             None => {
                 Err(Error::new(Code::Unreachable, &status.stack_detail, "draining needs the head; leave out --drain"))
             }
         };
-        Ok(Self { target: nodes.target, sightings, head, status, has_mpi: cluster.mpi, scheduler })
+        Ok(Self { target: nodes.target, observations, head, status, has_mpi: cluster.mpi, scheduler })
     }
 
     fn stack(&self) -> Option<StackName> {
@@ -70,7 +70,7 @@ impl Surveyed {
     }
 
     fn host(&self, name: &str) -> Option<&Host> {
-        self.sightings.iter().find(|own| own.node.to_string() == name).map(|own| &own.host)
+        self.observations.iter().find(|own| own.node.to_string() == name).map(|own| &own.host)
     }
 
     fn scheduler(&self) -> Result<&dyn Scheduler> {
@@ -79,21 +79,21 @@ impl Surveyed {
 
     /// As the nodes themselves know it.
     fn working(&self) -> BTreeSet<String> {
-        let has_work = |sighting: &&Sighting| {
-            let Ok(facts) = &sighting.facts else { return false };
+        let has_work = |observation: &&NodeObservation| {
+            let Ok(facts) = &observation.facts else { return false };
             // A Ray job's driver is on the head, and its tasks show when their nodes are held.
-            let counts = self.stack() != Some(StackName::Ray) || sighting.node == NodeName::HEAD;
-            let work = stacks::work(self.head.as_ref().unwrap_or(facts), sighting.node, Some(facts));
+            let counts = self.stack() != Some(StackName::Ray) || observation.node == NodeName::HEAD;
+            let work = stacks::work(self.head.as_ref().unwrap_or(facts), observation.node, Some(facts));
             (if counts { work } else { base::jobs(facts) }) != Work::Idle
         };
-        self.sightings.iter().filter(has_work).map(|sighting| sighting.node.to_string()).collect()
+        self.observations.iter().filter(has_work).map(|observation| observation.node.to_string()).collect()
     }
 }
 
 #[async_trait(?Send)]
 impl Inspection for Surveyed {
     fn cluster(&self) -> health::Cluster {
-        let members = self.sightings.iter().filter_map(|sighting| sighting.member.as_ref());
+        let members = self.observations.iter().filter_map(|observation| observation.member.as_ref());
         let nodes = members.map(|own| health::Node {
             name: own.node.to_string(),
             address: own.address,

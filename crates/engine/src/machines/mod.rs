@@ -2,17 +2,17 @@
 
 mod access;
 mod admission;
-mod census;
 mod conclusion;
+mod discovery;
 mod down;
 mod exec;
 mod execute;
+mod head;
 mod hosts;
 mod inspection;
-mod jobs;
+mod members;
 mod reboot;
 mod status;
-mod survey;
 mod up;
 
 use async_trait::async_trait;
@@ -22,8 +22,8 @@ use inspan_core::spec::{self, Host, SandboxTarget, SshTarget, StackName};
 use inspan_core::status::Status;
 
 use self::access::Nodes;
+use self::head::HeadNode;
 pub use self::hosts::Machines;
-use self::jobs::HeadNode;
 use crate::access::Access;
 use crate::backend::{Backend, Rendered, no_kubernetes};
 use crate::check::{self, Inspection};
@@ -57,12 +57,12 @@ impl<'a> OwnMachines<'a> {
     }
 
     async fn api_server(&self) -> Result<ApiServer> {
-        ApiServer::behind(Nodes::of(self).await?.gate().await?, &self.definition.cluster.name).await
+        ApiServer::behind(Nodes::of(self).await?.transport().await?, &self.definition.cluster.name).await
     }
 
     async fn scheduler_of(&self, stack: StackName) -> Result<Box<dyn Scheduler>> {
         let nodes = Nodes::of(self).await?;
-        let head = HeadNode { cluster: self.definition.cluster.clone(), gate: nodes.gate().await?, nodes };
+        let head = HeadNode { cluster: self.definition.cluster.clone(), transport: nodes.transport().await?, nodes };
         match schedulers::on(stack, head) {
             Some(scheduler) => Ok(scheduler),
             None => self.api_server().await?.scheduler(self.definition).await,

@@ -13,8 +13,8 @@ use inspan_core::work::Work;
 use inspan_process::{Backoff, poll};
 
 use super::Machines;
-use super::survey::Survey;
-use crate::crew;
+use super::discovery::Discovery;
+use crate::connections;
 use crate::error::Result;
 use crate::node::Connection;
 use crate::report::Reporter;
@@ -23,8 +23,8 @@ use crate::report::Reporter;
 const TIMEOUT: Duration = Duration::from_secs(1500);
 
 /// The nodes that wait for a reboot and may have one. A node with a job never may.
-pub fn due(cluster: &Cluster, survey: &Survey, outcomes: &BTreeMap<NodeName, Outcome>) -> Vec<NodeName> {
-    let machines = &survey.crew.machines;
+pub fn due(cluster: &Cluster, discovery: &Discovery, outcomes: &BTreeMap<NodeName, Outcome>) -> Vec<NodeName> {
+    let machines = &discovery.connections.machines;
     let is_due = |(node, outcome): &(&NodeName, &Outcome)| {
         let Some((head, own)) = machines.get(&NodeName::HEAD).zip(machines.get(node)) else { return false };
         matches!(outcome, Outcome::Failed { step, log } if *step == driver::id() && log.contains(driver::NEEDS_REBOOT))
@@ -35,12 +35,17 @@ pub fn due(cluster: &Cluster, survey: &Survey, outcomes: &BTreeMap<NodeName, Out
 }
 
 /// Returns once they answer again, with all connections and locks given up.
-pub async fn reboot(mut survey: Survey, nodes: &[NodeName], target: &Machines, reporter: &dyn Reporter) -> Result<()> {
+pub async fn reboot(
+    mut discovery: Discovery,
+    nodes: &[NodeName],
+    target: &Machines,
+    reporter: &dyn Reporter,
+) -> Result<()> {
     reporter.stage(format!("Rebooting {} for the driver", NodeName::list(nodes.iter().copied())));
-    let due = survey.crew.links.iter_mut().filter(|(node, _)| nodes.contains(node));
-    crew::all(due.map(|(_, link)| link.ask("reboot", "begin_reboot"))).await?;
-    let hosts: Vec<_> = nodes.iter().map(|node| survey.crew.machines[node].host.clone()).collect();
-    drop(survey);
+    let due = discovery.connections.links.iter_mut().filter(|(node, _)| nodes.contains(node));
+    connections::all(due.map(|(_, link)| link.ask("reboot", "begin_reboot"))).await?;
+    let hosts: Vec<_> = nodes.iter().map(|node| discovery.connections.machines[node].host.clone()).collect();
+    drop(discovery);
     let waits = hosts.iter().map(async |host| {
         let look = async || {
             let Ok(mut link) = Connection::open(&target.ssh, host).await else { return Ok(None) };
@@ -55,5 +60,5 @@ pub async fn reboot(mut survey: Survey, nodes: &[NodeName], target: &Machines, r
         };
         poll(Backoff::millis(5000, 5000), TIMEOUT, look).await?.ok_or_else(|| gone().on(host))
     });
-    crew::all(waits).await.map(drop)
+    connections::all(waits).await.map(drop)
 }

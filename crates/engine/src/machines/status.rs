@@ -1,10 +1,10 @@
 //! `status`.
 
 use inspan_core::machines::fleet::Member;
-use inspan_core::machines::status::Sighting;
+use inspan_core::machines::status::NodeObservation;
 use inspan_core::status::{State, Status};
 
-use super::census::{self, Found, Visit};
+use super::members::{Found, Visit, discover_members};
 use super::{Machines, OwnMachines};
 use crate::error::Result;
 use crate::store::Saved;
@@ -23,16 +23,16 @@ pub async fn status(target: &OwnMachines<'_>, saved: Option<Saved>) -> Result<St
         return Ok(Status::bare(cluster, State::Terminated, "the sandbox has no machines"));
     };
     let remembered = saved.filter(|_| definition.remembered).map(|saved| saved.members).unwrap_or_default();
-    Ok(Status::judge(cluster, &sightings(&cluster.name, &machines, &remembered).await))
+    Ok(Status::judge(cluster, &observations(&cluster.name, &machines, &remembered).await))
 }
 
-pub async fn sightings(name: &str, target: &Machines, remembered: &[Member]) -> Vec<Sighting> {
-    let sighting = |visit: Visit| {
+pub async fn observations(name: &str, target: &Machines, remembered: &[Member]) -> Vec<NodeObservation> {
+    let observation = |visit: Visit| {
         let facts = match visit.found {
             Found::Reached(reached) => Ok(reached.1.facts),
             Found::Stranger(problem) | Found::Unreachable(problem) => Err(problem.cause),
         };
-        Sighting { node: visit.node, host: visit.host, member: visit.member, facts }
+        NodeObservation { node: visit.node, host: visit.host, member: visit.member, facts }
     };
-    census::take(name, target, remembered).await.into_iter().map(sighting).collect()
+    discover_members(name, target, remembered).await.into_iter().map(observation).collect()
 }

@@ -17,10 +17,10 @@ use inspan_core::spec::StackName;
 use inspan_core::status::{State, Status};
 
 use super::conclusion::{Ending, conclude};
+use super::discovery::{Discovery, DiscoveryOptions};
 use super::execute::{self, Execution, NodePlan};
-use super::survey::{Manner, Survey};
 use super::{Machines, OwnMachines, Source, reboot};
-use crate::crew::{self, Crew};
+use crate::connections::{self, Connections};
 use crate::error::{Error, Result};
 use crate::lifecycle::{Approved, Context, Planned, Run};
 use crate::node::NodeLock;
@@ -35,7 +35,7 @@ pub struct Up {
     bundle: Option<Bundle>,
     plan: NodePlan,
     /// `None` while a sandbox lacks machines, which are then all that `plan` has.
-    found: Option<(Machines, Survey)>,
+    found: Option<(Machines, Discovery)>,
     /// The nodes that have left the file, and the script that drains them in the stack that is running.
     drain: Option<(Vec<NodeName>, Script)>,
 }
@@ -76,10 +76,10 @@ impl OwnMachines<'_> {
                 sandbox.machines(shape.nodes).await?
             }
         };
-        let mut survey = self.survey(&machines, context).await?;
-        let plan = self.plan_nodes(&mut survey, context).await?;
-        bundle.as_ref().map_or(Ok(()), |bundle| bundle.covers(&survey.fleet()?, &plan.plan))?;
-        Ok(Up { bundle, plan, drain: leaving(&survey), found: Some((machines, survey)) })
+        let mut discovery = self.discover(&machines, context).await?;
+        let plan = self.plan_nodes(&mut discovery, context).await?;
+        bundle.as_ref().map_or(Ok(()), |bundle| bundle.covers(&discovery.fleet()?, &plan.plan))?;
+        Ok(Up { bundle, plan, drain: leaving(&discovery), found: Some((machines, discovery)) })
     }
 
     pub(super) async fn bring_up(&self, mut up: Approved<Up>, run: &Run<'_>) -> Result<Status> {
@@ -96,47 +96,47 @@ impl OwnMachines<'_> {
                 "see `podman logs`",
             )
         };
-        let (machines, mut survey) = found.ok_or_else(stopped)?;
+        let (machines, mut discovery) = found.ok_or_else(stopped)?;
         let mut so_far = "nothing was changed".to_owned();
         if let Some((nodes, script)) = drain {
             // A scheduler that does not answer starts nothing either.
-            if let Some(head) = survey.crew.links.get_mut(&NodeName::HEAD)
+            if let Some(head) = discovery.connections.links.get_mut(&NodeName::HEAD)
                 && head.shell.run(&script.command_line()).await.is_ok()
             {
                 so_far = format!("{} was only drained", NodeName::list(nodes));
             }
-            Error::unless_empty(survey.crew.gather().await.into_values().collect())?;
-            plan = self.plan_nodes(&mut survey, context).await?;
+            Error::unless_empty(discovery.connections.gather().await.into_values().collect())?;
+            plan = self.plan_nodes(&mut discovery, context).await?;
         }
         let mut plan = run.approve(plan, &so_far)?;
 
         let installer =
             || Installer::new(cluster.package_route, &machines.ssh, machines.head(), reporter).with(bundle.as_ref());
-        let mut ending = self.converge(&mut survey, &plan, &installer(), run).await?;
-        let due = reboot::due(cluster, &survey, &ending.outcomes);
+        let mut ending = self.converge(&mut discovery, &plan, &installer(), run).await?;
+        let due = reboot::due(cluster, &discovery, &ending.outcomes);
         if !due.is_empty() {
-            reboot::reboot(survey, &due, &machines, reporter).await?;
-            survey = self.survey(&machines, context).await?;
-            plan = run.approve(self.plan_nodes(&mut survey, context).await?, "it stopped after the reboot")?;
-            ending = self.converge(&mut survey, &plan, &installer(), run).await?;
+            reboot::reboot(discovery, &due, &machines, reporter).await?;
+            discovery = self.discover(&machines, context).await?;
+            plan = run.approve(self.plan_nodes(&mut discovery, context).await?, "it stopped after the reboot")?;
+            ending = self.converge(&mut discovery, &plan, &installer(), run).await?;
         }
-        let status = conclude(cluster, survey, &plan.members, &ending).await;
+        let status = conclude(cluster, discovery, &plan.members, &ending).await;
         if let Source::Sandbox(shape) = self.source {
             Sandbox::find(&cluster.name).await?.trim(shape.nodes).await?;
         }
         Ok(status)
     }
 
-    async fn survey(&self, machines: &Machines, context: &Context<'_>) -> Result<Survey> {
+    async fn discover(&self, machines: &Machines, context: &Context<'_>) -> Result<Discovery> {
         let lock = context.will_apply.then(|| NodeLock::new("up", self.definition, context.reporter)).transpose()?;
         // A sandbox's surplus machines go whether they answer or not.
         let skip_unreachable = context.consent.skip_unreachable || matches!(self.source, Source::Sandbox(_));
-        let manner = Manner { lock: lock.as_ref(), skip_unreachable };
-        Survey::take(&self.definition.cluster, machines, manner, context.reporter).await
+        let options = DiscoveryOptions { lock: lock.as_ref(), skip_unreachable };
+        Discovery::take(&self.definition.cluster, machines, options, context.reporter).await
     }
 
-    async fn plan_nodes(&self, survey: &mut Survey, context: &Context<'_>) -> Result<NodePlan> {
-        let mut plan = plan_nodes(survey, context.consent.delete_data).await?;
+    async fn plan_nodes(&self, discovery: &mut Discovery, context: &Context<'_>) -> Result<NodePlan> {
+        let mut plan = plan_nodes(discovery, context.consent.delete_data).await?;
         if let Source::Sandbox(shape) = self.source {
             plan.preview.changes.extend(Sandbox::find(&self.definition.cluster.name).await?.surplus(shape.nodes));
         }
@@ -145,19 +145,20 @@ impl OwnMachines<'_> {
 
     async fn converge(
         &self,
-        survey: &mut Survey,
+        discovery: &mut Discovery,
         first: &Approved<NodePlan>,
         installer: &Installer<'_>,
         run: &Run<'_>,
     ) -> Result<Ending> {
-        survey.enrol().await?;
-        let ending = execute(survey, first, installer).await?;
+        discovery.enrol().await?;
+        let ending = execute(discovery, first, installer).await?;
         let installed = first.plan.steps.iter().any(|step| matches!(step.op, Op::Install(_)));
         // The first plan had to foresee what the packages would bring, such as their release.
-        if installed && ending.silent.is_empty() && stacks::desired(&survey.fleet()?)? != first.desired {
+        if installed && ending.silent.is_empty() && stacks::desired(&discovery.fleet()?)? != first.desired {
             run.context.reporter.stage("Fitting the configuration to what was installed");
-            let second = run.approve(self.plan_nodes(survey, &run.context).await?, "it stopped after the install")?;
-            return execute(survey, &second, installer).await;
+            let second =
+                run.approve(self.plan_nodes(discovery, &run.context).await?, "it stopped after the install")?;
+            return execute(discovery, &second, installer).await;
         }
         Ok(ending)
     }
@@ -168,47 +169,51 @@ pub async fn install_probe(definition: &Definition, machines: &Machines, reporte
     let mut cluster = definition.cluster.clone();
     cluster.check.install_probe = true;
     let lock = NodeLock::new("up", definition, reporter)?;
-    let manner = Manner { lock: Some(&lock), skip_unreachable: true };
-    let mut survey = Survey::take(&cluster, machines, manner, reporter).await?;
-    if survey.crew.machines.values().any(|machine| machine.facts.record.is_none()) {
+    let options = DiscoveryOptions { lock: Some(&lock), skip_unreachable: true };
+    let mut discovery = Discovery::take(&cluster, machines, options, reporter).await?;
+    if discovery.connections.machines.values().any(|machine| machine.facts.record.is_none()) {
         return Err(Error::new(Code::NotUp, "not every node has been set up", "run `inspan up` first"));
     }
-    let whole = plan_nodes(&mut survey, false).await?.plan;
+    let whole = plan_nodes(&mut discovery, false).await?.plan;
     let part = whole.only(|step| step.resource == stacks::base::probe::id() || matches!(step.op, Op::Install(_)));
     let plan = &Approved::if_harmless(NodePlan::bare(&cluster.name, part))?;
     let installer = &Installer::new(cluster.package_route, &machines.ssh, machines.head(), reporter);
-    let outcomes = Execution { plan, secrets: &survey.secrets, installer }.run(&mut survey.crew.links).await;
-    join_all(survey.crew.links.values_mut().map(|link| link.shell.run("drop_relayed"))).await;
+    let outcomes =
+        Execution { plan, secrets: &discovery.secrets, installer }.run(&mut discovery.connections.links).await;
+    join_all(discovery.connections.links.values_mut().map(|link| link.shell.run("drop_relayed"))).await;
     execute::check(outcomes, |_| "PyTorch was not installed".to_owned(), "fix that, and try again")
 }
 
-fn leaving(survey: &Survey) -> Option<(Vec<NodeName>, Script)> {
-    let nodes: Vec<NodeName> = survey.crew.links.keys().filter(|node| !survey.names.contains(node)).copied().collect();
-    let running = StackName::from_word(&survey.crew.machines.get(&NodeName::HEAD)?.facts.roster.as_ref()?.stack)?;
+fn leaving(discovery: &Discovery) -> Option<(Vec<NodeName>, Script)> {
+    let nodes: Vec<NodeName> =
+        discovery.connections.links.keys().filter(|node| !discovery.names.contains(node)).copied().collect();
+    let running =
+        StackName::from_word(&discovery.connections.machines.get(&NodeName::HEAD)?.facts.roster.as_ref()?.stack)?;
     let script = stacks::get(running).drain(&nodes).filter(|_| !nodes.is_empty())?;
     Some((nodes, script))
 }
 
-async fn plan_nodes(survey: &mut Survey, delete_data: bool) -> Result<NodePlan> {
-    let fleet = survey.fleet()?;
+async fn plan_nodes(discovery: &mut Discovery, delete_data: bool) -> Result<NodePlan> {
+    let fleet = discovery.fleet()?;
     let desired = stacks::desired(&fleet)?;
-    let plan = plan::plan(&desired, &survey.crew.observe(&desired).await?, &fleet.secrets, delete_data)?;
+    let plan = plan::plan(&desired, &discovery.connections.observe(&desired).await?, &fleet.secrets, delete_data)?;
     Ok(NodePlan { preview: Preview::of(&fleet, plan.changes()), members: Roster::of(&fleet).members, desired, plan })
 }
 
-async fn execute(survey: &mut Survey, plan: &Approved<NodePlan>, installer: &Installer<'_>) -> Result<Ending> {
+async fn execute(discovery: &mut Discovery, plan: &Approved<NodePlan>, installer: &Installer<'_>) -> Result<Ending> {
     let changing: BTreeSet<NodeName> =
         plan.plan.steps.iter().filter(|step| step.change.is_some()).map(|step| step.node).collect();
-    let Crew { links, machines } = &mut survey.crew;
+    let Connections { links, machines } = &mut discovery.connections;
     // No outcome at all means the same.
     let outdated =
         links.iter_mut().filter(|(node, _)| changing.contains(node) && machines[node].facts.outcome.is_some());
-    crew::all(outdated.map(|(_, link)| link.set_outcome(&Outcome::Unfinished))).await?;
-    let outcomes = Execution { plan, secrets: &survey.secrets, installer }.run(&mut survey.crew.links).await;
+    connections::all(outdated.map(|(_, link)| link.set_outcome(&Outcome::Unfinished))).await?;
+    let outcomes =
+        Execution { plan, secrets: &discovery.secrets, installer }.run(&mut discovery.connections.links).await;
     for (node, outcome) in &outcomes {
-        if !survey.names.contains(node) && *outcome == Outcome::Proved {
-            survey.crew.remove(*node);
+        if !discovery.names.contains(node) && *outcome == Outcome::Proved {
+            discovery.connections.remove(*node);
         }
     }
-    Ok(Ending { outcomes, silent: survey.crew.gather().await })
+    Ok(Ending { outcomes, silent: discovery.connections.gather().await })
 }

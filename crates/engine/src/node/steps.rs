@@ -19,13 +19,13 @@ use crate::secrets::Secrets;
 /// Below this, starting gzip on the node costs more than sending the bytes.
 const WORTH_COMPRESSING: usize = 8 << 10;
 
-pub struct Speller<'a> {
+pub struct ShellRenderer<'a> {
     secrets: &'a Secrets,
     /// By digest. A file that lists every node goes to every node.
     packed: RefCell<BTreeMap<String, String>>,
 }
 
-impl<'a> Speller<'a> {
+impl<'a> ShellRenderer<'a> {
     pub fn new(secrets: &'a Secrets) -> Self {
         Self { secrets, packed: RefCell::default() }
     }
@@ -33,7 +33,7 @@ impl<'a> Speller<'a> {
     /// The claim, the change and the receipt. Package steps take several exchanges, and have no single spelling.
     ///
     /// The text may hold a secret, so it must go nowhere but the shell.
-    pub fn spell(&self, step: &Step) -> Option<String> {
+    pub fn render(&self, step: &Step) -> Option<String> {
         let claim = step.claim.clone().map(|claim| entry(&Entry::Claim(claim)));
         let claim_file = |path: &str, owner: &str| claim.as_ref().map(|json| join(["claim_file", json, path, owner]));
         let copy = |wanted: bool, path: &str, owner: &str| wanted.then(|| join(["keep_copy", path, owner]));

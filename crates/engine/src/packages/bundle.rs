@@ -10,9 +10,9 @@ use inspan_core::apt::{self, Resolution};
 use inspan_core::bundle::{self, Manifest, Stored};
 use inspan_core::choice::Choice;
 use inspan_core::digest;
+use inspan_core::machines::artifact::Artifact;
 use inspan_core::machines::fleet::Fleet;
 use inspan_core::machines::plan::Plan;
-use inspan_core::machines::supply::Supply;
 use inspan_core::node::NodeName;
 use inspan_core::problem::{Code, Problem};
 use inspan_core::record::{FORMAT, parse_versioned};
@@ -21,9 +21,9 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::Installer;
+use super::artifacts::Obtained;
 use super::cache::{Cache, digest_of};
 use super::relay::Relay;
-use super::supplies::Obtained;
 use crate::error::{Error, Result, at};
 use crate::local;
 use crate::node::Connection;
@@ -74,7 +74,7 @@ impl Bundle {
     }
 
     /// The node's apt chooses among the bundle's packages, and gets those alone.
-    pub(super) async fn supply(
+    pub(super) async fn deliver(
         &self,
         relay: &Relay<'_>,
         node: NodeName,
@@ -91,9 +91,9 @@ impl Bundle {
         Ok(Resolution { debs: Vec::new(), added: apt::newly_installed(&said), list })
     }
 
-    pub(super) fn obtain(&self, supply: &Supply) -> Result<Obtained, String> {
-        let label = supply.label();
-        let stored = self.manifest.supplies.get(&label).ok_or(format!("the bundle does not hold {label}"))?;
+    pub(super) fn obtain(&self, artifact: &Artifact) -> Result<Obtained, String> {
+        let label = artifact.label();
+        let stored = self.manifest.artifacts.get(&label).ok_or(format!("the bundle does not hold {label}"))?;
         let files = stored.files.iter().filter(|(_, sha256)| self.manifest.files.contains(sha256));
         let files = files.map(|(name, sha256)| (name.clone(), self.folder.path().join(sha256))).collect();
         Ok(Obtained { variables: stored.variables.clone(), files })
@@ -147,7 +147,7 @@ async fn gather(
     sandbox: &mut Sandbox,
     os: Os,
     mut manifest: Manifest,
-    (packages, supplies): (std::collections::BTreeSet<String>, Vec<Supply>),
+    (packages, artifacts): (std::collections::BTreeSet<String>, Vec<Artifact>),
     reporter: &dyn Reporter,
 ) -> Result<(Manifest, BTreeMap<String, PathBuf>)> {
     sandbox.grow(&SandboxTarget { nodes: 1, gpus: 0, os, internet: false }, reporter).await?;
@@ -173,16 +173,16 @@ async fn gather(
         }
         (manifest.list, manifest.packages) = (resolution.list, packages);
     }
-    for supply in supplies {
-        reporter.stage(format!("Fetching {}", supply.label()));
-        let obtained = installer.obtain(NodeName::HEAD, &mut link, &supply).await.map_err(failed)?;
+    for artifact in artifacts {
+        reporter.stage(format!("Fetching {}", artifact.label()));
+        let obtained = installer.obtain(NodeName::HEAD, &mut link, &artifact).await.map_err(failed)?;
         let mut stored = Stored { variables: obtained.variables, files: Vec::new() };
         for (name, path) in obtained.files {
             let sha256 = File::open(&path).and_then(digest_of).map_err(at(&path))?;
             stored.files.push((name, sha256.clone()));
             files.insert(sha256, path);
         }
-        manifest.supplies.insert(supply.label(), stored);
+        manifest.artifacts.insert(artifact.label(), stored);
     }
     manifest.files = files.keys().cloned().collect();
     Ok((manifest, files))

@@ -1,20 +1,20 @@
 //! Package steps: straight from a node's sources where it reaches them, and otherwise through this machine.
 
 mod archives;
+mod artifacts;
 mod bundle;
 mod cache;
 mod published;
 mod relay;
 mod retry;
-mod supplies;
 mod uv;
 mod wheels;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::apt;
 use inspan_core::event::Event;
+use inspan_core::machines::artifact::Artifact;
 use inspan_core::machines::resource::Packages;
-use inspan_core::machines::supply::Supply;
 use inspan_core::node::NodeName;
 use inspan_core::record::Entry;
 use inspan_core::script::join;
@@ -63,8 +63,8 @@ impl<'a> Installer<'a> {
             (apt::newly_installed(&simulation), format!("apt_install {names}"))
         } else {
             let resolution = match self.bundle {
-                Some(bundle) => bundle.supply(&self.relay, node, link, &names).await?,
-                None => self.relay.supply(node, link, &description?, &packages.names).await?,
+                Some(bundle) => bundle.artifact(&self.relay, node, link, &names).await?,
+                None => self.relay.deliver(node, link, &description?, &packages.names).await?,
             };
             (resolution.added, format!("install_relayed '{}' {names}", BASE64_STANDARD.encode(resolution.list)))
         };
@@ -72,19 +72,19 @@ impl<'a> Installer<'a> {
         self.run(node, link, &format!("{}\nflush_journal\n{install}", steps::journal(&intent))).await.map(drop)
     }
 
-    /// Brings `supplies` to the node, and runs `step` with the variables that name them.
+    /// Brings `artifacts` to the node, and runs `step` with the variables that name them.
     pub async fn provision(
         &self,
         node: NodeName,
         link: &mut Connection,
-        supplies: &[Supply],
+        artifacts: &[Artifact],
         step: &str,
     ) -> Result<(), String> {
         let (mut files, mut variables) = (Vec::new(), Vec::new());
-        for supply in supplies {
+        for artifact in artifacts {
             let obtained = match self.bundle {
-                Some(bundle) => bundle.obtain(supply)?,
-                None => self.obtain(node, link, supply).await?,
+                Some(bundle) => bundle.obtain(artifact)?,
+                None => self.obtain(node, link, artifact).await?,
             };
             files.extend(obtained.files);
             variables.extend(obtained.variables);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use inspan_core::digest;
-use inspan_core::machines::supply::Published;
+use inspan_core::machines::artifact::Published;
 use sha2::{Digest, Sha256};
 
 use super::cache::Cache;

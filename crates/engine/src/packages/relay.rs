@@ -54,7 +54,7 @@ impl<'a> Relay<'a> {
     }
 
     /// Leaves on the node every file that it needs to install `names`, given what `describe_sources` said there.
-    pub async fn supply(
+    pub async fn deliver(
         &self,
         node: NodeName,
         link: &mut Connection,
@@ -71,7 +71,7 @@ impl<'a> Relay<'a> {
         Ok(resolution)
     }
 
-    /// As [`Self::supply`], but the files stay on this machine.
+    /// As [`Self::deliver`], but the files stay on this machine.
     pub async fn choose(&self, link: &mut Connection, names: &[String]) -> Result<Resolution, String> {
         let resolution = {
             let description = link.shell.run("describe_sources").await?;

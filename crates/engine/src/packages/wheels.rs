@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use inspan_core::machines::supply::Wheels;
+use inspan_core::machines::artifact::Wheels;
 use inspan_core::node::NodeName;
 use inspan_core::problem::counted;
 use inspan_core::script::join;

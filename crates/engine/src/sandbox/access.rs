@@ -7,7 +7,7 @@ use inspan_core::problem::Problem;
 
 use super::podman::podman;
 use super::{Container, Sandbox};
-use crate::crew;
+use crate::connections;
 use crate::error::Result;
 use crate::{local, secrets};
 
@@ -36,7 +36,7 @@ impl Sandbox {
                 let host_key = podman(["exec", &container.id, "sh", "/usr/local/lib/sandbox/admit.sh", &public]).await;
                 Ok(format!("{} {}\n", container.alias(), host_key.map_err(|why| why.on(&container.name))?.trim()))
             });
-            pinned.extend(crew::all(admit).await?);
+            pinned.extend(connections::all(admit).await?);
             local::write_whole(&pins, pinned.as_bytes())?;
         }
 

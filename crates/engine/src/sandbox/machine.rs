@@ -8,7 +8,7 @@ use ipnet::Ipv4Net;
 
 use super::podman::{Host, podman, podman_json};
 use super::{Container, SHAPE_LABEL, Sandbox, image, shape_of};
-use crate::crew;
+use crate::connections;
 use crate::error::Result;
 use crate::report::Reporter;
 
@@ -55,7 +55,7 @@ impl Sandbox {
             let id = id.map_err(|problem| problem.on(&name))?;
             Ok((*index, Container { id, name, shape: shape_of(wanted), running: true, just_started: true }))
         });
-        let started = reporter.steps(&self.lacking(wanted)?, crew::all(start)).await?;
+        let started = reporter.steps(&self.lacking(wanted)?, connections::all(start)).await?;
         self.containers.extend(started);
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use inspan_core::health::Node;
-use inspan_core::jobs::ledger::Kind;
+use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::{Job, LAUNCHERS, argv, unfinished};
 use inspan_core::problem::counted;
 use inspan_core::script::join;
@@ -13,7 +13,7 @@ use inspan_core::work::Work;
 
 use super::{Hold, Scheduler, Session, no_drain, no_endpoint, work_of};
 use crate::error::{Error, Result};
-use crate::jobs::parcel::Parcel;
+use crate::jobs::archive::JobArchive;
 use crate::jobs::{Poll, Request};
 use crate::report::Reporter;
 use crate::tunnel::Destination;
@@ -51,11 +51,11 @@ impl Scheduler for Bare {
             ("launchers.sh", LAUNCHERS),
             ("command", &command),
         ];
-        let parcel = Parcel::pack(Kind::Bare, &request.job_name(), &files, request.workdir.as_deref())?;
+        let archive = JobArchive::pack(Kind::Bare, &request.job_name(), &files, request.workdir.as_deref())?;
         self.0
-            .desk()
+            .store()
             .await?
-            .submit(&parcel, &request.env, &[&["start_bare", &gpus.to_string()], &*chosen].concat())
+            .submit(&archive, &request.env, &[&["start_bare", &gpus.to_string()], &*chosen].concat())
             .await
     }
 
@@ -68,7 +68,7 @@ impl Scheduler for Bare {
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {
-        self.0.desk().await?.cancel(id).await
+        self.0.store().await?.cancel(id).await
     }
 
     async fn work(&self) -> Work {

@@ -11,12 +11,12 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
 
 use crate::error::Result;
-use crate::gate::Gate;
+use crate::transport::Transport;
 
 /// By a script that takes the list of the nodes.
-pub async fn as_root(gate: &Gate, script: &str, nodes: &[Node]) -> Result<Hold> {
+pub async fn as_root(transport: &Transport, script: &str, nodes: &[Node]) -> Result<Hold> {
     let names: Vec<&str> = nodes.iter().map(|node| node.name.as_str()).collect();
-    Ok(Hold::by(gate.as_root(script, &[&names.join(",")])).await?)
+    Ok(Hold::by(transport.as_root(script, &[&names.join(",")])).await?)
 }
 
 #[derive(Default)]

@@ -10,7 +10,7 @@ use flate2::write::GzEncoder;
 use inspan_core::health::Node;
 use inspan_core::jobs::{Job, unfinished};
 use inspan_core::kubernetes::health::{self, PodSnapshot};
-use inspan_core::kubernetes::job::{self, Cursor, Order};
+use inspan_core::kubernetes::job::{self, Cursor, JobSpec};
 use inspan_core::kubernetes::owned_by;
 use inspan_core::kubernetes::plan::is_ours;
 use inspan_core::objects::item::Reference;
@@ -38,7 +38,7 @@ use crate::tunnel::Destination;
 /// On a node that `check --drain` cordoned: the reason.
 const DRAINED: &str = "inspan/drained";
 
-pub struct PodJobs {
+pub struct KubeJobs {
     /// Set on k3s.
     pub server: Option<ApiServer>,
     session: KubeSession,
@@ -47,7 +47,7 @@ pub struct PodJobs {
     timers: RefCell<TroubleTimers>,
 }
 
-impl PodJobs {
+impl KubeJobs {
     pub fn on(session: KubeSession) -> Self {
         Self { server: None, session, cursors: RefCell::default(), timers: RefCell::default() }
     }
@@ -91,7 +91,7 @@ impl PodJobs {
     }
 
     /// The Job comes first, so that it owns each part from the start, but stopped, so that no pod lacks a part.
-    async fn create(&self, order: &Order<'_>, parts: Vec<Value>) -> Answer<()> {
+    async fn create(&self, order: &JobSpec<'_>, parts: Vec<Value>) -> Answer<()> {
         let (api, mut job) = (&self.session.api, order.job().body);
         merge(&mut job, &job::stopped(Some("its submission did not finish")));
         let job = api.apply(&job, false).await?;
@@ -107,7 +107,7 @@ impl PodJobs {
 }
 
 #[async_trait(?Send)]
-impl Scheduler for PodJobs {
+impl Scheduler for KubeJobs {
     async fn submit(&self, request: &Request, reporter: &dyn Reporter) -> Result<String> {
         let (session, settings) = (&self.session, &self.session.settings);
         request.refuse_slurm_flags("a job here is a Kubernetes Job")?;
@@ -136,7 +136,7 @@ impl Scheduler for PodJobs {
         };
         // Ids sort by age.
         let id = format!("job-{:x}{}", local::now_in_milliseconds(), local::random_hex(1)?);
-        let order = Order {
+        let order = JobSpec {
             cluster: session.name(),
             settings,
             id: &id,
@@ -158,7 +158,7 @@ impl Scheduler for PodJobs {
         let variables = env.reveal().map(|(name, value)| (name, value.as_bytes()));
         let mut parts = [vec![with_data(&order.environment(), variables)], order.services()].concat();
         if let Some(folder) = &request.workdir {
-            parts.push(with_data(&order.parcel(), [(job::WORKDIR_KEY, &pack(folder)?[..])]));
+            parts.push(with_data(&order.archive(), [(job::WORKDIR_KEY, &pack(folder)?[..])]));
         }
         reporter.stage(format!(
             "Starting on {} with {} each",
@@ -211,7 +211,7 @@ impl Scheduler for PodJobs {
     /// On an existing cluster, the check's own pods have the GPUs.
     async fn hold(&self, nodes: &[Node]) -> Result<Hold> {
         let Some(server) = &self.server else { return Ok(Hold::default()) };
-        hold::as_root(&server.gate, include_str!("scripts/hold-k3s.sh"), nodes).await
+        hold::as_root(&server.transport, include_str!("scripts/hold-k3s.sh"), nodes).await
     }
 
     async fn drained(&self) -> Result<BTreeMap<String, String>> {

@@ -20,10 +20,10 @@ use inspan_core::work::Work;
 use self::hold::Hold;
 use self::ray::Dashboard;
 use crate::error::{Error, Result};
-use crate::gate::{Gate, Reach};
-use crate::jobs::desk::{Desk, Folder};
+use crate::jobs::job_store::{Folder, JobStore};
 use crate::jobs::{NO_OUTPUT, Poll, Request};
 use crate::report::Reporter;
+use crate::transport::{Reach, Transport};
 use crate::tunnel::Destination;
 
 /// What every scheduler must do has no default, so one that forgets it does not compile.
@@ -74,7 +74,7 @@ impl dyn Scheduler + '_ {
 pub(crate) trait Head: Reach {
     fn cluster(&self) -> &Cluster;
 
-    async fn folder(&self, gate: &Gate) -> Result<Folder>;
+    async fn folder(&self, transport: &Transport) -> Result<Folder>;
 
     /// The name and the GPUs of each node that takes tasks.
     async fn nodes(&self) -> Result<Vec<(String, u32)>>;
@@ -85,7 +85,7 @@ pub(crate) trait Head: Reach {
 
 /// The scheduler of a stack. `None` for Kubernetes, which is driven through its API.
 pub(crate) fn on(stack: StackName, head: impl Head + 'static) -> Option<Box<dyn Scheduler>> {
-    let session = |queue, ray| Session { head: Box::new(head), queue, ray, desk: RefCell::default() };
+    let session = |queue, ray| Session { head: Box::new(head), queue, ray, store: RefCell::default() };
     match stack {
         StackName::Slurm => Some(Box::new(slurm::Slurm(session(Some("--all"), false)))),
         StackName::Ray => Some(Box::new(ray::Ray(session(None, true)))),
@@ -99,31 +99,31 @@ struct Session {
     head: Box<dyn Head>,
     queue: Option<&'static str>,
     ray: bool,
-    desk: RefCell<Option<Rc<Desk>>>,
+    store: RefCell<Option<Rc<JobStore>>>,
 }
 
 impl Session {
-    async fn desk(&self) -> Result<Rc<Desk>> {
-        if let Some(desk) = self.desk.borrow().clone() {
-            return Ok(desk);
+    async fn store(&self) -> Result<Rc<JobStore>> {
+        if let Some(store) = self.store.borrow().clone() {
+            return Ok(store);
         }
-        let gate = self.head.gate().await?;
-        let folder = self.head.folder(&gate).await?;
-        let desk = Desk::new(gate, folder, self.queue, self.ray.then(|| self.head.ray().0));
-        Ok(self.desk.borrow_mut().insert(Rc::new(desk)).clone())
+        let transport = self.head.transport().await?;
+        let folder = self.head.folder(&transport).await?;
+        let store = JobStore::new(transport, folder, self.queue, self.ray.then(|| self.head.ray().0));
+        Ok(self.store.borrow_mut().insert(Rc::new(store)).clone())
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
-        self.desk().await?.list().await
+        self.store().await?.list().await
     }
 
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
-        let desk = self.desk().await?;
-        match desk.poll(id, offset).await {
+        let store = self.store().await?;
+        match store.poll(id, offset).await {
             // The pod may have been replaced by one of another name.
-            Err(_) if matches!(desk.gate, Gate::Pod(_)) => {
-                self.desk.take();
-                self.desk().await?.poll(id, offset).await
+            Err(_) if matches!(store.transport, Transport::Pod(_)) => {
+                self.store.take();
+                self.store().await?.poll(id, offset).await
             }
             poll => poll,
         }

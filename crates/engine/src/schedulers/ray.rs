@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::health::Node;
-use inspan_core::jobs::ledger::Kind;
+use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::ray::{self, Answer, RayJob};
 use inspan_core::jobs::{Job, RAY_HTTP, argv};
 use inspan_core::problem::{Code, Problem};
@@ -17,13 +17,13 @@ use tokio::net::TcpStream;
 
 use super::{Hold, Scheduler, Session, no_drain, work_of};
 use crate::error::{Error, Result, at};
-use crate::gate::{Failure, Input, Reach};
-use crate::jobs::desk::Desk;
-use crate::jobs::parcel::Parcel;
+use crate::jobs::archive::JobArchive;
+use crate::jobs::job_store::JobStore;
 use crate::jobs::{Poll, Request, workdir};
 use crate::local;
 use crate::report::Reporter;
 use crate::store::Store;
+use crate::transport::{Failure, Input, Reach};
 use crate::tunnel::{Destination, Introduction};
 
 /// The token file of a Ray that asks for none.
@@ -36,7 +36,7 @@ pub(super) struct Ray(pub Session);
 impl Scheduler for Ray {
     async fn submit(&self, request: &Request, _: &dyn Reporter) -> Result<String> {
         request.refuse_slurm_flags("the stack is `ray`")?;
-        self.0.head.ray().0.submit(&*self.0.desk().await?, request, &self.0.head.nodes().await?).await
+        self.0.head.ray().0.submit(&*self.0.store().await?, request, &self.0.head.nodes().await?).await
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
@@ -48,16 +48,16 @@ impl Scheduler for Ray {
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {
-        self.0.desk().await?.cancel(id).await
+        self.0.store().await?.cancel(id).await
     }
 
     async fn work(&self) -> Work {
-        work_of(async { self.0.head.ray().0.work(&*self.0.desk().await?).await }.await)
+        work_of(async { self.0.head.ray().0.work(&*self.0.store().await?).await }.await)
     }
 
     async fn hold(&self, nodes: &[Node]) -> Result<Hold> {
         let line = holding(self.0.head.ray().1, nodes);
-        Ok(Hold::by(self.0.head.gate().await?.open().await?.command(&line, false)).await?)
+        Ok(Hold::by(self.0.head.transport().await?.open().await?.command(&line, false)).await?)
     }
 
     async fn drained(&self) -> Result<BTreeMap<String, String>> {
@@ -82,28 +82,28 @@ pub fn holding(python: &str, nodes: &[Node]) -> String {
 
 #[derive(Debug, Clone)]
 pub struct Dashboard {
-    /// `HOST:PORT` and a path, both as the gate has them.
+    /// `HOST:PORT` and a path, both as the head has them.
     pub address: String,
     pub token_file: String,
 }
 
 impl Dashboard {
     /// Unfinished jobs and detached actors. Both outlive the dashboard, so its silence is an error while Ray runs.
-    pub async fn work(&self, desk: &Desk) -> Result<Vec<String>> {
-        let jobs = match self.ask(desk, "GET", "/api/jobs/", Input::default()).await {
-            Err(_) if desk.call(&["lacks_ray_head", &self.address], Input::default()).await.is_ok() => {
+    pub async fn work(&self, store: &JobStore) -> Result<Vec<String>> {
+        let jobs = match self.ask(store, "GET", "/api/jobs/", Input::default()).await {
+            Err(_) if store.call(&["lacks_ray_head", &self.address], Input::default()).await.is_ok() => {
                 return Ok(Vec::new());
             }
             jobs => jobs?,
         };
         let jobs: Vec<RayJob> = answer(&jobs)?.json().map_err(refused)?;
-        let actors = self.ask(desk, "GET", LIVING_ACTORS, Input::default()).await?;
+        let actors = self.ask(store, "GET", LIVING_ACTORS, Input::default()).await?;
         let actors = ray::detached_actors(answer(&actors)?, &jobs);
         Ok([ray::unfinished(&jobs), actors.ok_or_else(|| refused("Ray does not list its actors".to_owned()))?].concat())
     }
 
     /// `nodes` are the names and GPUs of the cluster's nodes.
-    pub async fn submit(&self, desk: &Desk, request: &Request, nodes: &[(String, u32)]) -> Result<String> {
+    pub async fn submit(&self, store: &JobStore, request: &Request, nodes: &[(String, u32)]) -> Result<String> {
         if !request.nodelist.is_empty() {
             return Err(Error::unsupported("Ray places a job's tasks itself", "leave out --nodelist"));
         }
@@ -128,18 +128,18 @@ impl Dashboard {
                 let (archive, executables) = workdir::zip(folder)?;
                 let name = format!("_ray_pkg_{}.zip", local::random_hex(8)?);
                 let input = Input { bytes: &[], file: Some(archive.path()) };
-                self.expect(desk, "PUT", &format!("/api/packages/gcs/{name}"), input).await?;
+                self.expect(store, "PUT", &format!("/api/packages/gcs/{name}"), input).await?;
                 runtime["working_dir"] = json!(format!("gcs://{name}"));
                 ("", executables)
             }
-            None => (desk.folder.start.as_str(), String::new()),
+            None => (store.folder.start.as_str(), String::new()),
         };
         let script = format!("{RAY_HTTP}{}", include_str!("scripts/ray-job.sh"));
         let restarts = format!("{} {} {}\n", request.restarts.unwrap_or(0), self.address, self.token_file);
         let files = [("job.sh", &*script), ("start", start), ("executables", &executables), ("restarts", &restarts)];
-        let parcel = Parcel::pack(Kind::Ray, &request.job_name(), &files, None)?;
-        let id = desk.submit(&parcel, &Default::default(), &["start_ray"]).await?;
-        let record = desk.record_path(&id);
+        let archive = JobArchive::pack(Kind::Ray, &request.job_name(), &files, None)?;
+        let id = store.submit(&archive, &Default::default(), &["start_ray"]).await?;
+        let record = store.record_path(&id);
         let words = ["bash".to_owned(), format!("{record}/job.sh"), record].into_iter().chain(argv(&request.words));
         let job = json!({
             "submission_id": id,
@@ -148,7 +148,7 @@ impl Dashboard {
             "metadata": { "job_name": request.job_name() },
         });
         let text =
-            self.ask(desk, "POST", "/api/jobs/", Input { bytes: job.to_string().as_bytes(), file: None }).await?;
+            self.ask(store, "POST", "/api/jobs/", Input { bytes: job.to_string().as_bytes(), file: None }).await?;
         match answer(&text)? {
             // The first attempt got through, and only its answer was lost.
             answer if answer.status == 200 || answer.body.contains("already exists") => Ok(id),
@@ -157,28 +157,28 @@ impl Dashboard {
     }
 
     /// For a job that has no record.
-    pub async fn log_of(&self, desk: &Desk, id: &str) -> Result<String> {
-        let body = self.expect(desk, "GET", &format!("/api/jobs/{id}/logs"), Input::default()).await?;
+    pub async fn log_of(&self, store: &JobStore, id: &str) -> Result<String> {
+        let body = self.expect(store, "GET", &format!("/api/jobs/{id}/logs"), Input::default()).await?;
         let value: Value = serde_json::from_str(&body).map_err(|error| refused(error.to_string()))?;
         Ok(value["logs"].as_str().unwrap_or_default().to_owned())
     }
 
-    pub async fn stop(&self, desk: &Desk, id: &str) -> Result<()> {
-        self.expect(desk, "POST", &format!("/api/jobs/{id}/stop"), Input::default()).await.map(drop)
+    pub async fn stop(&self, store: &JobStore, id: &str) -> Result<()> {
+        self.expect(store, "POST", &format!("/api/jobs/{id}/stop"), Input::default()).await.map(drop)
     }
 
     /// The body of an answer that must be a success.
-    async fn expect(&self, desk: &Desk, method: &str, path: &str, input: Input<'_>) -> Result<String> {
-        let text = self.ask(desk, method, path, input).await?;
+    async fn expect(&self, store: &JobStore, method: &str, path: &str, input: Input<'_>) -> Result<String> {
+        let text = self.ask(store, method, path, input).await?;
         let answer = answer(&text)?;
         if answer.status == 200 { Ok(answer.body.to_owned()) } else { Err(rejected(answer)) }
     }
 
-    async fn ask(&self, desk: &Desk, method: &str, path: &str, input: Input<'_>) -> Result<String> {
+    async fn ask(&self, store: &JobStore, method: &str, path: &str, input: Input<'_>) -> Result<String> {
         let file_length =
             input.file.map_or(Ok(0), |file| file.metadata().map(|found| found.len()).map_err(at(file)))?;
         let length = (input.bytes.len() as u64 + file_length).to_string();
-        match desk.call_retrying(&["ray_http", &self.address, &self.token_file, method, path, &length], input).await {
+        match store.call_retrying(&["ray_http", &self.address, &self.token_file, method, path, &length], input).await {
             Ok(text) => Ok(text),
             Err(Failure::Lost(problem)) => Err(problem.into()),
             Err(Failure::Refused(_)) => Err(refused(format!("Ray's dashboard does not answer at {}", self.address))),
@@ -215,8 +215,12 @@ impl Destination for DashboardTunnel {
         let url = format!("http://127.0.0.1:{port}");
         let mut env = BTreeMap::from([("RAY_ADDRESS", url.clone()), ("RAY_AUTH_MODE", "disabled".to_owned())]);
         if self.dashboard.token_file != NO_TOKEN {
-            let token =
-                self.head.gate().await?.run("cat -- \"$1\"", &[&self.dashboard.token_file], Input::default()).await;
+            let token = self
+                .head
+                .transport()
+                .await?
+                .run("cat -- \"$1\"", &[&self.dashboard.token_file], Input::default())
+                .await;
             let path = Store::of(&self.cluster)?.path("ray-token");
             local::write_whole(&path, token.map_err(|failure| failure.explain("read Ray's token"))?.trim().as_bytes())?;
             env.extend([("RAY_AUTH_MODE", "token".to_owned()), ("RAY_AUTH_TOKEN_PATH", path.display().to_string())]);
@@ -225,6 +229,6 @@ impl Destination for DashboardTunnel {
     }
 
     async fn carry(&self, client: TcpStream) -> Result<(), Problem> {
-        self.head.gate().await?.forward(&self.dashboard.address, client).await
+        self.head.transport().await?.forward(&self.dashboard.address, client).await
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use inspan_core::health::{Node, Settings, fault_script};
-use inspan_core::jobs::ledger::Kind;
+use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::queue::{self, NODE_FORMAT, SlurmNode};
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, LAUNCHERS, argv, unfinished};
@@ -15,11 +15,11 @@ use inspan_core::work::Work;
 
 use super::{Hold, Scheduler, Session, hold, no_endpoint, work_of};
 use crate::error::{Error, Result};
-use crate::gate::Input;
-use crate::jobs::desk::Desk;
-use crate::jobs::parcel::Parcel;
+use crate::jobs::archive::JobArchive;
+use crate::jobs::job_store::JobStore;
 use crate::jobs::{Poll, Request, Variables};
 use crate::report::Reporter;
+use crate::transport::Input;
 use crate::tunnel::Destination;
 
 pub const DRAIN: &str = include_str!("scripts/drain.sh");
@@ -29,14 +29,14 @@ pub(super) struct Slurm(pub Session);
 #[async_trait(?Send)]
 impl Scheduler for Slurm {
     async fn submit(&self, request: &Request, reporter: &dyn Reporter) -> Result<String> {
-        let desk = &self.0.desk().await?;
-        if let Some(why) = &desk.folder.unshared {
-            let cause = format!("the nodes do not share {}, where a job's log goes: {why}", desk.folder.path);
+        let store = &self.0.store().await?;
+        if let Some(why) = &store.folder.unshared {
+            let cause = format!("the nodes do not share {}, where a job's log goes: {why}", store.folder.path);
             let fix = "give the cluster a /shared (on Kubernetes, a `volume`), or use sbatch through `inspan ssh`";
             return Err(Error::usage(cause, fix));
         }
-        let order = order(desk, request, &request.placement, 1, None).await?;
-        submit(desk, request, &order, &self.0.head.cluster().check, reporter).await
+        let spec = spec(store, request, &request.placement, 1, None).await?;
+        submit(store, request, &spec, &self.0.head.cluster().check, reporter).await
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
@@ -48,7 +48,7 @@ impl Scheduler for Slurm {
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {
-        self.0.desk().await?.cancel(id).await
+        self.0.store().await?.cancel(id).await
     }
 
     async fn work(&self) -> Work {
@@ -56,17 +56,17 @@ impl Scheduler for Slurm {
     }
 
     async fn hold(&self, nodes: &[Node]) -> Result<Hold> {
-        hold::as_root(&self.0.head.gate().await?, include_str!("scripts/hold-slurm.sh"), nodes).await
+        hold::as_root(&self.0.head.transport().await?, include_str!("scripts/hold-slurm.sh"), nodes).await
     }
 
     async fn drained(&self) -> Result<BTreeMap<String, String>> {
-        let listed = self.0.head.gate().await?.run_as_root(DRAIN, &[]).await?;
+        let listed = self.0.head.transport().await?.run_as_root(DRAIN, &[]).await?;
         let pairs = listed.lines().filter_map(|line| line.split_once('|'));
         Ok(pairs.map(|(node, reason)| (node.to_owned(), reason.to_owned())).collect())
     }
 
     async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()> {
-        let done = self.0.head.gate().await?.run_as_root(DRAIN, &[node, reason.unwrap_or_default()]).await;
+        let done = self.0.head.transport().await?.run_as_root(DRAIN, &[node, reason.unwrap_or_default()]).await;
         Ok(done.map(drop).map_err(|problem| problem.on(node))?)
     }
 
@@ -76,58 +76,58 @@ impl Scheduler for Slurm {
 }
 
 /// What is asked of Slurm, known to fit its nodes.
-pub struct Order {
+pub struct JobSpec {
     pub arguments: Vec<String>,
     pub nodes: u32,
     pub gpus: u32,
 }
 
-impl Order {
+impl JobSpec {
     pub fn describe(&self) -> String {
         format!("{} with {} each", counted(self.nodes as usize, "node"), counted(self.gpus as usize, "GPU"))
     }
 }
 
 /// The nodes that a job with this placement could get, and a name for them.
-pub async fn eligible(desk: &Desk, placement: &Placement) -> Result<(Vec<SlurmNode>, String)> {
-    let listed = desk.call(&["show_nodes", NODE_FORMAT], Input::default()).await;
-    let listed = listed.map_err(|failure| failure.explain(&format!("ask Slurm on {}", desk.gate.place())))?;
+pub async fn eligible(store: &JobStore, placement: &Placement) -> Result<(Vec<SlurmNode>, String)> {
+    let listed = store.call(&["show_nodes", NODE_FORMAT], Input::default()).await;
+    let listed = listed.map_err(|failure| failure.explain(&format!("ask Slurm on {}", store.transport.place())))?;
     Ok(queue::eligible(&SlurmNode::parse(&listed), placement)?)
 }
 
 /// `nodes` and `gpus` apply where the request says nothing.
-pub async fn order(
-    desk: &Desk,
+pub async fn spec(
+    store: &JobStore,
     request: &Request,
     placement: &Placement,
     nodes: u32,
     gpus: Option<u32>,
-) -> Result<Order> {
-    let (eligible, place) = eligible(desk, placement).await?;
+) -> Result<JobSpec> {
+    let (eligible, place) = eligible(store, placement).await?;
     let nodes = request.node_count(nodes);
     let shapes = eligible.iter().map(|node| (node.name.as_str(), node.gpus));
     let gpus = request.fit(shapes, nodes, request.gpus_per_node.or(gpus), &place)?;
     let mut arguments = placement.arguments(&request.job_name(), nodes, gpus);
     arguments.extend((!request.nodelist.is_empty()).then(|| format!("--nodelist={}", request.nodelist.join(","))));
     arguments.extend(request.restarts.map(|count| if count > 0 { "--requeue" } else { "--no-requeue" }.to_owned()));
-    Ok(Order { arguments, nodes, gpus })
+    Ok(JobSpec { arguments, nodes, gpus })
 }
 
 /// What a batch script needs to queue itself again after a node's fault: files for its record, and its variables.
-pub fn restarting(request: &Request, order: &Order, limits: &Settings) -> (Vec<(&'static str, String)>, Variables) {
+pub fn restarting(request: &Request, spec: &JobSpec, limits: &Settings) -> (Vec<(&'static str, String)>, Variables) {
     let mut env = request.env.clone();
     let Some(count) = request.restarts else { return (Vec::new(), env) };
     env.set("INSPAN_RESTARTS", count);
     (
-        vec![("restart.sh", include_str!("scripts/restart.sh").into()), ("fault.sh", fault_script(order.gpus, limits))],
+        vec![("restart.sh", include_str!("scripts/restart.sh").into()), ("fault.sh", fault_script(spec.gpus, limits))],
         env,
     )
 }
 
 pub async fn submit(
-    desk: &Desk,
+    store: &JobStore,
     request: &Request,
-    order: &Order,
+    spec: &JobSpec,
     limits: &Settings,
     reporter: &dyn Reporter,
 ) -> Result<String> {
@@ -138,14 +138,14 @@ pub async fn submit(
         ("launchers.sh", LAUNCHERS),
         ("command", &command),
     ];
-    let (more, env) = restarting(request, order, limits);
+    let (more, env) = restarting(request, spec, limits);
     let files: Vec<(&str, &str)> = files.into_iter().chain(more.iter().map(|(name, text)| (*name, &**text))).collect();
-    let parcel = Parcel::pack(Kind::Slurm, &request.job_name(), &files, request.workdir.as_deref())?;
-    let record = desk.record_path(&parcel.token);
-    let start = if request.workdir.is_some() { format!("{record}/work") } else { desk.folder.start.clone() };
-    reporter.stage(format!("Asking Slurm for {}", order.describe()));
-    let batch = Batch { script: "job.sh", output: "log", start: &start, arguments: &order.arguments };
-    batch.submit(desk, &parcel, &env).await
+    let archive = JobArchive::pack(Kind::Slurm, &request.job_name(), &files, request.workdir.as_deref())?;
+    let record = store.record_path(&archive.token);
+    let start = if request.workdir.is_some() { format!("{record}/work") } else { store.folder.start.clone() };
+    reporter.stage(format!("Asking Slurm for {}", spec.describe()));
+    let batch = Batch { script: "job.sh", output: "log", start: &start, arguments: &spec.arguments };
+    batch.submit(store, &archive, &env).await
 }
 
 /// The script gets its record's path as its argument.
@@ -158,12 +158,12 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    pub async fn submit(&self, desk: &Desk, parcel: &Parcel, env: &Variables) -> Result<String> {
-        let record = desk.record_path(&parcel.token);
+    pub async fn submit(&self, store: &JobStore, archive: &JobArchive, env: &Variables) -> Result<String> {
+        let record = store.record_path(&archive.token);
         let output = format!("--output={}/{}", record.replace('%', "%%"), self.output);
         let start = format!("--chdir={}", self.start);
         let own = ["start_slurm", self.script, &output, &start].into_iter();
         let starter: Vec<&str> = own.chain(self.arguments.iter().map(String::as_str)).chain(["--", &record]).collect();
-        desk.submit(parcel, env, &starter).await
+        store.submit(archive, env, &starter).await
     }
 }

@@ -13,12 +13,12 @@ use crate::check::{Inspection, Options};
 use crate::error::Result;
 use crate::jobs::{Request, Scheduler, follow};
 use crate::kubernetes::inspection::InPods;
-use crate::schedulers::kube_jobs::PodJobs;
+use crate::schedulers::kube_jobs::KubeJobs;
 
 const TARGET: &str = "nodes: 2, image: a/b:1";
 
-async fn scheduler(fake: &FakeApi) -> PodJobs {
-    PodJobs::on(session(fake, TARGET, "stack: none").await)
+async fn scheduler(fake: &FakeApi) -> KubeJobs {
+    KubeJobs::on(session(fake, TARGET, "stack: none").await)
 }
 
 pub async fn submit(fake: &FakeApi) -> Result<String> {

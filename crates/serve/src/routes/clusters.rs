@@ -11,7 +11,7 @@ use inspan_engine::{Consent, Definition};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::{App, Id, Named, PATIENCE, Shared};
+use super::{App, Id, Named, Shared, TIMEOUT};
 use crate::cluster::Cluster;
 use crate::failure::{Failure, Result, Trouble};
 use crate::model::{self, ClusterList, Plan, recast};
@@ -51,9 +51,9 @@ pub async fn accepted(cluster: &Arc<Cluster>) -> Result<Accepted> {
     Ok((StatusCode::ACCEPTED, location, Json(view::of(cluster, Duration::ZERO).await?)))
 }
 
-pub async fn views(app: &App, patience: Duration) -> Result<Vec<(Arc<Cluster>, model::Cluster)>> {
+pub async fn views(app: &App, wait: Duration) -> Result<Vec<(Arc<Cluster>, model::Cluster)>> {
     let views = app.clusters.all()?.into_iter().map(|cluster| async move {
-        let view = view::of(&cluster, patience).await.unwrap_or_else(|failure| view::unreadable(&cluster, failure));
+        let view = view::of(&cluster, wait).await.unwrap_or_else(|failure| view::unreadable(&cluster, failure));
         (cluster, view)
     });
     Ok(join_all(views).await)
@@ -75,7 +75,7 @@ pub async fn list_clusters(State(app): Shared, Query(listing): Query<Listing>) -
     (status = 404, description = "No such cluster", body = Trouble),
 ))]
 pub async fn get_cluster(Named(cluster): Named) -> Result<Json<model::Cluster>> {
-    let view = view::of(&cluster, PATIENCE).await?;
+    let view = view::of(&cluster, TIMEOUT).await?;
     if view.seen.is_some() && view.state != model::State::Failed && view.nodes.iter().any(|node| node.gpus > 0) {
         cluster.watch_usage();
     }
@@ -115,7 +115,7 @@ pub async fn retry_cluster(Named(cluster): Named, Query(leave): Query<Leave>) ->
 ))]
 pub async fn plan_cluster(Named(cluster): Named) -> Result<Json<Plan>> {
     let definition = standing_file(&cluster)?;
-    cluster.errands.run(async move || plan(&definition).await).await
+    cluster.workers.run(async move || plan(&definition).await).await
 }
 
 pub async fn plan(definition: &Definition) -> Result<Json<Plan>> {

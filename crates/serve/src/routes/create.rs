@@ -68,7 +68,7 @@ pub async fn create_cluster(State(app): Shared, headers: HeaderMap, body: Bytes)
 ))]
 pub async fn plan_file(State(app): Shared, body: Bytes) -> Result<Json<Plan>> {
     let definition = admit(&app, body).await?;
-    app.errands.run(async move || plan(&definition).await).await
+    app.workers.run(async move || plan(&definition).await).await
 }
 
 /// A MiB of YAML takes long enough to be felt by other requests.

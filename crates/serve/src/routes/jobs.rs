@@ -9,7 +9,7 @@ use inspan_core::jobs;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::{Id, Named, PATIENCE};
+use super::{Id, Named, TIMEOUT};
 use crate::cluster::Cluster;
 use crate::failure::{Failure, Result, Trouble};
 use crate::model::{Job, Jobs, Log, recast};
@@ -48,7 +48,7 @@ pub async fn list_jobs(Named(cluster): Named) -> Result<Json<Jobs>> {
 
 async fn listed(cluster: &Arc<Cluster>, is_wanted: impl Fn(&jobs::Job) -> bool) -> Result<Jobs> {
     cluster.require_live()?;
-    let latest = cluster.watch_jobs().latest(PATIENCE).await;
+    let latest = cluster.watch_jobs().latest(TIMEOUT).await;
     let Some((jobs, seen)) = latest.value else { return Err(latest.failure.unwrap_or_else(Failure::unanswered)) };
     let jobs = jobs.iter().filter(|job| is_wanted(job)).map(Job::from).collect();
     Ok(Jobs { jobs, seen, error: latest.failure.map(|failure| failure.trouble) })
@@ -84,7 +84,7 @@ pub async fn get_log(
 
 async fn log(cluster: &Arc<Cluster>, job: &str, offset: u64) -> Result<Log> {
     cluster.require_live()?;
-    let latest = cluster.watch_log(job)?.latest(PATIENCE).await;
+    let latest = cluster.watch_log(job)?.latest(TIMEOUT).await;
     let Some((tail, _)) = latest.value else {
         let failure = latest.failure.unwrap_or_else(Failure::unanswered);
         if failure.status == StatusCode::NOT_FOUND {
@@ -113,7 +113,7 @@ pub async fn cancel_job(Named(cluster): Named, Path(JobId { job }): Path<JobId>)
         scheduler.cancel(&job).await?;
         Ok(scheduler.find(&job).await.unwrap_or(found))
     };
-    let job = cluster.errands.run(cancel).await?;
+    let job = cluster.workers.run(cancel).await?;
     cluster.watchers.jobs.hurry();
     Ok((StatusCode::ACCEPTED, Json(Job::from(&job))))
 }

@@ -29,7 +29,7 @@ pub async fn get_kubeconfig(
         let text = live.definition.backend().kubeconfig().await?;
         Ok((text, live.definition.forwarding_command(k3s::PORT).await?))
     };
-    let (text, tunnel) = cluster.errands.run(fetch).await?;
+    let (text, tunnel) = cluster.workers.run(fetch).await?;
     let mut headers = HeaderMap::new();
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/yaml"));
     if let Some(command) = tunnel {

@@ -20,7 +20,7 @@ use crate::failure::Result;
 use crate::model;
 
 /// Well within Prometheus's usual limit of ten seconds.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 type Gauge = (&'static str, &'static str);
 
@@ -81,7 +81,7 @@ impl Samples {
 /// Gauges for Prometheus
 #[utoipa::path(get, path = "/metrics", responses((status = 200, description = "The text format", content_type = "text/plain", body = String)))]
 pub async fn get_metrics(State(app): Shared) -> Result<impl IntoResponse> {
-    let (mut samples, mut views) = (Samples::default(), views(&app, PATIENCE).await?);
+    let (mut samples, mut views) = (Samples::default(), views(&app, TIMEOUT).await?);
     views.retain(|(_, view)| view.state != Terminated.into());
     samples.add(CLUSTERS, &[], views.len());
     views.iter().for_each(|(cluster, view)| samples.add_cluster(cluster, view));

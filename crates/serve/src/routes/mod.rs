@@ -29,17 +29,17 @@ use crate::failure::{Failure, Result};
 use crate::guard::{self, Guard};
 use crate::page;
 use crate::policy::Allowed;
-use crate::worker::Errands;
+use crate::worker::RequestWorkers;
 
 /// How long a request waits for the first answer of a cluster that nobody was watching.
-const PATIENCE: Duration = Duration::from_secs(8);
+const TIMEOUT: Duration = Duration::from_secs(8);
 
 struct App {
     guard: Arc<Guard>,
     allowed: Allowed,
     clusters: Clusters,
     /// For files that belong to no cluster yet.
-    errands: Errands,
+    workers: RequestWorkers,
     /// Held from looking for an idempotency key until it is stored.
     creating: tokio::sync::Mutex<()>,
 }
@@ -48,8 +48,8 @@ type Shared = axum::extract::State<Arc<App>>;
 
 pub fn router(guard: Guard, allowed: Allowed) -> Router {
     let guard = Arc::new(guard);
-    let (clusters, errands, creating) = Default::default();
-    let app = Arc::new(App { guard: Arc::clone(&guard), allowed, clusters, errands, creating });
+    let (clusters, workers, creating) = Default::default();
+    let app = Arc::new(App { guard: Arc::clone(&guard), allowed, clusters, workers, creating });
     let (api, described) = OpenApiRouter::new()
         .routes(routes!(clusters::list_clusters, create::create_cluster))
         .routes(routes!(clusters::get_cluster, clusters::terminate_cluster))

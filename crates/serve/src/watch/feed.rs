@@ -85,12 +85,12 @@ impl<T: Send + Sync + 'static> Feed<T> {
         self.latest.borrow().clone()
     }
 
-    /// Waits only for the first answer after a pause, and only until `patience` after the question went out.
-    pub async fn latest(&self, patience: Duration) -> Latest<T> {
+    /// Waits only for the first answer after a pause, and only until `wait` after the question went out.
+    pub async fn latest(&self, wait: Duration) -> Latest<T> {
         if let Some(since) = self.peek().cold_since {
             let mut changes = self.latest.subscribe();
             let answered = async { changes.wait_for(|latest| latest.cold_since.is_none()).await.map(drop) };
-            let _late_is_shown_as_such = timeout(patience.saturating_sub(since.elapsed()), answered).await;
+            let _late_is_shown_as_such = timeout(wait.saturating_sub(since.elapsed()), answered).await;
         }
         self.peek()
     }

@@ -69,7 +69,7 @@ impl Watchers {
 impl Cluster {
     pub fn watch_status(self: &Arc<Self>) -> Arc<Feed<Status>> {
         let cluster = Arc::clone(self);
-        self.watchers.status.want(|| Census(cluster))
+        self.watchers.status.want(|| StatusSource(cluster))
     }
 
     pub fn watch_jobs(self: &Arc<Self>) -> Arc<Feed<Vec<Job>>> {
@@ -98,9 +98,9 @@ impl Cluster {
     }
 }
 
-struct Census(Arc<Cluster>);
+struct StatusSource(Arc<Cluster>);
 
-impl Source for Census {
+impl Source for StatusSource {
     type Value = Status;
 
     async fn read(&mut self) -> Result<(Arc<Status>, Duration)> {

@@ -6,10 +6,10 @@ use crate::problem::{Code, Problem, counted};
 use super::super::bill;
 use super::super::observation::Owner;
 use super::super::resource::Kind;
-use super::{Draft, conflict};
+use super::{PlanBuilder, conflict};
 use crate::preview::Billed;
 
-impl Draft<'_> {
+impl PlanBuilder<'_> {
     pub(super) fn down(&mut self, delete_data: bool) -> Vec<Billed> {
         let (settings, observation) = (self.settings, self.observation);
         self.check_others();

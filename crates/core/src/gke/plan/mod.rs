@@ -85,7 +85,7 @@ impl Plan {
 
     /// The plan as far as it goes, so that its problems can be shown along with what else is missing.
     pub fn draft(settings: &Settings, observation: Observation, goal: Goal) -> (Self, Problems) {
-        let mut draft = Draft {
+        let mut draft = PlanBuilder {
             settings,
             observation: &observation,
             work: &goal.work,
@@ -101,7 +101,7 @@ impl Plan {
             Direction::Up => draft.up(),
             Direction::Down { delete_data } => draft.down(delete_data),
         };
-        let Draft { changes, warnings, steps, problems, .. } = draft;
+        let PlanBuilder { changes, warnings, steps, problems, .. } = draft;
         (Self { changes, warnings, bill, steps, goal, observation }, problems)
     }
 
@@ -115,7 +115,7 @@ impl Plan {
     }
 }
 
-struct Draft<'a> {
+struct PlanBuilder<'a> {
     settings: &'a Settings,
     observation: &'a Observation,
     work: &'a Work,
@@ -125,7 +125,7 @@ struct Draft<'a> {
     problems: Problems,
 }
 
-impl Draft<'_> {
+impl PlanBuilder<'_> {
     fn show(&mut self, id: &Id, action: Action, detail: String, harm: Option<Harm>) {
         let target = Subject::Other(self.settings.project.clone());
         self.changes.push(Change { harm, ..Change::new(target, &id.to_string(), action, detail) });

@@ -8,10 +8,10 @@ use super::super::command::Command;
 use super::super::json::{number, text};
 use super::super::observation::Found;
 use super::super::resource::{Id, Kind, Pool, Resource, SYSTEM_POOL, Spec};
-use super::{Draft, Nodes, Step, Verb, conflict, drift};
+use super::{Nodes, PlanBuilder, Step, Verb, conflict, drift};
 use crate::preview::{Billed, describe_bill};
 
-impl Draft<'_> {
+impl PlanBuilder<'_> {
     pub(super) fn up(&mut self) -> Vec<Billed> {
         let (settings, observation) = (self.settings, self.observation);
         let (wanted, existing) = (settings.resources(), observation.all(settings));

@@ -1,6 +1,6 @@
 //! NVIDIA's own diagnostics, on the nodes that have them.
 
-use super::{Site, Stage};
+use super::{DeepContext, Stage};
 use crate::health::parse::dcgm::{self, Outcome};
 use crate::health::parse::{Ending, Ran, last_words};
 use crate::health::report::{Finding, Report, Verdict};
@@ -10,10 +10,10 @@ use crate::health::round::{Outputs, Round, probe_script};
 const SETTINGS: [&str; 3] = ["Persistence Mode", "Environment Variables", "Graphics Processes"];
 const FIX: &str = "run `dcgmi diag -r 3` on the idle node, and give its output to your provider";
 
-pub fn start(site: &Site, report: &mut Report) -> Option<Box<dyn Stage>> {
-    let mut nodes = site.standing(report, &["gpu-driver"]);
-    nodes.retain(|node| site.tools[*node].has("dcgmi") && site.machine(*node).has_real_gpus());
-    (site.deep().dcgm_level > 0 && !nodes.is_empty()).then(|| Box::new(Dcgm { nodes, findings: Vec::new() }) as _)
+pub fn start(context: &DeepContext, report: &mut Report) -> Option<Box<dyn Stage>> {
+    let mut nodes = context.standing(report, &["gpu-driver"]);
+    nodes.retain(|node| context.tools[*node].has("dcgmi") && context.machine(*node).has_real_gpus());
+    (context.deep().dcgm_level > 0 && !nodes.is_empty()).then(|| Box::new(Dcgm { nodes, findings: Vec::new() }) as _)
 }
 
 /// How long a level may take.
@@ -27,21 +27,23 @@ struct Dcgm {
 }
 
 impl Stage for Dcgm {
-    fn plan(&mut self, site: &Site) -> Option<Round> {
-        let level = site.deep().dcgm_level;
+    fn plan(&mut self, context: &DeepContext) -> Option<Round> {
+        let level = context.deep().dcgm_level;
         let script = probe_script!("dcgm.sh").args([seconds(level), level.into()]);
-        self.findings.is_empty().then(|| site.round("Running DCGM".into(), self.nodes.clone(), script, seconds(level)))
+        self.findings
+            .is_empty()
+            .then(|| context.round("Running DCGM".into(), self.nodes.clone(), script, seconds(level)))
     }
 
-    fn record(&mut self, site: &Site, outputs: &Outputs) {
+    fn record(&mut self, context: &DeepContext, outputs: &Outputs) {
         let finding = |node: &usize| {
             let unreachable = |why| Finding::fail(why, "check that the node is up");
-            site.ran(*node, outputs, "dcgm").map_or_else(unreachable, |ran| judge(&ran)).on(site.names([*node]))
+            context.ran(*node, outputs, "dcgm").map_or_else(unreachable, |ran| judge(&ran)).on(context.names([*node]))
         };
         self.findings = self.nodes.iter().map(finding).collect();
     }
 
-    fn conclude(&self, _: &Site, report: &mut Report) {
+    fn conclude(&self, _: &DeepContext, report: &mut Report) {
         report.add("dcgm", false, self.findings.clone());
     }
 }

@@ -1,6 +1,6 @@
 //! A stage that measures fixed groups, such as each node alone, and measures those that fail once more.
 
-use super::{Reading, Site, Stage, Test, median};
+use super::{DeepContext, Reading, Stage, Test, median};
 use crate::health::floors::Floor;
 use crate::health::report::{Finding, Report, Scope, Series, Verdict, figure};
 use crate::health::round::{Outputs, Round};
@@ -23,8 +23,8 @@ pub struct Groups {
 }
 
 impl Groups {
-    pub fn start(site: &Site, test: Test, groups: Vec<Group>) -> Option<Box<dyn Stage>> {
-        let kind = |group: &Group| group.nodes.first().map(|node| site.machine(*node).kind());
+    pub fn start(context: &DeepContext, test: Test, groups: Vec<Group>) -> Option<Box<dyn Stage>> {
+        let kind = |group: &Group| group.nodes.first().map(|node| context.machine(*node).kind());
         let kinds: Vec<_> = groups.iter().map(kind).collect();
         let peers = kinds.iter().map(|own| (0..kinds.len()).filter(|other| kinds[*other] == *own).collect()).collect();
         let readings = vec![None; groups.len()];
@@ -76,27 +76,28 @@ fn peak(reading: &Reading) -> f64 {
 }
 
 impl Stage for Groups {
-    fn plan(&mut self, site: &Site) -> Option<Round> {
+    fn plan(&mut self, context: &DeepContext) -> Option<Round> {
         self.trials += 1;
         self.running = (0..self.groups.len()).filter(|group| self.trials <= TRIALS && !self.passes(*group)).collect();
         let groups: Vec<Vec<usize>> = self.running.iter().map(|group| self.groups[*group].nodes.clone()).collect();
-        (!groups.is_empty()).then(|| self.test.round(site, &groups, if self.trials > 1 { ", retesting" } else { "" }))
+        (!groups.is_empty())
+            .then(|| self.test.round(context, &groups, if self.trials > 1 { ", retesting" } else { "" }))
     }
 
-    fn record(&mut self, site: &Site, outputs: &Outputs) {
+    fn record(&mut self, context: &DeepContext, outputs: &Outputs) {
         for &group in &self.running {
-            let reading = self.test.gauge.read(site, &self.groups[group].nodes, outputs);
+            let reading = self.test.gauge.read(context, &self.groups[group].nodes, outputs);
             self.readings[group].get_or_insert_with(|| reading.clone()).improve(reading);
         }
     }
 
-    fn conclude(&self, site: &Site, report: &mut Report) {
+    fn conclude(&self, context: &DeepContext, report: &mut Report) {
         let Test { check, simulated, .. } = self.test;
         let mut findings = Vec::new();
         for (group, reading) in
             self.readings.iter().enumerate().filter_map(|(group, reading)| Some((group, reading.as_ref()?)))
         {
-            let nodes = site.names(self.groups[group].nodes.iter().copied());
+            let nodes = context.names(self.groups[group].nodes.iter().copied());
             let scope = if nodes.len() == 1 { Scope::Node } else { Scope::Cluster };
             findings.push(self.finding(group, reading).on(&nodes).scope(scope));
             if !reading.points.is_empty() {

@@ -1,6 +1,7 @@
 //! The deep check: stages that run one after another, each on the nodes that the earlier ones left in good standing.
 
 mod collectives;
+mod context;
 mod dcgm;
 mod groups;
 mod pairs;
@@ -8,20 +9,19 @@ mod rdma;
 mod search;
 #[cfg(test)]
 mod simulations;
-mod site;
 mod tcp;
 
 use std::time::Duration;
 
 use crate::script::Script;
 
-use self::site::{Site, Tools};
+use self::context::{DeepContext, Tools};
 use crate::health::quick::Fleet;
 use crate::health::report::{Point, Report};
 use crate::health::round::{Outputs, Round};
 
 /// Sets a stage up. It gives none if the stage does not apply, or has been reported as impossible.
-type Start = fn(&Site, &mut Report) -> Option<Box<dyn Stage>>;
+type Start = fn(&DeepContext, &mut Report) -> Option<Box<dyn Stage>>;
 
 const ALL: &[Start] = &[
     dcgm::start,
@@ -34,16 +34,16 @@ const ALL: &[Start] = &[
 
 trait Stage: Send + Sync {
     /// The next round, or none when the stage is ready to conclude.
-    fn plan(&mut self, site: &Site) -> Option<Round>;
-    fn record(&mut self, site: &Site, outputs: &Outputs);
-    fn conclude(&self, site: &Site, report: &mut Report);
+    fn plan(&mut self, context: &DeepContext) -> Option<Round>;
+    fn record(&mut self, context: &DeepContext, outputs: &Outputs);
+    fn conclude(&self, context: &DeepContext, report: &mut Report);
 }
 
 /// A way to measure a group of nodes. Nodes are places in [`Fleet::machines`].
 trait Gauge: Send + Sync {
     /// The script that measures all these groups at once, and the seconds that it may take.
-    fn script(&self, site: &Site, groups: &[Vec<usize>]) -> (Script, u32);
-    fn read(&self, site: &Site, group: &[usize], outputs: &Outputs) -> Reading;
+    fn script(&self, context: &DeepContext, groups: &[Vec<usize>]) -> (Script, u32);
+    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Reading;
 }
 
 /// What a stage that measures is called, and how it judges.
@@ -97,9 +97,9 @@ impl Reading {
 }
 
 impl Test {
-    fn round(&self, site: &Site, groups: &[Vec<usize>], note: &str) -> Round {
-        let (script, seconds) = self.gauge.script(site, groups);
-        site.round(format!("{}{note}", self.title), groups.iter().flatten().copied(), script, seconds)
+    fn round(&self, context: &DeepContext, groups: &[Vec<usize>], note: &str) -> Round {
+        let (script, seconds) = self.gauge.script(context, groups);
+        context.round(format!("{}{note}", self.title), groups.iter().flatten().copied(), script, seconds)
     }
 }
 
@@ -129,7 +129,7 @@ impl Stages {
 
     pub fn record(&mut self, fleet: &Fleet, outputs: &Outputs) {
         match (&self.tools, &mut self.current) {
-            (Some(tools), Some(stage)) => stage.record(&Site { fleet, tools, rounds: self.rounds }, outputs),
+            (Some(tools), Some(stage)) => stage.record(&DeepContext { fleet, tools, rounds: self.rounds }, outputs),
             _ => self.tools = Some(fleet.machines.iter().map(|machine| Tools::read(machine, outputs)).collect()),
         }
         self.rounds = self.rounds.wrapping_add(1);
@@ -137,20 +137,20 @@ impl Stages {
 
     pub fn advance(&mut self, fleet: &Fleet, report: &mut Report) -> Option<Round> {
         let Some(tools) = &self.tools else { return Tools::round(fleet) };
-        let site = Site { fleet, tools, rounds: self.rounds };
+        let context = DeepContext { fleet, tools, rounds: self.rounds };
         if self.rounds == 1 {
-            site.report_silent(report);
-            site.report_busy(report);
+            context.report_silent(report);
+            context.report_busy(report);
         }
         loop {
             if let Some(stage) = &mut self.current {
-                if let Some(round) = stage.plan(&site) {
+                if let Some(round) = stage.plan(&context) {
                     return Some(round);
                 }
-                stage.conclude(&site, report);
+                stage.conclude(&context, report);
                 self.current = None;
             }
-            self.current = self.waiting.next()?(&site, report);
+            self.current = self.waiting.next()?(&context, report);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::problem::counted;
 
 use super::search::{Entrant, Pair, Search};
-use super::{Site, Stage, Test, median};
+use super::{DeepContext, Stage, Test, median};
 use crate::health::floors::Floor;
 use crate::health::quick::Machine;
 use crate::health::report::{Finding, PairFigure, Report, Scope, Verdict, figure};
@@ -21,18 +21,18 @@ pub struct Pairs {
 impl Pairs {
     /// `floors` holds the nodes to test, each with the floor of its hardware if one is known.
     pub fn start(
-        site: &Site,
+        context: &DeepContext,
         report: &Report,
         test: Test,
         sweeps: u32,
         floors: BTreeMap<usize, Option<Floor>>,
     ) -> Option<Box<dyn Stage>> {
-        let kinds: Vec<_> = site.fleet.machines.iter().map(Machine::kind).collect();
+        let kinds: Vec<_> = context.fleet.machines.iter().map(Machine::kind).collect();
         let entrants = floors.iter().map(|(node, floor)| {
             let class = kinds.iter().position(|kind| *kind == kinds[*node]).unwrap_or(*node);
             (*node, Entrant { class, floor: floor.as_ref().map_or(0.0, |floor| floor.value) })
         });
-        let search = Search::new(entrants.collect(), test.peer_share, sweeps as usize, site.bad_links(report));
+        let search = Search::new(entrants.collect(), test.peer_share, sweeps as usize, context.bad_links(report));
         (!floors.is_empty()).then(|| Box::new(Self { test, search, floors, running: Vec::new() }) as _)
     }
 
@@ -87,7 +87,7 @@ impl Pairs {
 }
 
 impl Stage for Pairs {
-    fn plan(&mut self, site: &Site) -> Option<Round> {
+    fn plan(&mut self, context: &DeepContext) -> Option<Round> {
         self.running = self.search.next_pairs();
         let groups: Vec<Vec<usize>> = self.running.iter().map(|(a, b)| vec![*a, *b]).collect();
         let note = format!(
@@ -95,20 +95,21 @@ impl Stage for Pairs {
             counted(groups.len(), "pair"),
             if self.search.is_retesting() { ", retesting" } else { "" }
         );
-        (!groups.is_empty()).then(|| self.test.round(site, &groups, &note))
+        (!groups.is_empty()).then(|| self.test.round(context, &groups, &note))
     }
 
-    fn record(&mut self, site: &Site, outputs: &Outputs) {
-        self.search.record(self.running.iter().map(|&(a, b)| ((a, b), self.test.gauge.read(site, &[a, b], outputs))));
+    fn record(&mut self, context: &DeepContext, outputs: &Outputs) {
+        self.search
+            .record(self.running.iter().map(|&(a, b)| ((a, b), self.test.gauge.read(context, &[a, b], outputs))));
     }
 
-    fn conclude(&self, site: &Site, report: &mut Report) {
+    fn conclude(&self, context: &DeepContext, report: &mut Report) {
         let found = self.search.conclusion();
         let mut findings = Vec::new();
         for &node in &found.bad_nodes {
             let circumstance = format!("with each of {}", counted(self.links_of(node).count(), "partner"));
             findings.extend(
-                self.best(self.links_of(node)).map(|pair| self.failure(pair, &circumstance).on(site.names([node]))),
+                self.best(self.links_of(node)).map(|pair| self.failure(pair, &circumstance).on(context.names([node]))),
             );
         }
         for (pairs, circumstance) in [
@@ -118,7 +119,7 @@ impl Stage for Pairs {
             findings.extend(
                 pairs
                     .iter()
-                    .map(|&(a, b)| self.failure((a, b), circumstance).on(site.names([a, b])).scope(Scope::Link)),
+                    .map(|&(a, b)| self.failure((a, b), circumstance).on(context.names([a, b])).scope(Scope::Link)),
             );
         }
         let unsettled = &found.unsettled_nodes;
@@ -128,20 +129,20 @@ impl Stage for Pairs {
             let scope = if ran && unsettled.len() <= 2 { Scope::Node } else { Scope::Cluster };
             findings.push(
                 self.failure(pair, "with too few good partners to tell who is at fault")
-                    .on(site.names(unsettled.iter().copied()))
+                    .on(context.names(unsettled.iter().copied()))
                     .scope(scope),
             );
         }
         if !found.untested.is_empty() {
             let finding = Finding::unknown("no partner was left to test with", "check again once other nodes pass");
-            findings.push(finding.on(site.names(found.untested)));
+            findings.push(finding.on(context.names(found.untested)));
         }
-        findings.extend(self.success().map(|finding| finding.on(site.names(found.good))));
+        findings.extend(self.success().map(|finding| finding.on(context.names(found.good))));
         let Test { check, unit, simulated, .. } = self.test;
         report.add(check, simulated, findings);
         report.pairs.extend(self.search.links.iter().map(|(&(a, b), link)| PairFigure {
             check,
-            nodes: [a, b].map(|node| site.machine(node).name().to_owned()),
+            nodes: [a, b].map(|node| context.machine(node).name().to_owned()),
             measured: link.best.value,
             expected: self.search.floor((a, b)),
             unit,

@@ -2,9 +2,9 @@
 
 use crate::script::Script;
 
+use super::context::NETWORK_CHECKS;
 use super::pairs::Pairs;
-use super::site::NETWORK_CHECKS;
-use super::{Gauge, Reading, Site, Stage, Test};
+use super::{DeepContext, Gauge, Reading, Stage, Test};
 use crate::health::floors::Floor;
 use crate::health::parse::{perftest, quantity, short};
 use crate::health::quick::commonest;
@@ -13,9 +13,10 @@ use crate::health::round::{Outputs, probe_script};
 
 const CHECK: &str = "rdma-bandwidth";
 
-pub fn start(site: &Site, report: &mut Report) -> Option<Box<dyn Stage>> {
-    let mut nodes = site.standing(report, &[&NETWORK_CHECKS[..], &["rdma-ports", "memlock"]].concat());
-    let fabric_of = |node: &usize| site.machine(*node).fabric.as_ref().filter(|_| site.machine(*node).has("verbs"));
+pub fn start(context: &DeepContext, report: &mut Report) -> Option<Box<dyn Stage>> {
+    let mut nodes = context.standing(report, &[&NETWORK_CHECKS[..], &["rdma-ports", "memlock"]].concat());
+    let fabric_of =
+        |node: &usize| context.machine(*node).fabric.as_ref().filter(|_| context.machine(*node).has("verbs"));
     nodes.retain(|node| fabric_of(node).is_some());
     let (fabric, _) = commonest(nodes.iter().filter_map(fabric_of)).filter(|_| nodes.len() > 1)?;
     // Rails pair up only between nodes that have the same ones. EFA has no reliable connections to write over.
@@ -25,11 +26,11 @@ pub fn start(site: &Site, report: &mut Report) -> Option<Box<dyn Stage>> {
     if can_write && !others.is_empty() {
         let finding =
             Finding::unknown(format!("its ports are not the usual {fabric}"), "check it with nodes like itself");
-        report.add(CHECK, false, [finding.on(site.names(others))]);
+        report.add(CHECK, false, [finding.on(context.names(others))]);
     }
     let lack = Finding::unknown("ib_write_bw is not installed", "install perftest");
-    let nodes = site.equipped(nodes, "ib_write_bw", report, CHECK, lack);
-    let share = site.floors().rdma_share;
+    let nodes = context.equipped(nodes, "ib_write_bw", report, CHECK, lack);
+    let share = context.floors().rdma_share;
     let floor = Floor::new(quantity(&fabric.rate)? * share, format!("{:.0}% of {} Gb/s", share * 100.0, fabric.rate));
     let test = Test {
         check: CHECK,
@@ -37,14 +38,14 @@ pub fn start(site: &Site, report: &mut Report) -> Option<Box<dyn Stage>> {
         unit: "Gb/s",
         fix: "check that port's cable, switch port and PCIe link (`mlxlink`, `lspci -vv`)",
         simulated: false,
-        peer_share: site.floors().peer_share,
+        peer_share: context.floors().peer_share,
         gauge: Box::new(Rdma { rails: fabric.ports, selection: format!("={}={}", fabric.link_layer, fabric.rate) }),
     };
     Pairs::start(
-        site,
+        context,
         report,
         test,
-        site.deep().sweeps,
+        context.deep().sweeps,
         nodes.into_iter().map(|node| (node, Some(floor.clone()))).collect(),
     )
 }
@@ -56,25 +57,25 @@ struct Rdma {
 }
 
 impl Gauge for Rdma {
-    fn script(&self, site: &Site, groups: &[Vec<usize>]) -> (Script, u32) {
-        let patience = site.deep().patience_seconds;
-        let script = probe_script!("rdma.sh").args([patience, site.port().into()]);
+    fn script(&self, context: &DeepContext, groups: &[Vec<usize>]) -> (Script, u32) {
+        let patience = context.deep().patience_seconds;
+        let script = probe_script!("rdma.sh").args([patience, context.port().into()]);
         (
-            script.args(groups.iter().map(|group| site.argument(group, &self.selection))),
+            script.args(groups.iter().map(|group| context.argument(group, &self.selection))),
             (patience + 13).saturating_mul(self.rails as u32),
         )
     }
 
-    fn read(&self, site: &Site, group: &[usize], outputs: &Outputs) -> Reading {
+    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Reading {
         // The second node is the client, which does the measuring.
         let rates = || -> Result<Vec<(f64, String)>, String> {
             let client = *group.last().ok_or("the pair is empty")?;
-            let rails = site.ran(client, outputs, "rails")?.text;
+            let rails = context.ran(client, outputs, "rails")?.text;
             if rails.lines().count() < self.rails {
                 return Err(format!("only {} of {} ports were active", rails.lines().count(), self.rails));
             }
             let rate = |rail: &str| {
-                let (ran, name) = (site.ran(client, outputs, rail)?, short(rail));
+                let (ran, name) = (context.ran(client, outputs, rail)?, short(rail));
                 match (ran.trouble("ib_write_bw"), perftest::parse(&ran.text)) {
                     (None, Some(rate)) => Ok((rate, name)),
                     (trouble, _) => {

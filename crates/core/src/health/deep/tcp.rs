@@ -2,9 +2,9 @@
 
 use crate::script::Script;
 
+use super::context::NETWORK_CHECKS;
 use super::pairs::Pairs;
-use super::site::NETWORK_CHECKS;
-use super::{Gauge, Reading, Site, Stage, Test};
+use super::{DeepContext, Gauge, Reading, Stage, Test};
 use crate::health::floors;
 use crate::health::parse::quantity;
 use crate::health::report::{Finding, Report};
@@ -12,42 +12,42 @@ use crate::health::round::{Outputs, probe_script};
 
 const CHECK: &str = "tcp";
 
-pub fn start(site: &Site, report: &mut Report) -> Option<Box<dyn Stage>> {
-    if site.fleet.cluster.nodes.len() < 2 {
+pub fn start(context: &DeepContext, report: &mut Report) -> Option<Box<dyn Stage>> {
+    if context.fleet.cluster.nodes.len() < 2 {
         return None;
     }
     let lack = Finding::unknown("perl is not installed", "install perl-base");
-    let nodes = site.equipped(site.standing(report, &NETWORK_CHECKS), "perl", report, CHECK, lack);
+    let nodes = context.equipped(context.standing(report, &NETWORK_CHECKS), "perl", report, CHECK, lack);
     let floors =
-        nodes.into_iter().map(|node| (node, Some(floors::tcp(site.floors(), site.tools[node].port_gigabits()))));
+        nodes.into_iter().map(|node| (node, Some(floors::tcp(context.floors(), context.tools[node].port_gigabits()))));
     let test = Test {
         check: CHECK,
         title: "Measuring TCP",
         unit: "Gb/s",
         fix: "check the port's rate and errors (`ethtool`), its cable, and traffic shaping (`tc qdisc`)",
         simulated: false,
-        peer_share: site.cpu_peer_share(),
+        peer_share: context.cpu_peer_share(),
         gauge: Box::new(Tcp),
     };
-    Pairs::start(site, report, test, site.deep().sweeps, floors.collect())
+    Pairs::start(context, report, test, context.deep().sweeps, floors.collect())
 }
 
 struct Tcp;
 
 impl Gauge for Tcp {
-    fn script(&self, site: &Site, groups: &[Vec<usize>]) -> (Script, u32) {
-        let patience = site.deep().patience_seconds;
+    fn script(&self, context: &DeepContext, groups: &[Vec<usize>]) -> (Script, u32) {
+        let patience = context.deep().patience_seconds;
         // Two meetings and two transfers.
         let seconds = 4 * patience;
         let script = probe_script!("tcp.sh")
-            .args([seconds, patience, site.port().into()])
+            .args([seconds, patience, context.port().into()])
             .arg(include_str!("../scripts/tcp.pl"));
-        (script.args(groups.iter().map(|group| site.argument(group, ""))), seconds)
+        (script.args(groups.iter().map(|group| context.argument(group, ""))), seconds)
     }
 
-    fn read(&self, site: &Site, group: &[usize], outputs: &Outputs) -> Reading {
+    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Reading {
         let received = group.iter().map(|node| {
-            let ran = site.ran(*node, outputs, "tcp")?;
+            let ran = context.ran(*node, outputs, "tcp")?;
             let rate = ran.text.lines().find_map(|line| quantity(line.strip_prefix("received=")?));
             rate.ok_or_else(|| {
                 ran.trouble("the TCP probe").unwrap_or_else(|| "the TCP probe gave no result".to_owned())

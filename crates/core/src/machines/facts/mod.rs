@@ -97,7 +97,7 @@ impl Facts {
     }
 
     /// What a probe would print if nothing on the machine changed, for planning while it is away. It holds no secret.
-    pub fn portrait(&self) -> String {
+    pub fn cached_facts(&self) -> String {
         let lasting = [
             "system",
             "programs",
@@ -121,9 +121,9 @@ impl Facts {
             .collect()
     }
 
-    /// The facts of a machine that is away, from its [`Self::portrait`].
-    pub fn recall(portrait: &str) -> Result<Self, Problem> {
-        Self::parse(&format!("{portrait}@@ away\n"), 0)
+    /// The facts of a machine that is away, from its [`Self::cached_facts`].
+    pub fn recall(cached_facts: &str) -> Result<Self, Problem> {
+        Self::parse(&format!("{cached_facts}@@ away\n"), 0)
     }
 
     /// Whether these were recalled, not gathered just now.

@@ -26,9 +26,9 @@ pub(super) fn steps(state: &NodeState, desired: &[&Resource], secrets: &Fingerpr
                 start(resource, unit, digest::of(digests.collect::<String>()), rewritten, state)
             }
             Kind::Command(command) => (!state.observation.satisfied.contains(&resource.id)).then(|| {
-                let (script, supplies) = (command.script.clone(), command.supplies.clone());
+                let (script, artifacts) = (command.script.clone(), command.artifacts.clone());
                 let undo = Undo::Command { script: script.clone() };
-                let op = if supplies.is_empty() { Op::Apply(script) } else { Op::Provision { script, supplies } };
+                let op = if artifacts.is_empty() { Op::Apply(script) } else { Op::Provision { script, artifacts } };
                 claiming(resource, op, undo, state).shown_as(Action::Run, &command.summary)
             }),
             Kind::Proof(script) => Some(Step::new(resource.node, &resource.id, Op::Prove(script.clone()))),

@@ -13,11 +13,11 @@ use std::sync::Arc;
 
 pub use self::observation::{FileState, Observation, Query, UnitState, queries};
 pub use self::schedule::Schedule;
+use super::artifact::Artifact;
 use super::facts::Facts;
 use super::fleet::Roster;
 use super::resource::{File, Packages, Ref, Resource, file_id};
 use super::stacks;
-use super::supply::Supply;
 use crate::change::{Action, Change, Diff, Harm};
 use crate::node::{NodeName, Subject};
 use crate::problem::Problem;
@@ -89,10 +89,10 @@ pub enum Op {
         restart: bool,
     },
     Apply(Script),
-    /// As [`Op::Apply`], once the supplies are on the node.
+    /// As [`Op::Apply`], once the artifacts are on the node.
     Provision {
         script: Script,
-        supplies: Vec<Supply>,
+        artifacts: Vec<Artifact>,
     },
     Prove(Script),
     Restore {

@@ -28,13 +28,13 @@ set_outcome() {
 show_roster() { [ ! -f $state/roster.json ] || cat $state/roster.json; }
 
 # Arguments: NODE TEXT.
-set_portrait() {
+cache_facts() {
     [ -d $state/portraits ] || mkdir $state/portraits
     printf %s "$2" >"$state/portraits/$1.new"
     mv "$state/portraits/$1.new" "$state/portraits/$1"
 }
 
-show_portrait() { cat "$state/portraits/$1"; }
+show_cached_facts() { cat "$state/portraits/$1"; }
 
 # Prints the name and the base64 of each.
 show_secrets() {

@@ -4,7 +4,7 @@ use crate::script::Script;
 
 use crate::health::cluster::Launcher;
 use crate::health::collective::{self, Wanted};
-use crate::health::deep::{Gauge, Reading, Site};
+use crate::health::deep::{DeepContext, Gauge, Reading};
 use crate::health::parse::nccl::{self, Run};
 use crate::health::round::{Outputs, probe_script};
 
@@ -29,25 +29,25 @@ pub struct Collective {
 
 impl Collective {
     /// The same on every node of the group.
-    fn ranks_a_node(self, site: &Site, group: &[usize]) -> u32 {
+    fn ranks_a_node(self, context: &DeepContext, group: &[usize]) -> u32 {
         match self.program {
             Program::Gloo if group.len() == 1 => 2,
             Program::Gloo => 1,
-            _ => group.iter().map(|node| site.machine(*node).gpus().len() as u32).min().unwrap_or(1),
+            _ => group.iter().map(|node| context.machine(*node).gpus().len() as u32).min().unwrap_or(1),
         }
     }
 
-    fn has_rdma(self, site: &Site, group: &[usize]) -> bool {
+    fn has_rdma(self, context: &DeepContext, group: &[usize]) -> bool {
         self.program != Program::Gloo
             && group.len() > 1
-            && group.iter().all(|node| site.machine(*node).fabric.is_some())
+            && group.iter().all(|node| context.machine(*node).fabric.is_some())
     }
 
     /// 1 MiB times a power of four: as large as the GPUs hold, unless TCP would take minutes over it.
-    fn largest_message(self, site: &Site, groups: &[Vec<usize>]) -> u64 {
-        let in_one_domain = |group: &[usize]| group.iter().all(|node| site.machine(*node).nvlink_domain().is_some());
-        let is_fast = |group: &Vec<usize>| group.len() == 1 || self.has_rdma(site, group) || in_one_domain(group);
-        let gpus = groups.iter().flatten().flat_map(|node| site.machine(*node).gpus());
+    fn largest_message(self, context: &DeepContext, groups: &[Vec<usize>]) -> u64 {
+        let in_one_domain = |group: &[usize]| group.iter().all(|node| context.machine(*node).nvlink_domain().is_some());
+        let is_fast = |group: &Vec<usize>| group.len() == 1 || self.has_rdma(context, group) || in_one_domain(group);
+        let gpus = groups.iter().flatten().flat_map(|node| context.machine(*node).gpus());
         let memory = gpus.filter_map(|gpu| gpu.number("FB Memory Usage/Total")).min().unwrap_or(u64::MAX);
         match self.program {
             Program::Gloo => 4 * MIB,
@@ -58,32 +58,33 @@ impl Collective {
 }
 
 impl Gauge for Collective {
-    fn script(&self, site: &Site, groups: &[Vec<usize>]) -> (Script, u32) {
-        let deep = site.deep();
+    fn script(&self, context: &DeepContext, groups: &[Vec<usize>]) -> (Script, u32) {
+        let deep = context.deep();
         let script = match self.program {
             Program::NcclTests => probe_script!("programs.sh", "nccl-tests.sh")
                 .arg(deep.collective_seconds)
                 .arg(deep.nccl_tests.as_deref().unwrap_or_default())
-                .arg(if site.fleet.cluster.launcher == Some(Launcher::Srun) { "srun" } else { "mpirun" }),
+                .arg(if context.fleet.cluster.launcher == Some(Launcher::Srun) { "srun" } else { "mpirun" }),
             // Importing PyTorch takes far longer on some nodes than on others.
             _ => probe_script!("programs.sh", "torch.sh")
-                .args([deep.collective_seconds, 4 * deep.patience_seconds, site.port().into()])
+                .args([deep.collective_seconds, 4 * deep.patience_seconds, context.port().into()])
                 .args([&deep.probe, include_str!("../../scripts/collective.py")])
                 .arg(if self.program == Program::Gloo { "gloo" } else { "nccl" }),
         };
-        let largest = self.largest_message(site, groups);
+        let largest = self.largest_message(context, groups);
         let script = script
             .arg(if self.all_reduce { "all_reduce" } else { "all_gather" })
             .args([MIB.min(largest / 64), largest]);
         let arguments =
-            groups.iter().map(|group| site.argument(group, &format!("={}", self.ranks_a_node(site, group))));
+            groups.iter().map(|group| context.argument(group, &format!("={}", self.ranks_a_node(context, group))));
         (script.args(arguments), deep.collective_seconds)
     }
 
-    fn read(&self, site: &Site, group: &[usize], outputs: &Outputs) -> Reading {
+    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Reading {
         // Under nccl-tests the first node speaks for all.
         let speakers = if self.program == Program::NcclTests { &group[..group.len().min(1)] } else { group };
-        let ran: Result<Vec<_>, String> = speakers.iter().map(|node| site.ran(*node, outputs, "collective")).collect();
+        let ran: Result<Vec<_>, String> =
+            speakers.iter().map(|node| context.ran(*node, outputs, "collective")).collect();
         let ran = match ran {
             Ok(ran) => ran,
             Err(fault) => return Reading::failed(fault),
@@ -93,8 +94,8 @@ impl Gauge for Collective {
         let nodes = group.len() as u32;
         let wanted = Wanted {
             nodes: Some(nodes),
-            ranks: Some(nodes * self.ranks_a_node(site, group)),
-            rdma: self.has_rdma(site, group),
+            ranks: Some(nodes * self.ranks_a_node(context, group)),
+            rdma: self.has_rdma(context, group),
         };
         let trouble = ran.iter().find_map(|ran| ran.trouble("the test"));
         let has_more_to_say = |run: &&Run| trouble.is_none() || run.failure.is_some() || !run.rows.is_empty();

@@ -3,10 +3,10 @@
 mod gauge;
 
 use self::gauge::{Collective, Program};
+use super::context::NETWORK_CHECKS;
 use super::groups::{Group, Groups};
 use super::pairs::Pairs;
-use super::site::NETWORK_CHECKS;
-use super::{Site, Stage, Test};
+use super::{DeepContext, Stage, Test};
 use crate::health::cluster::Launcher;
 use crate::health::floors::{self, Floor, Network, Setup};
 use crate::health::report::{Finding, Report};
@@ -16,85 +16,88 @@ const GLOO_SHARE_OF_TCP: f64 = 0.05;
 /// Bandwidth tests have covered more links already, and these rounds take far longer.
 const MOST_SWEEPS: u32 = 2;
 
-pub fn within_nodes(site: &Site, report: &mut Report) -> Option<Box<dyn Stage>> {
+pub fn within_nodes(context: &DeepContext, report: &mut Report) -> Option<Box<dyn Stage>> {
     const CHECK: &str = "collective-node";
-    let mut nodes = candidates(site, report, &["tools"]);
+    let mut nodes = candidates(context, report, &["tools"]);
     // One GPU has nobody to talk to, but a cluster of one node should still show that a collective runs.
-    nodes.retain(|node| site.machine(*node).gpus().len() > 1 || site.fleet.cluster.nodes.len() == 1 && !on_gpus(site));
-    let (nodes, program) = choose_program(site, report, CHECK, nodes, false)?;
+    nodes.retain(|node| {
+        context.machine(*node).gpus().len() > 1 || context.fleet.cluster.nodes.len() == 1 && !on_gpus(context)
+    });
+    let (nodes, program) = choose_program(context, report, CHECK, nodes, false)?;
     let collective = Collective { program, all_reduce: true };
-    let groups = nodes.into_iter().map(|node| Group { floor: floor(site, collective, &[node], 1), nodes: vec![node] });
+    let groups =
+        nodes.into_iter().map(|node| Group { floor: floor(context, collective, &[node], 1), nodes: vec![node] });
     let fix = "check its NVLinks, clocks and PCIe links, and run `dcgmi diag -r 3`";
-    Groups::start(site, test(site, CHECK, "Running all-reduce within nodes", fix, collective), groups.collect())
+    Groups::start(context, test(context, CHECK, "Running all-reduce within nodes", fix, collective), groups.collect())
 }
 
 /// All-gather, because in an all-reduce on two nodes NVLink does most of the work and hides a weak port.
-pub fn between_pairs(site: &Site, report: &mut Report) -> Option<Box<dyn Stage>> {
+pub fn between_pairs(context: &DeepContext, report: &mut Report) -> Option<Box<dyn Stage>> {
     const CHECK: &str = "collective-pair";
-    let (nodes, program) = choose_program(site, report, CHECK, networked(site, report)?, true)?;
+    let (nodes, program) = choose_program(context, report, CHECK, networked(context, report)?, true)?;
     let collective = Collective { program, all_reduce: false };
     // Any two may meet, so each is held to what it would reach with the least of them.
-    let floor = floor(site, collective, &nodes, 2);
+    let floor = floor(context, collective, &nodes, 2);
     let fix = "check its ports, GPUDirect RDMA and NCCL settings; `inspan diagnose` explains NCCL's errors";
-    let test = test(site, CHECK, "Running all-gather between pairs", fix, collective);
+    let test = test(context, CHECK, "Running all-gather between pairs", fix, collective);
     let floors = nodes.into_iter().map(|node| (node, floor.clone())).collect();
-    Pairs::start(site, report, test, site.deep().sweeps.min(MOST_SWEEPS), floors)
+    Pairs::start(context, report, test, context.deep().sweeps.min(MOST_SWEEPS), floors)
 }
 
-pub fn across_all(site: &Site, report: &mut Report) -> Option<Box<dyn Stage>> {
+pub fn across_all(context: &DeepContext, report: &mut Report) -> Option<Box<dyn Stage>> {
     const CHECK: &str = "collective-cluster";
-    let mut nodes = networked(site, report)?;
-    for (a, b) in site.bad_links(report) {
+    let mut nodes = networked(context, report)?;
+    for (a, b) in context.bad_links(report) {
         if nodes.contains(&a) {
             nodes.retain(|node| *node != b);
         }
     }
-    let (nodes, program) = choose_program(site, report, CHECK, nodes, true)?;
+    let (nodes, program) = choose_program(context, report, CHECK, nodes, true)?;
     if nodes.len() < 2 {
         let finding = Finding::unknown("too few good nodes are left", "check again once other nodes pass");
-        report.add(CHECK, false, [finding.on(site.names(nodes))]);
+        report.add(CHECK, false, [finding.on(context.names(nodes))]);
         return None;
     }
     let collective = Collective { program, all_reduce: true };
-    let group = Group { floor: floor(site, collective, &nodes, nodes.len() as u32), nodes };
+    let group = Group { floor: floor(context, collective, &nodes, nodes.len() as u32), nodes };
     let fix = "the pairs that were tried pass, so check the links between switches, or raise `deep.sweeps`";
-    Groups::start(site, test(site, CHECK, "Running all-reduce across the cluster", fix, collective), vec![group])
+    Groups::start(context, test(context, CHECK, "Running all-reduce across the cluster", fix, collective), vec![group])
 }
 
-fn on_gpus(site: &Site) -> bool {
-    site.fleet.machines.iter().any(|machine| machine.has_real_gpus())
+fn on_gpus(context: &DeepContext) -> bool {
+    context.fleet.machines.iter().any(|machine| machine.has_real_gpus())
 }
 
 /// In a cluster with GPUs, only the nodes on which NCCL can use them. It cannot use parts of a GPU under MIG.
-fn candidates(site: &Site, report: &Report, checks: &[&str]) -> Vec<usize> {
-    let mut nodes = site.standing(report, &[checks, &["gpu-", "dcgm", "shm", "collective-"]].concat());
-    if on_gpus(site) {
+fn candidates(context: &DeepContext, report: &Report, checks: &[&str]) -> Vec<usize> {
+    let mut nodes = context.standing(report, &[checks, &["gpu-", "dcgm", "shm", "collective-"]].concat());
+    if on_gpus(context) {
         nodes.retain(|node| {
-            site.machine(*node).has_real_gpus() && !site.machine(*node).gpus().iter().any(|gpu| gpu.has_mig())
+            context.machine(*node).has_real_gpus() && !context.machine(*node).gpus().iter().any(|gpu| gpu.has_mig())
         });
     }
     nodes
 }
 
 /// The candidates for tests across nodes, if this cluster has any use for those.
-fn networked(site: &Site, report: &Report) -> Option<Vec<usize>> {
-    let takes_part = |node: &&crate::health::cluster::Node| !on_gpus(site) || node.gpus != Some(0);
-    let applies = site.fleet.cluster.nodes.iter().filter(takes_part).count() > 1;
-    applies.then(|| candidates(site, report, &[&NETWORK_CHECKS[..], &["rdma-", "memlock"]].concat()))
+fn networked(context: &DeepContext, report: &Report) -> Option<Vec<usize>> {
+    let takes_part = |node: &&crate::health::cluster::Node| !on_gpus(context) || node.gpus != Some(0);
+    let applies = context.fleet.cluster.nodes.iter().filter(takes_part).count() > 1;
+    applies.then(|| candidates(context, report, &[&NETWORK_CHECKS[..], &["rdma-", "memlock"]].concat()))
 }
 
 /// The program that most of the nodes can run, and those nodes. The others are reported as not checked.
 fn choose_program(
-    site: &Site,
+    context: &DeepContext,
     report: &mut Report,
     check: &'static str,
     nodes: Vec<usize>,
     across_nodes: bool,
 ) -> Option<(Vec<usize>, Program)> {
-    let on_gpus = on_gpus(site);
+    let on_gpus = on_gpus(context);
     let can_run = |program: Program, node: &usize| {
-        let has = |tool| site.tools[*node].has(tool);
-        match (program, site.fleet.cluster.launcher) {
+        let has = |tool| context.tools[*node].has(tool);
+        match (program, context.fleet.cluster.launcher) {
             (Program::Gloo, _) => has("torch_gloo"),
             (Program::Nccl, _) => has("torch_nccl"),
             (Program::NcclTests, _) if !across_nodes => has("nccl_tests"),
@@ -118,19 +121,19 @@ fn choose_program(
             format!("{detail}; `--install-probe` sets up the probe"),
             "run `inspan check --deep --install-probe`",
         );
-        report.add(check, site.fleet.has_simulated_gpus(), [finding.on(site.names(lacking))]);
+        report.add(check, context.fleet.has_simulated_gpus(), [finding.on(context.names(lacking))]);
     }
     (!having.is_empty()).then_some((having, program))
 }
 
 /// The floor for `count` of these nodes.
-fn floor(site: &Site, collective: Collective, nodes: &[usize], count: u32) -> Option<Floor> {
-    let machines = || nodes.iter().map(|node| site.machine(*node));
+fn floor(context: &DeepContext, collective: Collective, nodes: &[usize], count: u32) -> Option<Floor> {
+    let machines = || nodes.iter().map(|node| context.machine(*node));
     let first = machines().next()?;
     let tcp = || {
         nodes
             .iter()
-            .map(|node| floors::tcp(site.floors(), site.tools[*node].port_gigabits()).value / 8.0)
+            .map(|node| floors::tcp(context.floors(), context.tools[*node].port_gigabits()).value / 8.0)
             .fold(f64::MAX, f64::min)
     };
     let network = Network {
@@ -138,7 +141,7 @@ fn floor(site: &Site, collective: Collective, nodes: &[usize], count: u32) -> Op
         one_nvlink_domain: first.nvlink_domain().is_some()
             && machines().all(|other| other.nvlink_domain() == first.nvlink_domain()),
     };
-    floors::chosen(site.floors(), count).or_else(|| match collective.program {
+    floors::chosen(context.floors(), count).or_else(|| match collective.program {
         Program::Gloo => Some(Floor::new(tcp() * GLOO_SHARE_OF_TCP, "for gloo, from that of TCP")),
         _ if count > 1 && network.gigabits == 0.0 && !network.one_nvlink_domain => {
             Some(Floor::new(tcp(), "that of TCP, with no RDMA"))
@@ -159,15 +162,21 @@ fn floor(site: &Site, collective: Collective, nodes: &[usize], count: u32) -> Op
     })
 }
 
-fn test(site: &Site, check: &'static str, title: &'static str, fix: &'static str, collective: Collective) -> Test {
+fn test(
+    context: &DeepContext,
+    check: &'static str,
+    title: &'static str,
+    fix: &'static str,
+    collective: Collective,
+) -> Test {
     let on_cpus = collective.program == Program::Gloo;
     Test {
         check,
         title,
         unit: "GB/s",
         fix,
-        simulated: on_cpus && site.fleet.has_simulated_gpus(),
-        peer_share: if on_cpus { site.cpu_peer_share() } else { site.floors().peer_share },
+        simulated: on_cpus && context.fleet.has_simulated_gpus(),
+        peer_share: if on_cpus { context.cpu_peer_share() } else { context.floors().peer_share },
         gauge: Box::new(collective),
     }
 }

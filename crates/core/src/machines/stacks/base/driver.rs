@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use crate::machines::artifact::Artifact;
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Command, File, PACKAGES, Resource, Unit, command_id, file_id};
-use crate::machines::supply::Supply;
 use crate::problem::Problem;
 use crate::script::Script;
 use crate::spec::driver::Driver;
@@ -53,7 +53,7 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
         let source = Command {
             summary: "add NVIDIA's package source and its key".to_owned(),
             script: Script::new(include_str!("scripts/nvidia-source.sh")),
-            supplies: vec![Supply::Debs {
+            artifacts: vec![Artifact::Debs {
                 variable: "KEYRING",
                 repository,
                 names: &["cuda-keyring"],

@@ -1,9 +1,9 @@
 //! PyTorch for `check --deep`, in an environment of its own. It comes on request, and then stays until `down`.
 
 use super::ssh_route;
+use crate::machines::artifact::{Artifact, Wheels, own_python};
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Command, PACKAGES, Resource, command_id};
-use crate::machines::supply::{Supply, Wheels, own_python};
 use crate::script::Script;
 
 const NAME: &str = "probe";
@@ -29,18 +29,18 @@ pub(super) fn resources(fleet: &Fleet) -> Vec<Resource> {
     let install = |node: &Node| {
         let index = &fleet.cluster.ray.index;
         // The index has only the build for CUDA, which is several times larger.
-        let supply = match needs_cuda(node) {
+        let artifact = match needs_cuda(node) {
             true => {
-                Supply::Wheels(Wheels::new(&node.facts, vec!["torch".into()], own_python(&node.facts).into(), index))
+                Artifact::Wheels(Wheels::new(&node.facts, vec!["torch".into()], own_python(&node.facts).into(), index))
             }
-            false => Supply::Conda {
+            false => Artifact::Conda {
                 package: "pytorch=2.*=cpu_generic*".into(),
                 prefix: PREFIX,
                 arch: node.facts.arch.clone(),
             },
         };
         let script = Script::new(include_str!("scripts/install-probe.sh")).arg(index);
-        let command = Command { summary: format!("install PyTorch in {PREFIX}"), script, supplies: vec![supply] };
+        let command = Command { summary: format!("install PyTorch in {PREFIX}"), script, artifacts: vec![artifact] };
         Resource::supplied(node.name, NAME, command).after_own([PACKAGES]).after(ssh_route(node, fleet.head()))
     };
     fleet.nodes().iter().filter(|_| is_wanted(fleet)).map(install).collect()

@@ -2,10 +2,10 @@
 
 use super::has_gpus;
 use crate::digest;
+use crate::machines::artifact::{Artifact, Published};
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Command, File, PACKAGES, Resource, Unit, command_id, file_id};
 use crate::machines::stacks::base::{daemon_reload, ssh_route};
-use crate::machines::supply::{Published, Supply};
 use crate::script::Script;
 use crate::spec::PackageRoute;
 
@@ -29,10 +29,10 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
     let (arch, program) = if node.facts.arch == "aarch64" { ("arm64", "k3s-arm64") } else { ("amd64", "k3s") };
     let published = |variable, file: String, sha256| {
         let (folder, list) = (format!("{}/{}", settings.mirror, settings.version), format!("sha256sum-{arch}.txt"));
-        Supply::Published(Published { variable, folder, file, list, sha256 })
+        Artifact::Published(Published { variable, folder, file, list, sha256 })
     };
-    let command = |name, summary: String, script, supplies| {
-        let resource = Resource::supplied(node.name, name, Command { summary, script, supplies });
+    let command = |name, summary: String, script, artifacts| {
+        let resource = Resource::supplied(node.name, name, Command { summary, script, artifacts });
         resource.after_own([PACKAGES]).after(ssh_route(node, fleet.head()))
     };
     let install = Script::new(include_str!("scripts/install.sh")).arg(&settings.version);
@@ -43,8 +43,8 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
     let needs_archive = is_sealed(node) || fleet.cluster.package_route == PackageRoute::Operator;
     let own = needs_archive.then(|| published("K3S_IMAGES", format!("k3s-airgap-images-{arch}.tar.zst"), None));
     let others =
-        (!settings.images.is_empty()).then(|| Supply::Files { variable: "IMAGES", paths: settings.images.clone() });
-    let archives: Vec<Supply> = own.into_iter().chain(others).collect();
+        (!settings.images.is_empty()).then(|| Artifact::Files { variable: "IMAGES", paths: settings.images.clone() });
+    let archives: Vec<Artifact> = own.into_iter().chain(others).collect();
     if !archives.is_empty() {
         let stamp = digest::of(format!("{} {needs_archive} {}", settings.version, settings.images.join(" ")));
         let script = Script::new(include_str!("scripts/images.sh")).arg(stamp);
@@ -56,7 +56,7 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
     if has_gpus(node) {
         let repository = format!("{}/{arch}", settings.toolkit_mirror);
         let packages =
-            Supply::Debs { variable: "DEBS", repository, names: &TOOLKIT_PACKAGES, version: TOOLKIT_VERSION };
+            Artifact::Debs { variable: "DEBS", repository, names: &TOOLKIT_PACKAGES, version: TOOLKIT_VERSION };
         let script = Script::new(include_str!("scripts/toolkit.sh"));
         resources.push(command(
             TOOLKIT,

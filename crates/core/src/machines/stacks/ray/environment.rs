@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::digest;
+use crate::machines::artifact::{Artifact, Wheels, own_python};
 use crate::machines::fleet::{Fleet, Machine, Node};
 use crate::machines::resource::{Command, File, PACKAGES, Resource, command_id, file_id};
 use crate::machines::stacks::base::ssh_route;
-use crate::machines::supply::{Supply, Wheels, own_python};
 use crate::problem::Problem;
 use crate::script::Script;
 use crate::spec::ray::{Python, Settings};
@@ -38,7 +38,7 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> [Resource; 3] {
         Python::Path(path) => (path.clone(), path.clone(), None),
         Python::Version(version) if !uses_own_python(fleet) => {
             let (package, arch) = (format!("python={version}"), node.facts.arch.clone());
-            let conda = Supply::Conda { package, prefix: OTHER_PYTHON, arch };
+            let conda = Artifact::Conda { package, prefix: OTHER_PYTHON, arch };
             (version.clone(), format!("{OTHER_PYTHON}/bin/python{version}"), Some(conda))
         }
         _ => (own_python(&node.facts).to_owned(), "/usr/bin/python3".to_owned(), None),
@@ -53,11 +53,11 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> [Resource; 3] {
         &interpreter,
         &settings.index,
     ]);
-    let wheels = Supply::Wheels(Wheels::new(&node.facts, requirements, python.clone(), &settings.index));
+    let wheels = Artifact::Wheels(Wheels::new(&node.facts, requirements, python.clone(), &settings.index));
     let command = Command {
         summary: format!("install Ray {} with Python {python} in /opt/inspan/ray", settings.version),
         script,
-        supplies: conda.into_iter().chain([wheels]).collect(),
+        artifacts: conda.into_iter().chain([wheels]).collect(),
     };
     let install = Resource::supplied(node.name, INSTALL, command);
     [

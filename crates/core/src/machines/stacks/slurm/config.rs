@@ -13,7 +13,7 @@ const BLOCKS_SINCE: Release = Release(23, 11);
 const CGROUP_DISABLED_SINCE: Release = Release(24, 5);
 
 /// The choices that hold for the whole cluster, since every node must have the same `slurm.conf`.
-pub(super) struct Site<'a> {
+pub(super) struct SlurmConfig<'a> {
     fleet: &'a Fleet,
     release: Release,
     pmix: bool,
@@ -22,7 +22,7 @@ pub(super) struct Site<'a> {
     pub unconfined_because: Option<String>,
 }
 
-impl<'a> Site<'a> {
+impl<'a> SlurmConfig<'a> {
     pub fn of(fleet: &'a Fleet) -> Self {
         let release = Release::of(&fleet.head().facts);
         let nodes = fleet.nodes();

@@ -2,10 +2,10 @@
 
 use super::installation::Release;
 use crate::choice::Choice;
+use crate::machines::artifact::Artifact;
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Command, File, PACKAGES, Resource, command_id};
 use crate::machines::stacks::base::ssh_route;
-use crate::machines::supply::Supply;
 use crate::script::Script;
 use crate::spec::slurm::Containers;
 
@@ -56,7 +56,7 @@ fn apptainer(node: &Node) -> Command {
     Command {
         summary: format!("install {APPTAINER} in /opt/inspan/apptainer"),
         script: Script::new(include_str!("scripts/install-apptainer.sh")).arg(APPTAINER),
-        supplies: vec![Supply::Conda { package: APPTAINER.to_owned(), prefix: "/opt/inspan/apptainer", arch }],
+        artifacts: vec![Artifact::Conda { package: APPTAINER.to_owned(), prefix: "/opt/inspan/apptainer", arch }],
     }
 }
 
@@ -65,9 +65,9 @@ fn enroot(node: &Node) -> Command {
     Command {
         summary: format!("build enroot, and Pyxis for Slurm {release}"),
         script: Script::new(include_str!("scripts/install-enroot.sh")).arg(format!("{ENROOT} {PYXIS} {release}")),
-        supplies: vec![
-            Supply::Git { variable: "ENROOT", url: "https://github.com/NVIDIA/enroot", commit: ENROOT },
-            Supply::Git { variable: "PYXIS", url: "https://github.com/NVIDIA/pyxis", commit: PYXIS },
+        artifacts: vec![
+            Artifact::Git { variable: "ENROOT", url: "https://github.com/NVIDIA/enroot", commit: ENROOT },
+            Artifact::Git { variable: "PYXIS", url: "https://github.com/NVIDIA/pyxis", commit: PYXIS },
         ],
     }
 }

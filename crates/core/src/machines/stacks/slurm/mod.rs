@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 pub use self::accounting::packages_with_data;
-use self::config::Site;
+use self::config::SlurmConfig;
 pub use self::view::drained;
 use super::Stack;
 use super::base::{HOSTS, daemon_reload, driver, service};
@@ -65,7 +65,7 @@ impl Stack for Slurm {
     }
 
     fn warnings(&self, fleet: &Fleet) -> Vec<String> {
-        let unconfined = Site::of(fleet).unconfined_because;
+        let unconfined = SlurmConfig::of(fleet).unconfined_because;
         unconfined.map(|why| format!("jobs will not be confined to their GPUs and memory: {why}")).into_iter().collect()
     }
 
@@ -83,14 +83,14 @@ impl Stack for Slurm {
     }
 
     fn resources(&self, fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
-        let site = Site::of(fleet);
-        fleet.cluster.slurm.layout.check(&site.members())?;
-        let topology = site.topology().map(|(_, text)| File::public(TOPOLOGY_CONF, text));
-        let slurm_conf = Text::from(site.slurm_conf()?);
+        let conf = SlurmConfig::of(fleet);
+        fleet.cluster.slurm.layout.check(&conf.members())?;
+        let topology = conf.topology().map(|(_, text)| File::public(TOPOLOGY_CONF, text));
+        let slurm_conf = Text::from(conf.slurm_conf()?);
         let [drop_in, controller, answers] = controller();
         let mut resources = users::resources(fleet)?;
         for node in fleet.nodes() {
-            resources.extend(groundwork(&site, node, &slurm_conf)?);
+            resources.extend(groundwork(&conf, node, &slurm_conf)?);
             let check = periodic_script(&node.name.to_string(), node.shape.gpus.len() as u32, &fleet.cluster.check);
             resources.push(Resource::file(node.name, File::program(HEALTH_CHECK, check)));
             resources.extend(topology.clone().map(|file| Resource::file(node.name, file).after_own([PACKAGES])));
@@ -100,7 +100,7 @@ impl Stack for Slurm {
             if node.is_head() {
                 resources.extend([drop_in.clone(), controller.clone(), answers.clone()]);
             }
-            resources.extend(worker(node, &site, answers.reference()));
+            resources.extend(worker(node, &conf, answers.reference()));
         }
         Ok(resources)
     }
@@ -135,7 +135,7 @@ impl Stack for Slurm {
 }
 
 /// What both daemons need.
-fn groundwork(site: &Site, node: &Node, slurm_conf: &Text) -> Result<Vec<Resource>, Problem> {
+fn groundwork(conf: &SlurmConfig, node: &Node, slurm_conf: &Text) -> Result<Vec<Resource>, Problem> {
     let drop_in = render(include_str!("templates/slurmd.service.j2"), json!({ "node": node.name }))?;
     let files = [
         File::secret(MUNGE_KEY_PATH, MUNGE_KEY, "munge")
@@ -143,13 +143,13 @@ fn groundwork(site: &Site, node: &Node, slurm_conf: &Text) -> Result<Vec<Resourc
         File::program(TASK_PROLOG, LAUNCHERS),
         File::public(SLURM_CONF, slurm_conf),
         File { ends_work: true, ..File::public(GRES_CONF, config::gres_conf(node)?) },
-        File::public(CGROUP_CONF, site.cgroup_conf(node)?),
+        File::public(CGROUP_CONF, conf.cgroup_conf(node)?),
         File::public(SLURMD_DROP_IN, drop_in).reloaded_by(daemon_reload()),
     ];
     let mut resources = Vec::from(files.map(|file| Resource::file(node.name, file)));
     let spool = Script::new(include_str!("scripts/spool.sh"));
     resources.push(Resource::command(node.name, SPOOL, "make folders for Slurm's state", spool));
-    if site.needs_pmix_link() {
+    if conf.needs_pmix_link() {
         let script = Script::new(include_str!("scripts/pmix-link.sh"));
         resources.push(Resource::command(
             node.name,
@@ -200,14 +200,14 @@ fn controller() -> [Resource; 3] {
 }
 
 /// `slurmd` starts once the controller answers; if it started earlier it would wait out a long retry.
-fn worker(node: &Node, site: &Site, controller: Ref) -> [Resource; 2] {
+fn worker(node: &Node, conf: &SlurmConfig, controller: Ref) -> [Resource; 2] {
     let inputs = [SLURM_CONF, GRES_CONF, CGROUP_CONF, TOPOLOGY_CONF, SLURMD_DROP_IN].map(file_id);
     let end_work = Some(Script::new(include_str!("scripts/end-work.sh")).arg(node.name));
     let job = Script::new(include_str!("scripts/prove-job.sh"))
         .arg(node.name)
         .arg(node.shape.gpus.len())
         .arg(&node.facts.login.name)
-        .arg(site.partition());
+        .arg(conf.partition());
     [
         daemon(node.name, Unit { end_work, ..Unit::new(SLURMD, inputs) }).after([controller]).after_own([driver::id()]),
         Resource::proof(node.name, "job", job).after_own([unit_id(SLURMD), file_id(containers::PLUGSTACK)]),

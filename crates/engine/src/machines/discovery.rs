@@ -14,17 +14,17 @@ use inspan_core::spec::Cluster;
 
 use super::Machines;
 use super::admission::{admit, prove_network};
-use crate::crew::{self, Crew};
+use crate::connections::{self, Connections};
 use crate::error::Result;
 use crate::local;
 use crate::node::{Connection, NodeLock};
 use crate::report::Reporter;
 use crate::secrets::Secrets;
 
-pub struct Survey {
+pub struct Discovery {
     cluster: Cluster,
     /// The listed machines, and those that must be cleaned because they no longer are.
-    pub crew: Crew,
+    pub connections: Connections,
     /// Of the listed machines, in the file's order.
     pub names: Vec<NodeName>,
     /// Members that do not answer, each as it last was and with the reason.
@@ -34,21 +34,21 @@ pub struct Survey {
 }
 
 #[derive(Clone, Copy)]
-pub struct Manner<'a> {
+pub struct DiscoveryOptions<'a> {
     /// Set if changes will follow.
     pub lock: Option<&'a NodeLock<'a>>,
     pub skip_unreachable: bool,
 }
 
-impl Survey {
+impl Discovery {
     pub async fn take(
         cluster: &Cluster,
         target: &Machines,
-        manner: Manner<'_>,
+        options: DiscoveryOptions<'_>,
         reporter: &dyn Reporter,
     ) -> Result<Self> {
         reporter.stage(format!("Looking at {}", counted(target.hosts.len(), "host")));
-        let (mut links, machines, stored) = admit(cluster, target, manner).await?;
+        let (mut links, machines, stored) = admit(cluster, target, options).await?;
         let assignment = membership::assign(&machines)?;
         let network = match cluster.wireguard {
             true => network::mesh(&machines, &assignment.names, cluster.subnet)?,
@@ -56,10 +56,10 @@ impl Survey {
         };
         let mesh_keys = assignment.names.iter().filter(|_| cluster.wireguard).map(|name| mesh::key_of(*name));
         let secrets = Secrets::obtain(&stored, stacks::secrets(cluster).chain(mesh_keys).collect()).await?;
-        let (mut crew, mut away) = (Crew::default(), BTreeMap::new());
+        let (mut connections, mut away) = (Connections::default(), BTreeMap::new());
         for ((name, link), machine) in assignment.names.iter().zip(links).zip(machines) {
             match link {
-                Ok(link) => crew.add(*name, link, machine),
+                Ok(link) => connections.add(*name, link, machine),
                 Err(problem) => drop(away.insert(*name, (machine, problem))),
             }
         }
@@ -67,47 +67,48 @@ impl Survey {
             let (names, cause) = (NodeName::list(crowd.iter().map(|(name, _)| **name)), &crowd[0].1.1.cause);
             reporter.warn(format!("{names} is skipped until an `up` reaches it: {cause}"));
         }
-        let mut survey = Self { cluster: cluster.clone(), crew, names: assignment.names, away, network, secrets };
-        survey.add_departing(&assignment.departing, target, manner, reporter).await?;
-        Ok(survey)
+        let mut discovery =
+            Self { cluster: cluster.clone(), connections, names: assignment.names, away, network, secrets };
+        discovery.add_departing(&assignment.departing, target, options, reporter).await?;
+        Ok(discovery)
     }
 
     /// From the latest facts.
     pub fn fleet(&self) -> Result<Fleet, Problem> {
-        let machine = |name| self.crew.machines.get(name).unwrap_or_else(|| &self.away[name].0).clone();
+        let machine = |name| self.connections.machines.get(name).unwrap_or_else(|| &self.away[name].0).clone();
         let machines: Vec<Machine> = self.names.iter().map(machine).collect();
         Fleet::assemble(&self.cluster, &machines, &self.names, &self.network, self.secrets.fingerprints.clone())
     }
 
     pub fn cluster_id(&self) -> Option<&str> {
-        membership::membership(&self.crew.machines[&NodeName::HEAD]).map(|head| head.cluster_id.as_str())
+        membership::membership(&self.connections.machines[&NodeName::HEAD]).map(|head| head.cluster_id.as_str())
     }
 
     /// Gives a record to each machine that has none. The head is first, since the others' records refer to its.
     pub async fn enrol(&mut self) -> Result<()> {
         let cluster_id = self.cluster_id().map_or_else(|| local::random_hex(8), |id| Ok(id.to_owned()))?;
-        let Crew { links, machines } = &mut self.crew;
+        let Connections { links, machines } = &mut self.connections;
         let mut new = links.iter_mut().filter(|(node, _)| machines[node].facts.record.is_none()).map(|(node, link)| {
             let cluster = self.cluster.name.clone();
             let membership = Membership { format: FORMAT, cluster, cluster_id: cluster_id.clone(), node: *node };
             async move { link.enrol(&membership).await }
         });
-        crew::all(new.next()).await?;
-        crew::all(new).await.map(drop)
+        connections::all(new.next()).await?;
+        connections::all(new).await.map(drop)
     }
 
     async fn add_departing(
         &mut self,
         members: &[Member],
         target: &Machines,
-        manner: Manner<'_>,
+        options: DiscoveryOptions<'_>,
         reporter: &dyn Reporter,
     ) -> Result<()> {
         let cluster_id = self.cluster_id();
         let visits = members.iter().map(async |member| {
             let mut link = match Connection::open(&target.ssh, &member.host).await {
                 Ok(link) => link,
-                Err(problem) if manner.skip_unreachable => {
+                Err(problem) if options.skip_unreachable => {
                     reporter.warn(format!("{} is left as it is: {}", member.node, problem.cause));
                     return Ok(None);
                 }
@@ -126,13 +127,13 @@ impl Survey {
             if !membership::membership(&machine).is_some_and(is_ours) {
                 return Ok(None);
             }
-            if manner.lock.is_some() {
-                link.arrive(manner.lock, false).await.lock?;
+            if options.lock.is_some() {
+                link.arrive(options.lock, false).await.lock?;
             }
             Ok(Some((member.node, link, machine)))
         });
-        for (node, link, machine) in crew::all(visits).await?.into_iter().flatten() {
-            self.crew.add(node, link, machine);
+        for (node, link, machine) in connections::all(visits).await?.into_iter().flatten() {
+            self.connections.add(node, link, machine);
         }
         Ok(())
     }

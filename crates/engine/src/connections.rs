@@ -14,12 +14,12 @@ use crate::node::{Connection, NodeLock};
 
 /// Both maps have the same keys.
 #[derive(Default)]
-pub struct Crew {
+pub struct Connections {
     pub links: BTreeMap<NodeName, Connection>,
     pub machines: BTreeMap<NodeName, Machine>,
 }
 
-impl Crew {
+impl Connections {
     pub fn add(&mut self, node: NodeName, link: Connection, machine: Machine) {
         self.links.insert(node, link);
         self.machines.insert(node, machine);

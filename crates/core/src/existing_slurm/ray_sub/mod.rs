@@ -7,7 +7,7 @@ use crate::jobs::sbatch::Placement;
 use crate::machines::stacks::ray::{LAUNCH, PROOF};
 use crate::problem::Problem;
 use crate::script::quote;
-use crate::spec::adopted::SlurmTarget;
+use crate::spec::existing_slurm::SlurmTarget;
 use crate::spec::{Cluster, Setting};
 use crate::template::render;
 

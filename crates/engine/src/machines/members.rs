@@ -28,7 +28,7 @@ pub enum Found {
 }
 
 /// In the order of the nodes. `remembered` stands in for the roster of a head that does not answer.
-pub async fn take(name: &str, target: &Machines, remembered: &[Member]) -> Vec<Visit> {
+pub async fn discover_members(name: &str, target: &Machines, remembered: &[Member]) -> Vec<Visit> {
     let visit = async |host: &Host| {
         let reach = async {
             let mut link = Connection::open(&target.ssh, host).await?;
@@ -64,17 +64,17 @@ pub async fn take(name: &str, target: &Machines, remembered: &[Member]) -> Vec<V
     }
     let mut free = (0..).map(NodeName).filter(|node| !taken.contains(node));
 
-    let mut census = Vec::new();
+    let mut named = Vec::new();
     for ((host, found), known) in visits.into_iter().zip(names) {
         let node = known.or_else(|| free.next()).unwrap_or(NodeName::HEAD);
         let found = match found.machine().filter(|machine| membership(machine).is_some()) {
             Some(machine) if own_node(&found).is_none() => Found::Stranger(stranger(name, machine)),
             _ => found,
         };
-        census.push(Visit { node, host, member: members.iter().find(|member| member.node == node).cloned(), found });
+        named.push(Visit { node, host, member: members.iter().find(|member| member.node == node).cloned(), found });
     }
-    census.sort_by_key(|visit| visit.node);
-    census
+    named.sort_by_key(|visit| visit.node);
+    named
 }
 
 impl Found {

@@ -4,14 +4,14 @@ mod access;
 mod inspection;
 mod jobs;
 mod lifecycle;
-mod site;
+mod session;
 
 use async_trait::async_trait;
-use inspan_core::adopted::ray_sub;
+use inspan_core::existing_slurm::ray_sub;
 use inspan_core::spec::StackName;
-use inspan_core::spec::adopted::SlurmTarget;
+use inspan_core::spec::existing_slurm::SlurmTarget;
 
-use self::site::Site;
+use self::session::SlurmSession;
 use crate::access::Access;
 use crate::backend::{Backend, Rendered};
 use crate::check::{self, Inspection};
@@ -20,29 +20,29 @@ use crate::report::Reporter;
 use crate::schedulers::Scheduler;
 use crate::store::Definition;
 
-pub struct AdoptedSlurm<'a> {
+pub struct ExistingSlurm<'a> {
     pub definition: &'a Definition,
     pub target: &'a SlurmTarget,
 }
 
-impl AdoptedSlurm<'_> {
-    async fn site(&self) -> Result<Site> {
-        Site::reach(self.definition, self.target).await
+impl ExistingSlurm<'_> {
+    async fn session(&self) -> Result<SlurmSession> {
+        SlurmSession::reach(self.definition, self.target).await
     }
 }
 
 #[async_trait(?Send)]
-impl Backend for AdoptedSlurm<'_> {
+impl Backend for ExistingSlurm<'_> {
     async fn access(&self) -> Result<Box<dyn Access>> {
-        Ok(Box::new(self.site().await?))
+        Ok(Box::new(self.session().await?))
     }
 
     async fn scheduler(&self) -> Result<Box<dyn Scheduler>> {
-        Ok(Box::new(self.site().await?))
+        Ok(Box::new(self.session().await?))
     }
 
     async fn inspect(&self, options: &check::Options, reporter: &dyn Reporter) -> Result<Box<dyn Inspection>> {
-        Ok(Box::new(inspection::Allocated::take(self.site().await?, options, reporter).await?))
+        Ok(Box::new(inspection::Allocated::take(self.session().await?, options, reporter).await?))
     }
 
     fn render(&self) -> Result<Vec<Rendered>> {

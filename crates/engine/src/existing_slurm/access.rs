@@ -1,4 +1,4 @@
-//! Shells, commands and copies on an adopted cluster: inside the allocation if there is one, else on the login host.
+//! Shells, commands and copies on an existing Slurm cluster: inside the allocation if there is one, else on the login host.
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -7,14 +7,14 @@ use inspan_core::jobs::command_line;
 use inspan_core::problem::Code;
 use inspan_core::spec::MAX_NODES;
 
-use super::site::Site;
+use super::session::SlurmSession;
 use crate::access::{Access, Ran, config, copy};
 use crate::error::{Error, Result};
 
 /// sshd allows ten sessions on one connection.
 const SESSIONS: usize = 8;
 
-impl Site {
+impl SlurmSession {
     /// The words that run `command`, or with none a shell, on a node of the allocation.
     pub fn attach(&self, node: &str, command: &str) -> Result<Vec<String>> {
         let ray = self.ready_ray()?;
@@ -34,7 +34,7 @@ impl Site {
 }
 
 #[async_trait(?Send)]
-impl Access for Site {
+impl Access for SlurmSession {
     async fn ssh(&self, node: Option<&str>, words: &[String], terminal: bool) -> Result<u8> {
         let command = command_line(words);
         let words: Vec<String> = match (node, self.live()) {
@@ -43,7 +43,7 @@ impl Access for Site {
             (None, None) if words.is_empty() => ["sh", "-c", "exec \"${SHELL:-bash}\" -l"].map(Into::into).into(),
             (None, None) => vec!["bash".into(), "-c".into(), command],
         };
-        let opened = self.desk.gate.open().await?;
+        let opened = self.store.transport.open().await?;
         let line = opened.as_user(&words.iter().map(String::as_str).collect::<Vec<_>>());
         Err(inspan_process::exec(opened.command(&line, terminal)).into())
     }
@@ -59,7 +59,7 @@ impl Access for Site {
         };
         let attach = |name: &String| Ok((name.clone(), self.attach(name, &command_line(words))?));
         let commands: Vec<(String, Vec<String>)> = names.iter().map(attach).collect::<Result<_>>()?;
-        let opened = &self.desk.gate.open().await?;
+        let opened = &self.store.transport.open().await?;
         let runs = stream::iter(commands).map(async |(name, words)| {
             let line = opened.as_user(&words.iter().map(String::as_str).collect::<Vec<_>>());
             Ok(Ran::of(name, &inspan_process::run(&mut opened.command(&line, false), tokio::io::empty()).await?))
@@ -69,13 +69,13 @@ impl Access for Site {
 
     async fn upload(&self, source: &str, node: Option<&str>, destination: &str) -> Result<()> {
         self.refuse_node(node)?;
-        let opened = self.desk.gate.open().await?;
+        let opened = self.store.transport.open().await?;
         copy::upload(|line| opened.command(&format!("cd; {line}"), false), source, self.name(), destination).await
     }
 
     async fn download(&self, node: Option<&str>, source: &str, destination: &str) -> Result<()> {
         self.refuse_node(node)?;
-        let opened = self.desk.gate.open().await?;
+        let opened = self.store.transport.open().await?;
         copy::download(|line| opened.command(&format!("cd; {line}"), false), self.name(), source, destination).await
     }
 
@@ -83,7 +83,7 @@ impl Access for Site {
         let none = || {
             Error::unsupported("this machine is the cluster's login host", "use `inspan ssh` to enter an allocation")
         };
-        let (ssh, host) = self.desk.gate.login().ok_or_else(none)?;
+        let (ssh, host) = self.store.transport.login().ok_or_else(none)?;
         Ok(config::entry(ssh, host, self.name()).await?)
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use inspan_core::adopted::ray_sub;
+use inspan_core::existing_slurm::ray_sub;
 use inspan_core::health::Node;
-use inspan_core::jobs::ledger::Kind;
+use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, command_line};
 use inspan_core::spec::StackName;
@@ -13,22 +13,22 @@ use inspan_core::spec::ray::check_mounts;
 use inspan_core::status::State;
 use inspan_core::work::Work;
 
-use super::site::{self, Site};
+use super::session::{self, SlurmSession};
 use crate::error::Result;
-use crate::gate::Input;
-use crate::jobs::parcel::Parcel;
+use crate::jobs::archive::JobArchive;
 use crate::jobs::{Poll, Request};
 use crate::report::Reporter;
 use crate::schedulers::hold::Hold;
 use crate::schedulers::ray::{self, DashboardTunnel};
-use crate::schedulers::slurm::{self, Batch, Order};
+use crate::schedulers::slurm::{self, Batch, JobSpec};
 use crate::schedulers::{Scheduler, no_endpoint, work_of};
 use crate::store::Saved;
+use crate::transport::Input;
 use crate::tunnel::Destination;
 
-impl Site {
+impl SlurmSession {
     /// Everything that can be refused before a job queues.
-    pub async fn order(&self, request: &Request) -> Result<Order> {
+    pub async fn spec(&self, request: &Request) -> Result<JobSpec> {
         let placement = request.placement.over(&self.target.placement);
         // Without a login host, sbatch inherits this process's variables.
         let inherited = |name| std::env::var(name).ok().filter(|_| self.target.login.is_none());
@@ -37,21 +37,21 @@ impl Site {
         variable("MOUNTS").as_deref().map_or(Ok(()), check_mounts)?;
         self.check_shared(variable("BASE_LOG_DIR").as_deref()).await?;
         let named = Request { name: request.name.clone().or(self.target.job_name.clone()), ..request.clone() };
-        let mut order =
-            slurm::order(&self.desk, &named, &placement, self.target.nodes, self.target.gpus_per_node).await?;
-        order.arguments.splice(0..0, ray_sub::exclusive(&self.target, &placement).filter(|_| self.has_ray()));
-        Ok(order)
+        let mut spec =
+            slurm::spec(&self.store, &named, &placement, self.target.nodes, self.target.gpus_per_node).await?;
+        spec.arguments.splice(0..0, ray_sub::exclusive(&self.target, &placement).filter(|_| self.has_ray()));
+        Ok(spec)
     }
 
     /// With no words in `request`, the cluster waits for jobs. `shape` then marks it as the allocation.
-    pub async fn submit_ray(&self, request: &Request, order: &Order, shape: Option<&str>) -> Result<String> {
+    pub async fn submit_ray(&self, request: &Request, spec: &JobSpec, shape: Option<&str>) -> Result<String> {
         let script = ray_sub::submitted(&self.definition.cluster, &self.target)?;
-        let (more, mut env) = slurm::restarting(request, order, &self.definition.cluster.check);
+        let (more, mut env) = slurm::restarting(request, spec, &self.definition.cluster.check);
         let mut files = vec![("ray.sub", &*script)];
         files.extend(more.iter().map(|(name, text)| (*name, &**text)).chain(shape.map(|own| ("shape", own))));
         let kind = if shape.is_some() { Kind::Allocation } else { Kind::Slurm };
-        let parcel = Parcel::pack(kind, &request.job_name(), &files, request.workdir.as_deref())?;
-        let record = self.desk.record_path(&parcel.token);
+        let archive = JobArchive::pack(kind, &request.job_name(), &files, request.workdir.as_deref())?;
+        let record = self.store.record_path(&archive.token);
         env.set("RAY_SUB_VARIABLES", request.env.reveal().map(|(name, _)| name).collect::<Vec<_>>().join(" "));
         env.set("COMMAND", if shape.is_some() { String::new() } else { command_line(&request.words) });
         env.set("INSPAN_RECORD", &record);
@@ -59,9 +59,9 @@ impl Site {
         if let Some(gpus) = request.gpus_per_node.or(self.target.gpus_per_node) {
             env.offer("GPUS_PER_NODE", gpus);
         }
-        let start = if request.workdir.is_some() { format!("{record}/work") } else { self.desk.folder.start.clone() };
-        let batch = Batch { script: "ray.sub", output: "slurm.out", start: &start, arguments: &order.arguments };
-        batch.submit(&self.desk, &parcel, &env).await
+        let start = if request.workdir.is_some() { format!("{record}/work") } else { self.store.folder.start.clone() };
+        let batch = Batch { script: "ray.sub", output: "slurm.out", start: &start, arguments: &spec.arguments };
+        batch.submit(&self.store, &archive, &env).await
     }
 
     /// A file, a flag for sbatch, or restarts ask for a job of its own.
@@ -87,48 +87,53 @@ impl Site {
 }
 
 #[async_trait(?Send)]
-impl Scheduler for Site {
+impl Scheduler for SlurmSession {
     async fn submit(&self, request: &Request, reporter: &dyn Reporter) -> Result<String> {
         if self.reuses_allocation(request) {
             let allocation = self.settled(reporter).await?;
             if let Some(ray) = allocation.as_ref().and_then(|own| own.ray.as_ref()) {
                 let nodes: Vec<_> = ray.nodes.iter().map(|node| (node.name.clone(), node.gpus as u32)).collect();
-                return self.desk.ray.get_or_init(|| site::dashboard(ray)).submit(&self.desk, request, &nodes).await;
+                return self
+                    .store
+                    .ray
+                    .get_or_init(|| session::dashboard(ray))
+                    .submit(&self.store, request, &nodes)
+                    .await;
             }
         }
-        let order = self.order(request).await?;
+        let spec = self.spec(request).await?;
         self.remember().await?;
         if !self.has_ray() {
-            return slurm::submit(&self.desk, request, &order, &self.definition.cluster.check, reporter).await;
+            return slurm::submit(&self.store, request, &spec, &self.definition.cluster.check, reporter).await;
         }
-        reporter.stage(format!("Asking Slurm for {}, for a Ray cluster that ends with the job", order.describe()));
-        let id = self.submit_ray(request, &order, None).await?;
-        let logs = request.env.get("BASE_LOG_DIR").unwrap_or(&self.desk.folder.path);
+        reporter.stage(format!("Asking Slurm for {}, for a Ray cluster that ends with the job", spec.describe()));
+        let id = self.submit_ray(request, &spec, None).await?;
+        let logs = request.env.get("BASE_LOG_DIR").unwrap_or(&self.store.folder.path);
         reporter.stage(format!("Its logs will be in {logs}/{id}-logs"));
         Ok(id)
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
-        self.desk.list().await
+        self.store.list().await
     }
 
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
-        self.desk.poll(id, offset).await
+        self.store.poll(id, offset).await
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {
-        self.desk.cancel(id).await
+        self.store.cancel(id).await
     }
 
     /// That of the allocation. Batch jobs do not end with it.
     async fn work(&self) -> Work {
         let Ok(ray) = self.ready_ray() else { return Work::Idle };
-        work_of(site::dashboard(ray).work(&self.desk).await)
+        work_of(session::dashboard(ray).work(&self.store).await)
     }
 
     async fn hold(&self, nodes: &[Node]) -> Result<Hold> {
         let head = self.ready_ray()?.nodes.first().map(|head| head.name.clone()).unwrap_or_default();
-        let (words, opened) = (self.attach(&head, &ray::holding("python", nodes))?, self.desk.gate.open().await?);
+        let (words, opened) = (self.attach(&head, &ray::holding("python", nodes))?, self.store.transport.open().await?);
         let line = opened.as_user(&words.iter().map(String::as_str).collect::<Vec<_>>());
         let has_driver = self.work().await != Work::Idle;
         let mut hold = Hold::by(opened.command(&line, false)).await?;
@@ -142,7 +147,7 @@ impl Scheduler for Site {
     }
 
     async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()> {
-        let done = self.desk.gate.run(slurm::DRAIN, &[node, reason.unwrap_or_default()], Input::default()).await;
+        let done = self.store.transport.run(slurm::DRAIN, &[node, reason.unwrap_or_default()], Input::default()).await;
         done.map(drop).map_err(|failure| failure.explain(&format!("drain {node}, which takes an operator's rights")))
     }
 
@@ -150,7 +155,7 @@ impl Scheduler for Site {
         if !self.has_ray() {
             return no_endpoint(StackName::None);
         }
-        let (cluster, dashboard) = (self.name().to_owned(), site::dashboard(self.ready_ray()?));
-        Ok(Box::new(DashboardTunnel { cluster, dashboard, head: Box::new(self.desk.gate) }))
+        let (cluster, dashboard) = (self.name().to_owned(), session::dashboard(self.ready_ray()?));
+        Ok(Box::new(DashboardTunnel { cluster, dashboard, head: Box::new(self.store.transport) }))
     }
 }

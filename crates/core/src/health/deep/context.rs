@@ -29,8 +29,9 @@ impl Tools {
         let script = probe_script!("programs.sh", "tools.sh")
             .args([deep.nccl_tests.as_deref().unwrap_or_default(), &deep.probe])
             .args(fleet.machines.iter().map(|machine| machine.node.entry()));
-        let site = Site { fleet, tools: &[], rounds: 0 };
-        (!fleet.machines.is_empty()).then(|| site.round("Looking for test programs".into(), site.nodes(), script, 60))
+        let context = DeepContext { fleet, tools: &[], rounds: 0 };
+        (!fleet.machines.is_empty())
+            .then(|| context.round("Looking for test programs".into(), context.nodes(), script, 60))
     }
 
     pub fn read(machine: &Machine, outputs: &Outputs) -> Self {
@@ -49,13 +50,13 @@ impl Tools {
     }
 }
 
-pub struct Site<'a> {
+pub struct DeepContext<'a> {
     pub fleet: &'a Fleet,
     pub tools: &'a [Tools],
     pub rounds: u16,
 }
 
-impl Site<'_> {
+impl DeepContext<'_> {
     pub fn nodes(&self) -> std::ops::Range<usize> {
         0..self.fleet.machines.len()
     }

@@ -5,7 +5,7 @@ use crate::spec::Os;
 
 /// Each sets the variable that it names for the command, to a path on the node.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Supply {
+pub enum Artifact {
     /// `UV`, the installer; and `WHEELS`, a folder with all that it needs, unless the node reaches the index itself.
     Wheels(Wheels),
     /// `CONDA`, a tar archive of an environment from conda-forge, made to be unpacked at `prefix`.
@@ -59,8 +59,8 @@ pub struct Wheels {
     pub index: String,
 }
 
-impl Supply {
-    /// Says what it is, the same on every operator's machine. A bundle knows its supplies by this.
+impl Artifact {
+    /// Says what it is, the same on every operator's machine. A bundle knows its artifacts by this.
     pub fn label(&self) -> String {
         match self {
             Self::Wheels(own) => {

@@ -21,7 +21,7 @@ use crate::local;
 use crate::ssh::Ssh;
 
 #[derive(Clone)]
-pub enum Gate {
+pub enum Transport {
     Here,
     Ssh(Box<Master>),
     Pod(Box<PodExec>),
@@ -30,12 +30,12 @@ pub enum Gate {
 /// Finds the way to a head, which may differ each time.
 #[async_trait(?Send)]
 pub trait Reach {
-    async fn gate(&self) -> Result<Gate, Problem>;
+    async fn transport(&self) -> Result<Transport, Problem>;
 }
 
 #[async_trait(?Send)]
-impl Reach for Gate {
-    async fn gate(&self) -> Result<Gate, Problem> {
+impl Reach for Transport {
+    async fn transport(&self) -> Result<Transport, Problem> {
         Ok(self.clone())
     }
 }
@@ -61,7 +61,7 @@ pub enum Opened<'a> {
     Pod(&'a PodExec),
 }
 
-impl Gate {
+impl Transport {
     /// The connection outlives this process by `linger`, so that the next command need not log in again.
     pub async fn to(ssh: Ssh, host: Host, linger: &'static str) -> Result<Self, Problem> {
         Ok(Self::Ssh(Master::new(ssh, host, linger).await?.into()))
@@ -126,7 +126,7 @@ impl Gate {
         inspan_process::output(&mut self.as_root(script, args), "see `inspan status`").await
     }
 
-    /// Joins `client` to `HOST:PORT` as the gate reaches it.
+    /// Joins `client` to `HOST:PORT` as the far end reaches it.
     pub async fn forward(&self, address: &str, mut client: TcpStream) -> Result<(), Problem> {
         let failed = |why: String| {
             Problem::new(Code::Unreachable, format!("{address} cannot be reached from {}: {why}", self.place()), "")

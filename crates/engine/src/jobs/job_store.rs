@@ -1,26 +1,26 @@
-//! The folder of job records behind a gate, and the schedulers there. `scripts/desk.sh` is its other half.
+//! The folder of job records on a head or a login host, and the schedulers there. `scripts/job-store.sh` is its other half.
 
 use std::cell::{OnceCell, RefCell};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use inspan_core::jobs::ledger::{Kind, Ledger};
+use inspan_core::jobs::index::{JobIndex, Kind};
 use inspan_core::jobs::queue::QUEUE_FORMAT;
 use inspan_core::jobs::{Job, RAY_HTTP};
 use inspan_core::problem::{Code, Problem, tail};
 use inspan_core::sections::Sections;
 use inspan_process::{Backoff, retry};
 
-use super::parcel::Parcel;
+use super::archive::JobArchive;
 use super::{NO_OUTPUT, Poll, Variables};
 use crate::error::{Error, Result};
-use crate::gate::{Failure, Gate, Input};
 use crate::schedulers::ray::Dashboard;
+use crate::transport::{Failure, Input, Transport};
 
 const ATTEMPTS: u32 = 5;
 
-pub struct Desk {
-    pub gate: Gate,
+pub struct JobStore {
+    pub transport: Transport,
     pub folder: Folder,
     /// Whose Slurm jobs to list, as an argument of `squeue`. `None` where there is no Slurm.
     pub queue: Option<&'static str>,
@@ -51,11 +51,11 @@ struct Watch {
 
 impl Folder {
     /// `candidates` are tried in order, and the first that all nodes share wins. They may use `~` and `$USER`.
-    pub async fn locate(gate: &Gate, candidates: &[&str]) -> Result<Self> {
-        let output = gate.run(include_str!("scripts/locate.sh"), candidates, Input::default()).await;
+    pub async fn locate(transport: &Transport, candidates: &[&str]) -> Result<Self> {
+        let output = transport.run(include_str!("scripts/locate.sh"), candidates, Input::default()).await;
         let found = Sections::parse(&output.map_err(|failure| failure.explain("find a folder for jobs"))?);
         let value = |key| found.value("folder", key).unwrap_or_default().to_owned();
-        let starts_here = gate.login().is_none() && found.flag("folder", "shares_here");
+        let starts_here = transport.login().is_none() && found.flag("folder", "shares_here");
         let unshared = Some(value("unshared")).filter(|why| !why.is_empty());
         Ok(Self {
             path: value("path"),
@@ -67,20 +67,20 @@ impl Folder {
     }
 }
 
-impl Desk {
-    pub fn new(gate: Gate, folder: Folder, queue: Option<&'static str>, ray: Option<Dashboard>) -> Self {
-        Self { gate, folder, queue, ray: ray.map(OnceCell::from).unwrap_or_default(), watch: RefCell::default() }
+impl JobStore {
+    pub fn new(transport: Transport, folder: Folder, queue: Option<&'static str>, ray: Option<Dashboard>) -> Self {
+        Self { transport, folder, queue, ray: ray.map(OnceCell::from).unwrap_or_default(), watch: RefCell::default() }
     }
 
     pub fn record_path(&self, token: &str) -> String {
         format!("{}/jobs/{token}", self.folder.path)
     }
 
-    /// Calls a function of `desk.sh`.
+    /// Calls a function of `job-store.sh`.
     pub async fn call(&self, words: &[&str], input: Input<'_>) -> Result<String, Failure> {
-        tracing::debug!("{}: {}", self.gate.place(), words.first().unwrap_or(&""));
-        let script = format!("{RAY_HTTP}{}", include_str!("scripts/desk.sh"));
-        self.gate.run(&script, &[&[self.folder.path.as_str()], words].concat(), input).await
+        tracing::debug!("{}: {}", self.transport.place(), words.first().unwrap_or(&""));
+        let script = format!("{RAY_HTTP}{}", include_str!("scripts/job-store.sh"));
+        self.transport.run(&script, &[&[self.folder.path.as_str()], words].concat(), input).await
     }
 
     /// As [`Self::call`], through lost connections. For what does no harm when it is done twice.
@@ -89,11 +89,11 @@ impl Desk {
         retry(Backoff::millis(1000, 4000), || self.call(words, input), again).await
     }
 
-    /// Stores the record, and has `starter`, a function of `desk.sh` with its arguments, start the job.
-    pub async fn submit(&self, parcel: &Parcel, env: &Variables, starter: &[&str]) -> Result<String> {
+    /// Stores the record, and has `starter`, a function of `job-store.sh` with its arguments, start the job.
+    pub async fn submit(&self, archive: &JobArchive, env: &Variables, starter: &[&str]) -> Result<String> {
         let line = format!("{}\n", BASE64_STANDARD.encode(env.exports()));
-        let input = Input { bytes: line.as_bytes(), file: Some(parcel.archive.path()) };
-        match self.call_retrying(&[&["submit", &parcel.token], starter].concat(), input).await {
+        let input = Input { bytes: line.as_bytes(), file: Some(archive.archive.path()) };
+        match self.call_retrying(&[&["submit", &archive.token], starter].concat(), input).await {
             Ok(id) => Ok(tail(&id, 1)),
             Err(Failure::Lost(problem)) => Err(Error::new(
                 Code::Unreachable,
@@ -109,8 +109,8 @@ impl Desk {
 
     /// While only Ray's dashboard is down, the drivers that are seen to run are listed, and say so.
     pub async fn list(&self) -> Result<Vec<Job>> {
-        let sections = self.survey("", "ask", NO_OUTPUT).await?;
-        let mut jobs = Ledger::parse(&sections).jobs();
+        let sections = self.look("", "ask", NO_OUTPUT).await?;
+        let mut jobs = JobIndex::parse(&sections).jobs();
         let Some(problem) = self.trouble(&sections) else { return Ok(jobs) };
         let mut running = jobs.iter_mut().filter(|job| !job.state.is_over() && self.queue.is_none()).peekable();
         running.peek().ok_or_else(|| problem.clone())?;
@@ -119,9 +119,9 @@ impl Desk {
     }
 
     /// With one job alone, which is less work for its scheduler.
-    pub async fn ledger_of(&self, id: &str) -> Result<Ledger> {
-        let sections = self.survey(id, "ask", NO_OUTPUT).await?;
-        self.trouble(&sections).map_or(Ok(Ledger::parse(&sections)), |problem| Err(problem.into()))
+    pub async fn index_of(&self, id: &str) -> Result<JobIndex> {
+        let sections = self.look(id, "ask", NO_OUTPUT).await?;
+        self.trouble(&sections).map_or(Ok(JobIndex::parse(&sections)), |problem| Err(problem.into()))
     }
 
     pub async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
@@ -141,7 +141,7 @@ impl Desk {
 
     pub async fn cancel(&self, id: &str) -> Result<()> {
         let (_, foreign, sections) = self.find(id, NO_OUTPUT).await?;
-        let own = Ledger::parse(&sections).records.pop().filter(|_| foreign.is_none());
+        let own = JobIndex::parse(&sections).records.pop().filter(|_| foreign.is_none());
         let token = own.as_ref().map_or("", |record| &record.token);
         let how = match foreign.or(own.as_ref().map(|record| record.kind)) {
             Some(Kind::Slurm | Kind::Allocation) => "slurm",
@@ -170,15 +170,15 @@ impl Desk {
             (watch.job.clone(), watch.since, watch.asked, watch.asked.elapsed() >= interval)
         });
         let ask = last.as_ref().is_none_or(|(.., is_due)| *is_due);
-        let sections = self.survey(id, if ask { "ask" } else { "spare" }, offset).await?;
-        let ledger = Ledger::parse(&sections);
-        let foreign = ledger.foreign().into_iter().find(|(job, _)| job.id == id);
-        let own = ledger.records.last().and_then(|record| ledger.judge(record));
+        let sections = self.look(id, if ask { "ask" } else { "spare" }, offset).await?;
+        let index = JobIndex::parse(&sections);
+        let foreign = index.foreign().into_iter().find(|(job, _)| job.id == id);
+        let own = index.records.last().and_then(|record| index.judge(record));
         let (job, kind) = match (foreign, own, self.trouble(&sections), &last) {
             (Some((job, kind)), ..) => (job, Some(kind)),
             (None, Some(job), ..) => (job, None),
             (None, None, Some(problem), _) => return Err(problem.into()),
-            (None, None, None, Some((job, ..))) if !ledger.records.is_empty() => (job.clone(), None),
+            (None, None, None, Some((job, ..))) if !index.records.is_empty() => (job.clone(), None),
             (None, None, None, _) => return Err(unknown()),
         };
         let now = Instant::now();
@@ -187,7 +187,7 @@ impl Desk {
         Ok((job, kind, sections))
     }
 
-    async fn survey(&self, id: &str, ask: &str, offset: u64) -> Result<Sections> {
+    async fn look(&self, id: &str, ask: &str, offset: u64) -> Result<Sections> {
         let (address, token_file) = self.ray.get().map_or(("", ""), |ray| (&ray.address, &ray.token_file));
         let queue = self.queue.unwrap_or_default();
         let words = ["survey", id, ask, &offset.to_string(), queue, QUEUE_FORMAT, address, token_file];
@@ -196,7 +196,7 @@ impl Desk {
     }
 
     fn trouble(&self, sections: &Sections) -> Option<Problem> {
-        let cause = format!("{}: {}", self.gate.place(), tail(sections.text("trouble"), 2));
+        let cause = format!("{}: {}", self.transport.place(), tail(sections.text("trouble"), 2));
         let code = if sections.has("denied") { Code::Denied } else { Code::SchedulerDown };
         sections.has("trouble").then(|| Problem::new(code, cause, "see `inspan status`"))
     }

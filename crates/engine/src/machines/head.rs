@@ -7,21 +7,21 @@ use inspan_core::spec::Cluster;
 
 use super::access::Nodes;
 use crate::error::Result;
-use crate::gate::{Gate, Reach};
-use crate::jobs::desk::Folder;
+use crate::jobs::job_store::Folder;
 use crate::schedulers::Head;
 use crate::schedulers::ray::Dashboard;
+use crate::transport::{Reach, Transport};
 
 pub struct HeadNode {
     pub cluster: Cluster,
     pub nodes: Nodes,
-    pub gate: Gate,
+    pub transport: Transport,
 }
 
 #[async_trait(?Send)]
 impl Reach for HeadNode {
-    async fn gate(&self) -> Result<Gate, Problem> {
-        Ok(self.gate.clone())
+    async fn transport(&self) -> Result<Transport, Problem> {
+        Ok(self.transport.clone())
     }
 }
 
@@ -31,10 +31,10 @@ impl Head for HeadNode {
         &self.cluster
     }
 
-    async fn folder(&self, gate: &Gate) -> Result<Folder> {
+    async fn folder(&self, transport: &Transport) -> Result<Folder> {
         let name = &self.cluster.name;
         let folder =
-            Folder::locate(gate, &[&format!("/shared/inspan-$USER/{name}"), &format!("~/inspan/{name}")]).await?;
+            Folder::locate(transport, &[&format!("/shared/inspan-$USER/{name}"), &format!("~/inspan/{name}")]).await?;
         Ok(Folder { unshared: folder.unshared.filter(|_| self.nodes.target.hosts.len() > 1), ..folder })
     }
 

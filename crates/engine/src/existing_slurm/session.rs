@@ -1,26 +1,26 @@
-//! An adopted cluster once its login host has answered: the folder, and the allocation if there is one.
+//! An existing Slurm cluster once its login host has answered: the folder, and the allocation if there is one.
 
-use inspan_core::adopted::allocation::{Allocation, RayCluster};
-use inspan_core::jobs::ledger::Kind;
+use inspan_core::existing_slurm::allocation::{Allocation, RayCluster};
+use inspan_core::jobs::index::Kind;
 use inspan_core::problem::{Code, Problem};
 use inspan_core::sections::Sections;
 use inspan_core::spec::StackName;
-use inspan_core::spec::adopted::SlurmTarget;
+use inspan_core::spec::existing_slurm::SlurmTarget;
 
 use crate::error::{Error, Result};
-use crate::gate::{Gate, Input};
-use crate::jobs::desk::{Desk, Folder};
+use crate::jobs::job_store::{Folder, JobStore};
 use crate::schedulers::ray::Dashboard;
 use crate::ssh::Ssh;
 use crate::store::Definition;
+use crate::transport::{Input, Transport};
 
 /// A working day's pauses, since every login may cost a one-time code.
 const LINGER: &str = "8h";
 
-pub struct Site {
+pub struct SlurmSession {
     pub definition: Definition,
     pub target: SlurmTarget,
-    pub desk: Desk,
+    pub store: JobStore,
     /// The latest, which may have ended.
     pub allocation: Option<Allocation>,
 }
@@ -29,14 +29,14 @@ pub fn dashboard(ray: &RayCluster) -> Dashboard {
     Dashboard { address: ray.dashboard.clone(), token_file: ray.token_file.clone() }
 }
 
-impl Site {
+impl SlurmSession {
     pub async fn reach(definition: &Definition, target: &SlurmTarget) -> Result<Self> {
-        let gate = match &target.login {
+        let transport = match &target.login {
             Some(login) => {
                 let ssh = Ssh::to(&[], definition.ssh_config(target.config.as_deref())?, false).await;
-                Gate::to(ssh, login.clone(), LINGER).await?
+                Transport::to(ssh, login.clone(), LINGER).await?
             }
-            None => Gate::Here,
+            None => Transport::Here,
         };
         let name = &definition.cluster.name;
         let usual = [format!("~/inspan/{name}"), format!("/shared/inspan-$USER/{name}")];
@@ -44,18 +44,18 @@ impl Site {
             Some(folder) => vec![folder],
             None => usual.iter().take(if target.assume_shared { 1 } else { 2 }).map(String::as_str).collect(),
         };
-        let mut folder = Folder::locate(&gate, &candidates).await?;
+        let mut folder = Folder::locate(&transport, &candidates).await?;
         // A container has no home folder.
         if definition.cluster.stack == StackName::Ray && !folder.starts_here {
             folder.start.clone_from(&folder.path);
         }
-        let desk = Desk::new(gate, folder, Some("--me"), None);
-        let mut site = Self { definition: definition.clone(), target: target.clone(), desk, allocation: None };
-        site.allocation = site.find_allocation().await?;
-        if let Some(ray) = site.allocation.as_ref().and_then(|own| own.ray.as_ref()) {
-            site.desk.ray = dashboard(ray).into();
+        let store = JobStore::new(transport, folder, Some("--me"), None);
+        let mut session = Self { definition: definition.clone(), target: target.clone(), store, allocation: None };
+        session.allocation = session.find_allocation().await?;
+        if let Some(ray) = session.allocation.as_ref().and_then(|own| own.ray.as_ref()) {
+            session.store.ray = dashboard(ray).into();
         }
-        Ok(site)
+        Ok(session)
     }
 
     pub fn name(&self) -> &str {
@@ -87,32 +87,32 @@ impl Site {
 
     /// As Slurm has it now.
     pub async fn find_allocation(&self) -> Result<Option<Allocation>> {
-        let id = self.desk.call(&["latest_allocation"], Input::default()).await;
+        let id = self.store.call(&["latest_allocation"], Input::default()).await;
         let id = id.map_err(|failure| failure.explain("look for an allocation"))?;
         if id.trim().is_empty() {
             return Ok(None);
         }
-        let ledger = self.desk.ledger_of(id.trim()).await?;
-        let Some(record) = ledger.records.last().filter(|record| record.kind == Kind::Allocation) else {
+        let index = self.store.index_of(id.trim()).await?;
+        let Some(record) = index.records.last().filter(|record| record.kind == Kind::Allocation) else {
             return Ok(None);
         };
-        let described = self.desk.call(&["show_allocation", &record.token], Input::default()).await;
+        let described = self.store.call(&["show_allocation", &record.token], Input::default()).await;
         let sections = Sections::parse(&described.map_err(|failure| failure.explain("look at the allocation"))?);
-        let time_left = ledger.queued(record).map(|queued| queued.time_left.to_lowercase()).unwrap_or_default();
-        Ok(ledger.judge(record).map(|job| Allocation::new(job, time_left, &sections)))
+        let time_left = index.queued(record).map(|queued| queued.time_left.to_lowercase()).unwrap_or_default();
+        Ok(index.judge(record).map(|job| Allocation::new(job, time_left, &sections)))
     }
 
     /// Before anything queues. `ray.sub` makes sure on the nodes themselves.
     pub async fn check_shared(&self, log_folder: Option<&str>) -> Result<()> {
         let other = match log_folder {
-            Some(path) => Some(Folder::locate(&self.desk.gate, &[path]).await?),
+            Some(path) => Some(Folder::locate(&self.store.transport, &[path]).await?),
             None => None,
         };
-        let mut folders = other.iter().chain([&self.desk.folder]).filter(|_| !self.target.assume_shared);
+        let mut folders = other.iter().chain([&self.store.folder]).filter(|_| !self.target.assume_shared);
         let Some((folder, why)) = folders.find_map(|folder| Some((&folder.path, folder.unshared.as_ref()?))) else {
             return Ok(());
         };
-        let setting = if folder == &self.desk.folder.path { "`target.slurm.folder`" } else { "BASE_LOG_DIR" };
+        let setting = if folder == &self.store.folder.path { "`target.slurm.folder`" } else { "BASE_LOG_DIR" };
         Err(Error::usage(
             format!("the nodes do not share {folder}, where logs go: {why}"),
             format!("set {setting} to a shared folder; if they do share this one, write `assume_shared: true`"),

@@ -1,4 +1,4 @@
-//! Checks an adopted cluster's nodes from inside an allocation: the Ray cluster's, or one taken for the check.
+//! Checks an existing Slurm cluster's nodes from inside an allocation: the Ray cluster's, or one taken for the check.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,17 +9,17 @@ use inspan_core::jobs::ADDRESS_OF;
 use inspan_core::problem::{Code, Problem, tail};
 use inspan_core::script::Script;
 
-use super::site::Site;
+use super::session::SlurmSession;
 use crate::check::{Inspection, Options};
 use crate::error::{Error, Result};
-use crate::gate::{Failure, Input};
 use crate::jobs::Request;
 use crate::report::Reporter;
 use crate::schedulers::hold::Hold;
 use crate::schedulers::{Scheduler, slurm};
+use crate::transport::{Failure, Input};
 
 pub struct Allocated {
-    site: Site,
+    session: SlurmSession,
     job: String,
     nodes: Vec<health::Node>,
     /// Set if the allocation was taken for this check.
@@ -27,7 +27,7 @@ pub struct Allocated {
 }
 
 impl Allocated {
-    pub async fn take(site: Site, options: &Options, reporter: &dyn Reporter) -> Result<Self> {
+    pub async fn take(session: SlurmSession, options: &Options, reporter: &dyn Reporter) -> Result<Self> {
         if options.install_probe {
             let fix = "name a shared Python environment that has PyTorch, as `check: {deep: {probe: PATH}}`";
             return Err(Error::unsupported("inspan installs nothing on an existing Slurm cluster", fix));
@@ -35,18 +35,18 @@ impl Allocated {
         if options.drain && options.nodelist.is_empty() {
             return Err(Error::usage("on an existing cluster, --drain needs the nodes to be named", "add -w NODELIST"));
         }
-        let held = site.live().and_then(|live| Some((live.job.id.clone(), &live.ray.as_ref()?.nodes)));
+        let held = session.live().and_then(|live| Some((live.job.id.clone(), &live.ray.as_ref()?.nodes)));
         let held = held.map(|(job, nodes)| (job, nodes.iter().map(|node| node.name.clone()).collect::<Vec<_>>()));
         let (job, names, gpus, own) =
             match held.filter(|(_, names)| options.nodelist.iter().all(|own| names.contains(own))) {
                 Some((job, names)) => (job, names, None, None),
                 None => {
-                    let (hold, job, names, gpus) = allocate(&site, options, reporter).await?;
+                    let (hold, job, names, gpus) = allocate(&session, options, reporter).await?;
                     (job, names, Some(gpus), Some(hold))
                 }
             };
         let names = if options.nodelist.is_empty() { names } else { options.nodelist.clone() };
-        let mut taken = Self { site, job, nodes: Vec::new(), own };
+        let mut taken = Self { session, job, nodes: Vec::new(), own };
         let script = Script { body: format!("{ADDRESS_OF}address_of \"$INSPAN_NODE\"").into(), args: Vec::new() };
         let round = Round { title: String::new(), nodes: names.clone(), script, limit: Duration::from_secs(90) };
         let found = taken.run(&round).await;
@@ -67,29 +67,33 @@ impl Allocated {
 }
 
 /// The hold, the job's id, its nodes, and the GPUs on each.
-async fn allocate(site: &Site, options: &Options, reporter: &dyn Reporter) -> Result<(Hold, String, Vec<String>, u32)> {
+async fn allocate(
+    session: &SlurmSession,
+    options: &Options,
+    reporter: &dyn Reporter,
+) -> Result<(Hold, String, Vec<String>, u32)> {
     let request =
         Request { name: Some("inspan-check".into()), nodelist: options.nodelist.clone(), ..Request::default() };
-    let target = &site.target;
-    let order = slurm::order(&site.desk, &request, &target.placement, target.nodes, target.gpus_per_node).await?;
-    reporter.stage(format!("Asking Slurm for {}", order.describe()));
-    let minutes = health::time_limit(&site.definition.cluster.check, true).as_secs().div_ceil(60);
+    let target = &session.target;
+    let spec = slurm::spec(&session.store, &request, &target.placement, target.nodes, target.gpus_per_node).await?;
+    reporter.stage(format!("Asking Slurm for {}", spec.describe()));
+    let minutes = health::time_limit(&session.definition.cluster.check, true).as_secs().div_ceil(60);
     // Most of an hour in that limit is slack, which a partition may take away.
     let (time, least) =
         (format!("--time={minutes}"), format!("--time-min={}", minutes.saturating_sub(50).max(60).min(minutes)));
     let manner: &[&str] = if options.deep { &["--exclusive", &time, &least] } else { &["--immediate=60", "--time=5"] };
-    let words = ["salloc"].into_iter().chain(order.arguments.iter().map(String::as_str)).chain(manner.iter().copied());
+    let words = ["salloc"].into_iter().chain(spec.arguments.iter().map(String::as_str)).chain(manner.iter().copied());
     let words: Vec<&str> = words.chain(["sh", "-c", include_str!("scripts/held.sh")]).collect();
-    let opened = site.desk.gate.open().await?;
+    let opened = session.store.transport.open().await?;
     let (hold, said) = Hold::start(opened.command(&opened.as_user(&words), false)).await?;
     let mut words = said.split_whitespace().map(str::to_owned);
-    Ok((hold, words.next().unwrap_or_default(), words.collect(), order.gpus))
+    Ok((hold, words.next().unwrap_or_default(), words.collect(), spec.gpus))
 }
 
 #[async_trait(?Send)]
 impl Inspection for Allocated {
     fn cluster(&self) -> health::Cluster {
-        let folder = &self.site.desk.folder;
+        let folder = &self.session.store.folder;
         let shared = folder.unshared.is_none().then(|| folder.existing.clone());
         health::Cluster { shared, launcher: Some(Launcher::Srun), ..health::Cluster::new(self.nodes.clone()) }
     }
@@ -103,7 +107,7 @@ impl Inspection for Allocated {
         let (limit, nodes, line) =
             (round.limit.as_secs().to_string(), round.nodes.join(","), round.script.command_line());
         let args = [&*self.job, &limit, &nodes, &line];
-        let said = self.site.desk.gate.run(include_str!("scripts/round.sh"), &args, Input::default()).await;
+        let said = self.session.store.transport.run(include_str!("scripts/round.sh"), &args, Input::default()).await;
         let said = said.unwrap_or_else(|failure| match failure {
             Failure::Lost(problem) => problem.cause,
             Failure::Refused(said) => said,
@@ -121,15 +125,15 @@ impl Inspection for Allocated {
     }
 
     async fn hold(&self) -> Result<Hold> {
-        if self.own.is_some() { Ok(Hold::default()) } else { self.site.hold(&self.nodes).await }
+        if self.own.is_some() { Ok(Hold::default()) } else { self.session.hold(&self.nodes).await }
     }
 
     async fn drained(&self) -> Result<BTreeMap<String, String>> {
-        self.site.drained().await
+        self.session.drained().await
     }
 
     async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()> {
-        self.site.drain(node, reason).await
+        self.session.drain(node, reason).await
     }
 
     async fn end(self: Box<Self>) {

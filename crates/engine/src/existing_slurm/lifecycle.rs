@@ -3,31 +3,31 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use inspan_core::adopted::allocation::Allocation;
-use inspan_core::adopted::plan::AllocationPlan;
-use inspan_core::adopted::{judge_partition, ray_sub};
+use inspan_core::existing_slurm::allocation::Allocation;
+use inspan_core::existing_slurm::plan::AllocationPlan;
+use inspan_core::existing_slurm::{judge_partition, ray_sub};
 use inspan_core::machines::fleet::Member;
 use inspan_core::preview::Preview;
 use inspan_core::spec;
 use inspan_core::status::{State, Status};
 use inspan_process::{Backoff, poll};
 
-use super::AdoptedSlurm;
-use super::site::Site;
+use super::ExistingSlurm;
+use super::session::SlurmSession;
 use crate::error::Result;
 use crate::jobs::{Request, Variables};
 use crate::lifecycle::{Approved, Context, Planned, Run, Target};
 use crate::report::Reporter;
 use crate::schedulers::Scheduler;
-use crate::schedulers::slurm::{self, Order};
+use crate::schedulers::slurm::{self, JobSpec};
 use crate::store::{Definition, Saved};
 
 pub struct SlurmPlan {
-    site: Site,
+    session: SlurmSession,
     plan: AllocationPlan,
     preview: Preview,
     /// `None` for `down`.
-    wanted: Option<(Request, Order)>,
+    wanted: Option<(Request, JobSpec)>,
 }
 
 impl Planned for SlurmPlan {
@@ -41,7 +41,7 @@ impl Planned for SlurmPlan {
 }
 
 #[async_trait(?Send)]
-impl Target for AdoptedSlurm<'_> {
+impl Target for ExistingSlurm<'_> {
     type Up = SlurmPlan;
     type Down = SlurmPlan;
 
@@ -57,12 +57,12 @@ impl Target for AdoptedSlurm<'_> {
     }
 
     async fn plan_up(&self, context: &Context<'_>) -> Result<SlurmPlan> {
-        let site = self.site().await?;
+        let session = self.session().await?;
         let env = if context.will_apply { Variables::gather(self.definition, &[])? } else { Variables::default() };
-        let name = self.target.job_name.clone().unwrap_or_else(|| site.name().to_owned());
+        let name = self.target.job_name.clone().unwrap_or_else(|| session.name().to_owned());
         let request = Request { name: Some(name), env, ..Request::default() };
-        let order = site.order(&request).await?;
-        SlurmPlan::new(site, Some((request, order))).await
+        let spec = session.spec(&request).await?;
+        SlurmPlan::new(session, Some((request, spec))).await
     }
 
     async fn apply_up(&self, plan: Approved<SlurmPlan>, run: &Run<'_>) -> Result<Status> {
@@ -70,58 +70,58 @@ impl Target for AdoptedSlurm<'_> {
         apply(&plan, reporter).await?;
         // The wait may take hours, and `down` must be able to end it.
         run.unlock();
-        let allocation = plan.site.settled(reporter).await?;
+        let allocation = plan.session.settled(reporter).await?;
         allocation.iter().filter_map(|held| held.ray.as_ref()?.warning.as_ref()).for_each(|text| reporter.warn(text));
-        plan.site.judge(allocation.as_ref()).await
+        plan.session.judge(allocation.as_ref()).await
     }
 
     async fn plan_down(&self, _: &Context<'_>) -> Result<SlurmPlan> {
-        SlurmPlan::new(self.site().await?, None).await
+        SlurmPlan::new(self.session().await?, None).await
     }
 
     async fn apply_down(&self, plan: Approved<SlurmPlan>, run: &Run<'_>) -> Result<String> {
         apply(&plan, run.context.reporter).await?;
-        Ok(format!("it holds no allocation; batch jobs go on, and logs stay in {}", plan.site.desk.folder.path))
+        Ok(format!("it holds no allocation; batch jobs go on, and logs stay in {}", plan.session.store.folder.path))
     }
 
     async fn observe(&self, saved: Option<Saved>) -> Result<Status> {
-        let site = self.site().await?;
-        if self.definition.remembered && saved.is_none() && !site.has_ray() {
+        let session = self.session().await?;
+        if self.definition.remembered && saved.is_none() && !session.has_ray() {
             return Ok(Status::bare(&self.definition.cluster, State::Terminated, "it was taken down"));
         }
-        site.judge(site.allocation.as_ref()).await
+        session.judge(session.allocation.as_ref()).await
     }
 }
 
 impl SlurmPlan {
-    async fn new(site: Site, wanted: Option<(Request, Order)>) -> Result<Self> {
-        let order = wanted.as_ref().map(|(_, order)| &order.arguments[..]).filter(|_| site.has_ray());
-        let script = order.map(|_| ray_sub::submitted(&site.definition.cluster, &site.target)).transpose()?;
-        let (place, work) = (site.desk.gate.place(), site.work().await);
-        let plan = AllocationPlan::new(&place, site.live(), &work, script.as_deref().zip(order));
-        Ok(Self { preview: Preview::bare(site.name(), plan.changes()), site, plan, wanted })
+    async fn new(session: SlurmSession, wanted: Option<(Request, JobSpec)>) -> Result<Self> {
+        let spec = wanted.as_ref().map(|(_, spec)| &spec.arguments[..]).filter(|_| session.has_ray());
+        let script = spec.map(|_| ray_sub::submitted(&session.definition.cluster, &session.target)).transpose()?;
+        let (place, work) = (session.store.transport.place(), session.work().await);
+        let plan = AllocationPlan::new(&place, session.live(), &work, script.as_deref().zip(spec));
+        Ok(Self { preview: Preview::bare(session.name(), plan.changes()), session, plan, wanted })
     }
 }
 
 async fn apply(approved: &Approved<SlurmPlan>, reporter: &dyn Reporter) -> Result<()> {
-    let SlurmPlan { site, plan, preview, wanted } = &**approved;
+    let SlurmPlan { session, plan, preview, wanted } = &**approved;
     reporter.announce(&preview.changes);
     if let Some((change, id)) = &plan.release {
         reporter.stage(format!("Releasing job {id}"));
-        reporter.step(change, site.desk.cancel(id)).await?;
+        reporter.step(change, session.store.cancel(id)).await?;
         // Only so that `status` agrees at once. Slurm may take minutes over a node that hangs.
         let has_ended =
-            async || Result::<_>::Ok(site.find_allocation().await?.is_none_or(|old| !old.is_live()).then_some(()));
+            async || Result::<_>::Ok(session.find_allocation().await?.is_none_or(|old| !old.is_live()).then_some(()));
         poll(Backoff::millis(1000, 1000), Duration::from_secs(15), has_ended).await?;
     }
-    if let Some(((change, shape), (request, order))) = plan.submit.as_ref().zip(wanted.as_ref()) {
-        let id = reporter.step(change, site.submit_ray(request, order, Some(shape))).await?;
-        reporter.stage(format!("Job {id} asks for {}. It stays queued if this is interrupted", order.describe()));
+    if let Some(((change, shape), (request, spec))) = plan.submit.as_ref().zip(wanted.as_ref()) {
+        let id = reporter.step(change, session.submit_ray(request, spec, Some(shape))).await?;
+        reporter.stage(format!("Job {id} asks for {}. It stays queued if this is interrupted", spec.describe()));
     }
     Ok(())
 }
 
-impl Site {
+impl SlurmSession {
     /// The allocation once Ray is ready in it, or it has ended.
     pub async fn settled(&self, reporter: &dyn Reporter) -> Result<Option<Allocation>> {
         let mut said = String::new();
@@ -142,7 +142,7 @@ impl Site {
     async fn judge(&self, allocation: Option<&Allocation>) -> Result<Status> {
         let cluster = &self.definition.cluster;
         if !self.has_ray() {
-            let (nodes, place) = slurm::eligible(&self.desk, &self.target.placement).await?;
+            let (nodes, place) = slurm::eligible(&self.store, &self.target.placement).await?;
             return Ok(judge_partition(cluster, &nodes, &place));
         }
         let none = || Status::bare(cluster, State::Terminated, "it holds no allocation, so each `run` is a batch job");

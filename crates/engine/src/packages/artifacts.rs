@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use inspan_core::machines::supply::Supply;
+use inspan_core::machines::artifact::Artifact;
 use inspan_core::node::NodeName;
 use inspan_core::script::join;
 use inspan_core::spec::PackageRoute;
@@ -42,22 +42,22 @@ impl Installer<'_> {
         &self,
         node: NodeName,
         link: &mut Connection,
-        supply: &Supply,
+        artifact: &Artifact,
     ) -> Result<Obtained, String> {
         let (cache, none) = (&self.relay.cache, Obtained::default());
-        Ok(match supply {
-            Supply::Conda { package, prefix, arch } => {
+        Ok(match artifact {
+            Artifact::Conda { package, prefix, arch } => {
                 none.file("CONDA", archives::conda(package, prefix, arch).await?)
             }
-            Supply::Git { variable, url, commit } => none.file(variable, archives::git(url, commit).await?),
-            Supply::Published(wanted) => {
+            Artifact::Git { variable, url, commit } => none.file(variable, archives::git(url, commit).await?),
+            Artifact::Published(wanted) => {
                 none.named(wanted.variable, wanted.file.clone(), published::file(cache, wanted).await?)
             }
-            Supply::Debs { variable, repository, names, version } => {
+            Artifact::Debs { variable, repository, names, version } => {
                 none.folder(variable, published::debs(cache, repository, names, version).await?)
             }
-            Supply::Files { variable, paths } => none.folder(variable, published::own_files(paths)?),
-            Supply::Wheels(wanted) => {
+            Artifact::Files { variable, paths } => none.folder(variable, published::own_files(paths)?),
+            Artifact::Wheels(wanted) => {
                 let installer = none.file("UV", uv::binary(cache, &wanted.index, "linux", &wanted.arch).await?);
                 let reaches = join(["url_answers", &format!("{}/pip/", wanted.index)]);
                 let direct = match self.route {

@@ -65,7 +65,7 @@ impl Record {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Ledger {
+pub struct JobIndex {
     /// Oldest first.
     pub records: Vec<Record>,
     /// `None` where the scheduler was not heard.
@@ -73,7 +73,7 @@ pub struct Ledger {
     ray: Option<Vec<RayJob>>,
 }
 
-impl Ledger {
+impl JobIndex {
     pub fn parse(sections: &Sections) -> Self {
         let mut records: Vec<Record> = sections.text("records").lines().filter_map(Record::parse).collect();
         records.sort_by_key(|record| record.submitted);
@@ -157,7 +157,7 @@ mod tests {
         let queue = queue.map(|lines| format!("@@ queue\n{lines}\n")).unwrap_or_default();
         let text = format!("@@ records\njob-a|5|{code}|||1|slurm|1798185600000|train.py\n{queue}");
         let line = |job: Job| format!("{} {} {:?} {}", job.name, job.state.word(), job.exit_code, job.detail);
-        Ledger::parse(&Sections::parse(&text)).jobs().into_iter().map(line).collect()
+        JobIndex::parse(&Sections::parse(&text)).jobs().into_iter().map(line).collect()
     }
 
     #[test]

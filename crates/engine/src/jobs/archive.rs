@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use inspan_core::jobs::ledger::{self, Kind};
+use inspan_core::jobs::index::{self, Kind};
 use inspan_core::problem::Problem;
 use tempfile::NamedTempFile;
 
@@ -10,12 +10,12 @@ use super::workdir;
 use crate::error::{Result, at};
 use crate::local;
 
-pub struct Parcel {
+pub struct JobArchive {
     pub token: String,
     pub archive: NamedTempFile,
 }
 
-impl Parcel {
+impl JobArchive {
     /// `files` are names and texts. `workdir` becomes the folder `work`.
     pub fn pack(kind: Kind, name: &str, files: &[(&str, &str)], workdir: Option<&Path>) -> Result<Self> {
         let unwritable = |error| -> Problem { at(&std::env::temp_dir())(error) };
@@ -23,7 +23,7 @@ impl Parcel {
         if let Some(folder) = workdir {
             workdir::add_to_tar(&mut archive, folder, Path::new("work"))?;
         }
-        let about = ledger::about(kind, local::now_in_milliseconds(), name);
+        let about = index::about(kind, local::now_in_milliseconds(), name);
         // Last, so that an archive that was cut short is known by its absence.
         for (name, text) in files.iter().chain([&("about", about.as_str())]) {
             let mut header = tar::Header::new_gnu();
