@@ -39,7 +39,7 @@ pub struct Stored {
     pub files: Vec<(String, String)>,
 }
 
-/// The packages and artifacts of two bare, sealed machines with GPUs: a head and a worker are all the kinds there are.
+/// The packages and artifacts of two bare, air-gapped machines with GPUs: a head and a worker are all the kinds there are.
 pub fn needs(cluster: &Cluster, os: Os, arch: &str) -> Result<(BTreeSet<String>, Vec<Artifact>), Problem> {
     if cluster.driver.is_some() {
         let cause = "a driver is built for each machine's own kernel, and cannot go into a bundle";

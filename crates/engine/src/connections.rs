@@ -30,7 +30,7 @@ impl Connections {
         self.machines.remove(&node);
     }
 
-    /// Looks again too, since another operator may have been at work until now. The head is first, so that of two
+    /// Looks again too, since another operator may have been changing them until now. The head is first, so that of two
     /// operators one gets every lock and the other none.
     pub async fn lock(&mut self, lock: &NodeLock<'_>) -> Result<()> {
         let mut locks = self.links.values_mut().map(async |link| {

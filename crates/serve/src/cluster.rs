@@ -122,7 +122,7 @@ impl Cluster {
         let (cluster, definition) = (Arc::clone(self), Definition { remembered: false, ..definition });
         self.lifecycle.start(Kind::Up, definition, async move |definition, approver| {
             let status = cluster.settled(definition.backend().up(consent, approver)).await?;
-            let fix = "the nodes stay up; once the cause is mended, retry";
+            let fix = "the nodes stay up; once the cause is fixed, retry";
             (status.state == State::Ready).then_some(()).ok_or_else(|| Failure::conflict(status.stack_detail, fix))
         })?;
         Ok(())

@@ -25,7 +25,7 @@ fn lines(store: &Store, mut offset: u64) -> impl Iterator<Item = (u64, Vec<u8>)>
     })
 }
 
-/// The next events as a stream has them, and where to go on. A torn line, or the rest of one, is passed over.
+/// The next events as a stream has them, and where to go on. A torn line, or the rest of one, is skipped.
 pub fn events_after(store: &Store, mut offset: u64) -> (String, u64) {
     let mut text = String::new();
     for (end, line) in lines(store, offset).take(EVENTS_AT_ONCE) {

@@ -25,7 +25,7 @@ pub struct Record {
     folder: PathBuf,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     inventory: Option<String>,
-    /// The history's length when it ended. More history means that the command line has been at work since.
+    /// The history's length when it ended. More history means that the command line has been used since.
     history_end: u64,
 }
 

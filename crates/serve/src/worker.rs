@@ -35,7 +35,7 @@ impl Default for RequestWorkers {
 impl RequestWorkers {
     pub async fn run<T: Send + 'static>(&self, work: impl AsyncFnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         let busy =
-            |_| Failure::new(StatusCode::TOO_MANY_REQUESTS, "earlier requests are still at work", "ask again later");
+            |_| Failure::new(StatusCode::TOO_MANY_REQUESTS, "earlier requests are still running", "ask again later");
         let turn = Arc::clone(&self.0).try_acquire_owned().map_err(busy)?;
         let (sender, answer) = oneshot::channel();
         spawn(async move || {

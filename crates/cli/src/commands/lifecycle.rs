@@ -51,7 +51,7 @@ pub async fn up(path: &Path, bundle: Option<PathBuf>, flags: &arguments::Consent
             indented(&next_steps(&definition.cluster, &status).join("\n")).trim_end()
         ));
     } else if status.state == State::Degraded {
-        tell("\nThe nodes stay up. Once the cause is mended, `inspan up` carries on from here.");
+        tell("\nThe nodes stay up. Once the cause is fixed, `inspan up` carries on from here.");
     }
     Ok(code)
 }

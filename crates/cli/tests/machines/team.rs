@@ -103,7 +103,7 @@ fn one_dead_worker_stops_no_other(site: &Site, team: &str) {
     let cluster = &site.cluster;
     podman(&["kill", &cluster.machine(2)]);
     site.list("root@0, root@2", &format!("{team}\n  conf: {{KillWait: 7}}"));
-    let status = cluster.up(&[]).exits(1).says(&["node-2 is passed over"]).json();
+    let status = cluster.up(&[]).exits(1).says(&["node-2 is skipped"]).json();
     assert_eq!((&status["state"], &status["nodes"][0]["state"]), (&"degraded".into(), &"ready".into()));
     has(&cluster.on(0, "scontrol show config | grep KillWait; sinfo -h -p gpu -o %n"), &["7 sec", "node-2"]);
     podman(&["start", &cluster.machine(2)]);
@@ -124,7 +124,7 @@ fn everything_returns_after_a_reboot(cluster: &Cluster) {
 fn a_worker_whose_record_cannot_be_read_is_left_alone(cluster: &Cluster) {
     let journal = "/var/lib/inspan/journal";
     cluster.inside(2, &format!("cp {journal} /root/journal; sed -i '1s/\"format\":1/\"format\":99/' {journal}"));
-    cluster.up(&[]).exits(1).says(&["node-2 is passed over", "from a newer inspan"]);
+    cluster.up(&[]).exits(1).says(&["node-2 is skipped", "from a newer inspan"]);
     cluster.inside(2, &format!("cp /root/journal {journal}; printf '\\nnonsense' >>{journal}"));
     cluster.up(&[]).exits(1).says(&["is damaged"]);
     cluster.down(&[]).exits(1).says(&["is damaged"]);

@@ -1,4 +1,4 @@
-//! Judges pods: ready, on their way, or held up by something that waiting will not mend.
+//! Judges pods: ready, on their way, or held up by something that waiting will not fix.
 
 use serde_json::Value;
 

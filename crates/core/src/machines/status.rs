@@ -36,7 +36,7 @@ impl Status {
             observations.iter().map(|observation| NodeStatus::judge(observation, head, stack)).collect();
         let (state, detail) = match (head, head.and_then(Facts::locked_by)) {
             (None, _) => (State::Failed, troubles(&nodes)),
-            (_, Some(holder)) => (State::Installing, format!("{holder} is at work")),
+            (_, Some(holder)) => (State::Installing, format!("{holder} is running")),
             (Some(head), None) if nodes.iter().all(|node| node.state == State::Ready) => {
                 (State::Ready, stacks::get(stack).summary(head))
             }

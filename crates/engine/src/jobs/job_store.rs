@@ -131,10 +131,10 @@ impl JobStore {
             let output = log.as_bytes().get(offset as usize..).unwrap_or_default().to_vec();
             return Ok(Poll { job, offset: offset + output.len() as u64, output });
         }
-        let garbled =
+        let corrupted =
             || Problem::new(Code::Unreachable, "the job's output was corrupted on the way", "run the command again");
         let output =
-            BASE64_STANDARD.decode(sections.value("log", "bytes").unwrap_or_default()).map_err(|_| garbled())?;
+            BASE64_STANDARD.decode(sections.value("log", "bytes").unwrap_or_default()).map_err(|_| corrupted())?;
         let from: u64 = sections.value("log", "from").and_then(|from| from.parse().ok()).unwrap_or(offset);
         Ok(Poll { job, offset: from + output.len() as u64, output })
     }

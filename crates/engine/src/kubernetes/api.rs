@@ -54,7 +54,7 @@ impl From<ApiError> for Problem {
             401 => "log in to the cluster again",
             // Quotas and admission policies have the same status and reason as RBAC.
             403 if error.message.contains("cannot ") => "ask the cluster's administrator for that permission",
-            _ => "mend that, then run the command again",
+            _ => "fix that, then run the command again",
         };
         let code = match error.status {
             _ if error.is_transient() => Code::Unreachable,

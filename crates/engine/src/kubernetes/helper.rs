@@ -31,7 +31,7 @@ impl KubeSession {
         let all = async {
             let ready = watch::until_ready(&self.api, self.namespace(), &name, None, look).await;
             ready.map_err(|problem| {
-                Problem::new(Code::PodFailed, problem.cause, "mend that; `helper_image` names the pod's image")
+                Problem::new(Code::PodFailed, problem.cause, "fix that; `helper_image` names the pod's image")
             })?;
             work(PodExec::to(&self.api, &pod, "helper")).await
         };

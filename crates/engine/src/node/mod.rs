@@ -121,7 +121,7 @@ impl Connection {
     }
 
     fn could_not(&self, doing: &str, log: &str) -> Problem {
-        let fix = "mend that on the node, then run the command again";
+        let fix = "fix that on the node, then run the command again";
         Problem::new(Code::CommandFailed, format!("could not {doing}: {log}"), fix).on(&self.host)
     }
 }

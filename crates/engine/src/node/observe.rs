@@ -20,7 +20,7 @@ impl Connection {
             let Some(query) = words[0].parse().ok().and_then(|index: usize| queries.get(index)) else { continue };
             // Taking a file for absent would have it replaced.
             record(query, &words[1..], &mut observation).ok_or_else(|| {
-                Problem::new(Code::Unreadable, "its answer about a file was garbled", "run the command again")
+                Problem::new(Code::Unreadable, "its answer about a file cannot be decoded", "run the command again")
                     .on(&self.host)
             })?;
         }

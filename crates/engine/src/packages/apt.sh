@@ -59,7 +59,7 @@ apt_install() {
 # Waits for an install that an earlier run left, and finishes one that a power cut stopped.
 settle_packages() {
     flock -n $apt_lock true || detached true
-    # If dpkg is locked, someone else is at work, and apt waits for them.
+    # If dpkg is locked, another program has it, and apt waits for them.
     if [ -n "$(ls -A /var/lib/dpkg/updates)" ]; then detached env SYSTEMD_OFFLINE=1 dpkg --force-confdef --force-confold --configure -a || true; fi
 }
 

@@ -158,7 +158,7 @@ async fn gather(
         Problem::new(
             Code::CommandFailed,
             format!("the bundle could not be gathered:\n{log}"),
-            "mend that, and try again",
+            "fix that, and try again",
         )
     };
     let mut files = BTreeMap::new();

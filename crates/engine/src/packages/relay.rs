@@ -108,7 +108,7 @@ impl<'a> Relay<'a> {
         let mut words = vec!["mirror_sources".to_owned()];
         for (index, line) in found.text("sources").lines().enumerate() {
             let Some((extension, encoded)) = line.split_once(' ') else { continue };
-            let text = BASE64_STANDARD.decode(encoded).map_err(|_| "its package sources came garbled")?;
+            let text = BASE64_STANDARD.decode(encoded).map_err(|_| "its package sources cannot be decoded")?;
             let mirrored = apt::mirrored(&String::from_utf8_lossy(&text), &lists);
             words.extend([format!("{index:04}.{extension}"), BASE64_STANDARD.encode(mirrored)]);
         }

@@ -212,7 +212,7 @@ impl Failure {
             Self::Refused(said) => Problem::new(
                 Code::CommandFailed,
                 format!("could not {doing}: {said}"),
-                "mend that, then run the command again",
+                "fix that, then run the command again",
             )
             .into(),
         }

@@ -1,4 +1,4 @@
-//! How a resource that exists differs from the file, in ways that no update can mend.
+//! How a resource that exists differs from the file, in ways that no update can fix.
 
 use std::fmt::Display;
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# In the login pod: succeeds once a job has seen its GPUs on each node that is not at work.
+# In the login pod: succeeds once a job has seen its GPUs on each node that has no other job.
 # Arguments: PARTITION GPUS NODE...
 partition=$1 gpus=$2 count=$(($# - 2))
 shift 2

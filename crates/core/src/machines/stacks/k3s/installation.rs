@@ -20,7 +20,7 @@ const TOOLKIT_PACKAGES: [&str; 4] =
 const NOWHERE: &str = "cni-nowhere";
 
 /// It has no default route but ours.
-pub(super) fn is_sealed(node: &Node) -> bool {
+pub(super) fn is_air_gapped(node: &Node) -> bool {
     !node.facts.sections.text("routes").lines().any(|route| route.starts_with("default ") && !route.contains(NOWHERE))
 }
 
@@ -40,7 +40,7 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
     let binary = vec![published("K3S", program.to_owned(), settings.sha256.clone())];
     let mut resources = vec![command(K3S, format!("install k3s {}", settings.version), install, binary)];
 
-    let needs_archive = is_sealed(node) || fleet.cluster.package_route == PackageRoute::Operator;
+    let needs_archive = is_air_gapped(node) || fleet.cluster.package_route == PackageRoute::Operator;
     let own = needs_archive.then(|| published("K3S_IMAGES", format!("k3s-airgap-images-{arch}.tar.zst"), None));
     let others =
         (!settings.images.is_empty()).then(|| Artifact::Files { variable: "IMAGES", paths: settings.images.clone() });
@@ -65,7 +65,7 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
             vec![packages],
         ));
     }
-    if is_sealed(node) {
+    if is_air_gapped(node) {
         let files = [
             File::program("/etc/inspan/k3s/route.sh", include_str!("scripts/route.sh")),
             File::public(format!("/etc/systemd/system/{ROUTE}"), include_str!("templates/inspan-k3s-route.service"))

@@ -42,7 +42,7 @@ impl Stack for K3s {
     }
 
     fn warnings(&self, fleet: &Fleet) -> Vec<String> {
-        let lacking = fleet.nodes().iter().filter(|node| installation::is_sealed(node) && has_gpus(node));
+        let lacking = fleet.nodes().iter().filter(|node| installation::is_air_gapped(node) && has_gpus(node));
         let nodes = NodeName::list(lacking.map(|node| node.name));
         let warning = format!("{nodes} cannot pull {DEVICE_PLUGIN}; list an archive of it in `kubernetes.images`");
         (!nodes.is_empty() && fleet.cluster.k3s.images.is_empty()).then_some(warning).into_iter().collect()

@@ -38,7 +38,7 @@ while [ "$(date +%s)" -lt $deadline ]; do
         mixed* | allocated* | reserved*) exit 0 ;;
         idle* | planned*)
             if said=$(run_job); then judge "$said"; fi
-            # Another job may have taken the node first. Any other failure will not mend itself.
+            # Another job may have taken the node first. Any other failure will not go away.
             echo "$said" | grep -qE 'busy|not available|Immediate|timed out' || fail "A job could not run: $said"
             ;;
         # Slurm keeps such a node drained after the mismatch is gone, and refuses this while it lasts.
@@ -49,7 +49,7 @@ while [ "$(date +%s)" -lt $deadline ]; do
             /etc/inspan/health-check
             looked=yes
             ;;
-        drain*'|inspan-check'*) fail "Slurm has $node $said. Once that is mended, the same \`inspan check --drain\` returns it." ;;
+        drain*'|inspan-check'*) fail "Slurm has $node $said. Once that is fixed, the same \`inspan check --drain\` returns it." ;;
         drain* | fail* | maint*) fail "Slurm has $node $said. Once that is dealt with: scontrol update NodeName=$node State=RESUME" ;;
     esac
     sleep 0.2
