@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use inspan_core::choice::Choice;
+use inspan_core::Choice;
 use inspan_core::spec::{Os, StackName};
 
 use crate::commands::check::Check;

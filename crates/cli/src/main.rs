@@ -8,7 +8,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::Parser;
-use inspan_core::problem::Kind;
+use inspan_core::Kind;
 use inspan_engine::{Error, Result};
 use serde_json::json;
 

@@ -6,11 +6,8 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use inspan_core::event::Event;
 use inspan_core::group::FEW;
-use inspan_core::hostlist;
-use inspan_core::node::Subject;
-use inspan_core::preview::Preview;
+use inspan_core::{Event, Preview, Subject, hostlist};
 use inspan_engine::{Approver, Reporter};
 
 use crate::output::{indented, tell};

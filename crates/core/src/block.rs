@@ -2,7 +2,7 @@
 //!
 //! Files are handled as bytes, since other people's lines need not be UTF-8.
 
-use crate::problem::{Code, Problem};
+use crate::{Code, Problem};
 
 const BEGIN: &[u8] = b"# BEGIN inspan";
 const END: &[u8] = b"# END inspan";

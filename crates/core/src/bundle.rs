@@ -6,16 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::choice::Choice;
 use crate::machines::artifact::Artifact;
 use crate::machines::facts::Facts;
 use crate::machines::fleet::{Fleet, Machine, network};
 use crate::machines::plan::{Op, Plan};
 use crate::machines::resource::Kind;
 use crate::machines::stacks;
-use crate::node::NodeName;
-use crate::problem::Problem;
 use crate::spec::{Cluster, Host, Os, slurm};
+use crate::{Choice, NodeName, Problem};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {

@@ -6,13 +6,9 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 use similar::TextDiff;
 
-use crate::choice::Choice;
 use crate::group::alike;
-use crate::hostlist;
-use crate::node::Subject;
-use crate::problem::{counted, printable};
 use crate::text::Text;
-use crate::work::Work;
+use crate::{Choice, Subject, Work, counted, hostlist, printable};
 
 /// How many different versions of one file's diff the text shows.
 const DIFFS_SHOWN: usize = 3;

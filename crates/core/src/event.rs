@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use crate::change::Change;
-use crate::node::Subject;
+use crate::{Change, Subject};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::problem::Problem;
+use crate::Problem;
 
 /// Expands a list, refusing before it allocates if that would give more than `limit` names.
 ///

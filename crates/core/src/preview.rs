@@ -6,11 +6,9 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 use serde::Serialize;
 
-use crate::change::{Change, describe};
-use crate::group;
-use crate::node::NodeName;
-use crate::problem::{counted, printable};
+use crate::change::describe;
 use crate::spec::Host;
+use crate::{Change, NodeName, counted, group, printable};
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Preview {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-pub use crate::code::{Code, Kind};
+use crate::code::{Code, Kind};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Problem {

@@ -11,9 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::node::NodeName;
-use crate::problem::{Code, Problem};
-use crate::script::Script;
+use crate::{Code, NodeName, Problem, Script};
 
 pub const FORMAT: u32 = 1;
 const JOURNAL: &str = "/var/lib/inspan/journal";

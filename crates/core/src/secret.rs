@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::node::NodeName;
+use crate::NodeName;
 
 /// Where the head keeps the master copies, so that every operator finds the same ones.
 pub const DIRECTORY: &str = "/var/lib/inspan/secrets";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::problem::{Code, Problem};
+use crate::{Code, Problem};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Sections(Arc<BTreeMap<String, String>>);

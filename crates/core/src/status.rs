@@ -4,9 +4,8 @@ use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::choice::Choice;
 use crate::spec::{Cluster, Host};
-use crate::{group, hostlist};
+use crate::{Choice, group, hostlist};
 
 /// How many nodes `stack_detail` tells about.
 const NODES_DETAILED: usize = 5;

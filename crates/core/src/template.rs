@@ -4,7 +4,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 
-use crate::problem::{Code, Problem};
+use crate::{Code, Problem};
 
 pub(crate) fn render(template: &str, values: serde_json::Value) -> Result<String, Problem> {
     let bug = |error: minijinja::Error| {

@@ -4,7 +4,6 @@
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use inspan_core::change::{Action, Change, Harm};
 use inspan_core::jobs::queue::SlurmNode;
 use inspan_core::kubernetes::blueprint::{Blueprint, Group};
 use inspan_core::kubernetes::nodes::Node;
@@ -16,8 +15,7 @@ use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::kubernetes::status::Observed;
 use inspan_core::objects::item::{Item, Kind, Object, Reference};
 use inspan_core::spec::kubernetes::Settings;
-use inspan_core::status::State;
-use inspan_core::work::Work;
+use inspan_core::{Action, Change, Harm, State, Work};
 use serde_json::{Value, json};
 
 fn object(kind: &str, name: &str) -> Object {

@@ -72,6 +72,15 @@ fn cycle(mut imports: Imports) -> Vec<String> {
 fn the_core_has_no_import_cycle() {
     let mut imports = Imports::new();
     read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &[], &mut imports);
+    // A name that the root exports stands for its module.
+    for export in include_str!("../src/lib.rs").split("pub use self::").skip(1) {
+        let mut words = export.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        let module = words.next().unwrap();
+        for name in words.filter(|name| !name.is_empty()) {
+            imports.insert(name.to_owned(), [(module.to_owned(), format!("{name} of lib.rs"))].into());
+        }
+    }
+    assert!(imports["status"].contains_key("Choice") && imports["Choice"].contains_key("choice"));
     assert!(imports["machines"].contains_key("spec"), "the sources were not understood");
     let cycle = cycle(imports);
     assert!(cycle.is_empty(), "these imports make a cycle:\n{}", cycle.join("\n"));

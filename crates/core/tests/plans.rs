@@ -12,11 +12,9 @@ use inspan_core::machines::fleet::{Fleet, Machine, membership, network, prefligh
 use inspan_core::machines::plan::{self, NodeState, Op, Plan, Schedule};
 use inspan_core::machines::resource::{Content, File};
 use inspan_core::machines::stacks;
-use inspan_core::node::NodeName;
-use inspan_core::preview::Preview;
-use inspan_core::problem::Problem;
 use inspan_core::secret::Fingerprints;
 use inspan_core::spec::{self, Target};
+use inspan_core::{NodeName, Preview, Problem};
 
 const H100: &str = include_str!("fixtures/facts/ubuntu-22.04-8xh100.txt");
 const GB200: &str = include_str!("fixtures/facts/ubuntu-24.04-arm64-4xgb200.txt");

@@ -8,16 +8,14 @@ use inspan_core::spec::Target;
 
 use crate::access::Access;
 use crate::check::{self, Inspection};
-use crate::error::{Error, Result};
 use crate::existing_slurm::ExistingSlurm;
 use crate::gke::OnGke;
 use crate::kubernetes::OnKubernetes;
 use crate::lifecycle::Lifecycle;
 use crate::machines::OwnMachines;
-use crate::report::Reporter;
 use crate::schedulers::Scheduler;
-use crate::store::Definition;
 use crate::tunnel::Destination;
+use crate::{Definition, Error, Reporter, Result};
 
 #[async_trait(?Send)]
 pub trait Backend: Lifecycle {

@@ -6,11 +6,10 @@ use futures_util::future::join_all;
 use inspan_core::machines::fleet::Machine;
 use inspan_core::machines::plan::{self, NodeState};
 use inspan_core::machines::resource::Resource;
-use inspan_core::node::NodeName;
-use inspan_core::problem::Problem;
+use inspan_core::{NodeName, Problem};
 
-use crate::error::{Error, Result};
 use crate::node::{Connection, NodeLock};
+use crate::{Error, Result};
 
 /// Both maps have the same keys.
 #[derive(Default)]

@@ -3,9 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
-use inspan_core::problem::{Code, Kind, Problem, tail};
 use inspan_core::spec::FileError;
-use inspan_core::{group, hostlist};
+use inspan_core::{Code, Kind, Problem, group, hostlist, tail};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -1,14 +1,11 @@
 //! The plain `ssh` command that does what `tunnel` does, for clients that have no inspan.
 
-use inspan_core::node::NodeName;
-use inspan_core::problem::{Code, Problem};
-use inspan_core::script::join;
 use inspan_core::spec::Target;
+use inspan_core::{Code, NodeName, Problem, join};
 
-use crate::error::Result;
 use crate::machines::Machines;
 use crate::sandbox::Sandbox;
-use crate::store::{Definition, Store};
+use crate::{Definition, Result, Store};
 
 impl Definition {
     /// Brings `port` of the head's private address to the same port here. `None` where no SSH leads to the head.

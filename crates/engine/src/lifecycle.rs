@@ -7,16 +7,10 @@ use std::collections::BTreeSet;
 use std::fs::File;
 
 use async_trait::async_trait;
-use inspan_core::change::{Change, Harm};
-use inspan_core::choice::Choice;
 use inspan_core::machines::fleet::Member;
-use inspan_core::preview::Preview;
-use inspan_core::problem::Code;
-use inspan_core::status::{State, Status};
+use inspan_core::{Change, Choice, Code, Harm, Preview, State, Status};
 
-use crate::error::{Error, Result};
-use crate::report::{Approver, Reporter};
-use crate::store::{Definition, Saved, Store};
+use crate::{Approver, Definition, Error, Reporter, Result, Saved, Store};
 
 const NOTHING_CHANGED: &str = "nothing was changed";
 

@@ -1,12 +1,9 @@
 //! `list`.
 
-use inspan_core::choice::Choice;
-use inspan_core::status::State;
+use inspan_core::{Choice, State};
 use serde::Serialize;
 
-use crate::error::Result;
-use crate::report::Reporter;
-use crate::store::Store;
+use crate::{Reporter, Result, Store};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Listed {

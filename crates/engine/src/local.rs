@@ -6,8 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use inspan_core::digest;
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Code, Problem, digest};
 use inspan_process::{Backoff, poll};
 
 use crate::error::at;

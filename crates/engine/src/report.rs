@@ -1,10 +1,8 @@
 //! Whoever asked for the work: they hear what happens, and agree to changes.
 
-use inspan_core::change::Change;
-use inspan_core::event::Event;
-use inspan_core::preview::Preview;
+use inspan_core::{Change, Event, Preview};
 
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 
 pub trait Reporter: Sync {
     fn report(&self, event: Event);

@@ -5,9 +5,8 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use curve25519_dalek::MontgomeryPoint;
-use inspan_core::digest;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::secret::{DIRECTORY, Fingerprints, Secret, Shape};
+use inspan_core::{Code, Problem, digest};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use tokio::process::Command;

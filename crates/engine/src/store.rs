@@ -8,19 +8,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use inspan_core::event::Event;
 use inspan_core::machines::fleet::Member;
-use inspan_core::problem::{Code, Problem, nearest};
 use inspan_core::record::{FORMAT, parse_versioned};
 use inspan_core::spec::{self, Cluster};
-use inspan_core::status::State;
+use inspan_core::{Code, Event, Problem, State, nearest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::error::{Error, Result, at};
-use crate::local;
-use crate::report::Reporter;
+use crate::error::at;
+use crate::{Error, Reporter, Result, local};
 
 /// A cluster file, with what is needed to use it again from another folder.
 #[derive(Debug, Clone)]

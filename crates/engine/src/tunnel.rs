@@ -6,12 +6,11 @@ use std::net::Ipv4Addr;
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Code, Problem};
 use serde::Serialize;
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::error::Result;
-use crate::report::Reporter;
+use crate::{Reporter, Result};
 
 #[async_trait(?Send)]
 pub trait Destination {

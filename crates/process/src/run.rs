@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Output, Stdio};
 use std::time::Instant;
 
-use inspan_core::problem::{Code, Problem, tail};
+use inspan_core::{Code, Problem, tail};
 use tokio::io::AsyncRead;
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 

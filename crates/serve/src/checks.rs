@@ -1,7 +1,7 @@
 //! The latest quick and the latest deep check of a cluster, whoever ran them.
 
+use inspan_core::Problem;
 use inspan_core::health::Report;
-use inspan_core::problem::Problem;
 use inspan_core::record::FORMAT;
 use inspan_engine::{Store, now};
 use serde_json::json;

@@ -5,8 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex};
 
 use axum::http::StatusCode;
-use inspan_core::spec;
-use inspan_core::status::{State, Status};
+use inspan_core::{State, Status, spec};
 use inspan_engine::{Consent, Definition, Saved, Store};
 
 use crate::failure::{Failure, Result};

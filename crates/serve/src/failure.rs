@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use inspan_core::problem::{Code, Kind, Problem};
+use inspan_core::{Code, Kind, Problem};
 use inspan_engine::Error;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

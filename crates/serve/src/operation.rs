@@ -6,7 +6,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use inspan_core::choice::Choice;
+use inspan_core::Choice;
 use inspan_core::record::FORMAT;
 use inspan_engine::{Approver, Definition, Store, now};
 use serde::{Deserialize, Serialize};

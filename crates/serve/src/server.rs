@@ -7,7 +7,7 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Code, Problem};
 use tokio::net::TcpListener;
 
 use crate::guard::Guard;

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use inspan_core::choice::Choice;
-use inspan_core::spec;
-use inspan_core::status::{NodeStatus, State, Status};
+use inspan_core::{Choice, NodeStatus, State, Status, spec};
 
 use crate::cluster::{self, Cluster, Remembered};
 use crate::failure::{Failure, Result};

@@ -4,9 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use inspan_core::event::Event;
-use inspan_core::preview::Preview;
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Code, Event, Preview, Problem};
 use inspan_engine::{Approver, Reporter};
 use tokio::sync::{Semaphore, oneshot};
 

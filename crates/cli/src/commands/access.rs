@@ -2,9 +2,7 @@
 
 use std::io::IsTerminal;
 
-use inspan_core::problem::printable;
-use inspan_core::script::quote;
-use inspan_core::{group, hostlist, spec};
+use inspan_core::{group, hostlist, printable, quote, spec};
 use inspan_engine::access::{Access, Ran};
 use inspan_engine::tunnel::Tunnel;
 use inspan_engine::{Definition, Error, Result};

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use inspan_core::status::{State, Status};
+use inspan_core::{State, Status};
 use inspan_diagnose::{Diagnosis, Finding, Role, Source, render};
 use inspan_engine::{Definition, Error, Result};
 use serde_json::json;

@@ -6,10 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use clap::CommandFactory;
-use inspan_core::choice::Choice;
-use inspan_core::problem::counted;
-use inspan_core::script::quote;
-use inspan_core::spec;
+use inspan_core::{Choice, counted, quote, spec};
 use inspan_engine::{Definition, Error, Result};
 use serde_json::json;
 

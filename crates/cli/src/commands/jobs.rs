@@ -5,12 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, value_parser};
-use inspan_core::choice::Choice;
-use inspan_core::hostlist;
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, JobState};
-use inspan_core::script::quote;
 use inspan_core::spec::MAX_NODES;
+use inspan_core::{Choice, hostlist, quote};
 use inspan_engine::diagnose::Excerpt;
 use inspan_engine::jobs::{self, Request, Scheduler, Variables};
 use inspan_engine::{Definition, Error, Result};

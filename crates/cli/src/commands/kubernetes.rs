@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use inspan_core::script::quote;
+use inspan_core::quote;
 use inspan_engine::kubernetes::{images, save_kubeconfig};
 use inspan_engine::{Definition, Result};
 use serde_json::json;

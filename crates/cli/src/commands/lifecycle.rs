@@ -3,12 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use inspan_core::choice::Choice;
 use inspan_core::machines::stacks;
-use inspan_core::problem::{Code, counted};
 use inspan_core::spec::{Cluster, Os, StackName, Target};
-use inspan_core::status::{NodeStatus, State, Status};
-use inspan_core::{group, hostlist};
+use inspan_core::{Choice, Code, NodeStatus, State, Status, counted, group, hostlist};
 use inspan_engine::{Consent, Definition, Error, Listed, Result};
 use serde_json::json;
 

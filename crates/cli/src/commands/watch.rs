@@ -3,11 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
-use inspan_core::choice::Choice;
-use inspan_core::hostlist;
 use inspan_core::jobs::Job;
-use inspan_core::problem::{counted, printable};
-use inspan_core::status::{State, Status};
+use inspan_core::{Choice, State, Status, counted, hostlist, printable};
 use inspan_engine::{Definition, Result};
 use inspan_serve::Pace;
 use serde_json::json;

@@ -18,7 +18,7 @@ impl Drop for Guest {
 
 /// As root, behind inspan's back.
 pub fn inside(cluster: &Cluster, guest: u32, line: &str) -> Run {
-    let line = format!("sudo sh -ec {}", inspan_core::script::quote(line));
+    let line = format!("sudo sh -ec {}", inspan_core::quote(line));
     Run::of(Command::new("ssh").arg("-nF").arg(cluster.user.path("ssh_config")).args([format!("guest-{guest}"), line]))
 }
 

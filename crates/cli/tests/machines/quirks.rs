@@ -64,7 +64,7 @@ impl Estate {
         (0..NODES).for_each(|machine| self.give(machine, "nat_card"));
         self.give(0, "noise /root/.bashrc; chmod 1777 /shared; ssh-keygen -q -t ed25519 -N '' -f /shared/host_key");
         self.give(OTHER_PORT, "other_port");
-        let password = inspan_core::script::quote(PASSWORD);
+        let password = inspan_core::quote(PASSWORD);
         self.give(ASKS_PASSWORD, &format!("sudo_password {password}; noise /home/ann/.bashrc"));
         self.give(FISH, "add_login fred fish; cloud_init_boots; iptables_firewall");
         self.give(TCSH, "add_login tess tcsh; echo 'echo hello' >/home/tess/.cshrc; nftables_firewall");

@@ -3,9 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::sources::{Suite, mirror_path, url_of};
-use crate::digest;
-use crate::problem::{Problem, tail};
-use crate::sections::Sections;
+use crate::{Problem, Sections, digest, tail};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resolution {

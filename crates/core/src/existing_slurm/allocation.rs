@@ -1,10 +1,8 @@
 //! The Slurm job that holds an interactive Ray cluster, as its record and `ray.sub` describe it.
 
 use crate::jobs::{Job, JobState};
-use crate::problem::{counted, tail};
-use crate::sections::Sections;
 use crate::spec::Cluster;
-use crate::status::{NodeStatus, State, Status};
+use crate::{NodeStatus, Sections, State, Status, counted, tail};
 
 #[derive(Debug, Clone)]
 pub struct Allocation {

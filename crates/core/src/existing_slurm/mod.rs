@@ -5,9 +5,8 @@ pub mod plan;
 pub mod ray_sub;
 
 use crate::jobs::queue::SlurmNode;
-use crate::problem::counted;
 use crate::spec::Cluster;
-use crate::status::{NodeStatus, State, Status};
+use crate::{NodeStatus, State, Status, counted};
 
 /// For `stack: none`: ready while `place` has as many usable nodes as the file asks for.
 pub fn judge_partition(cluster: &Cluster, nodes: &[SlurmNode], place: &str) -> Status {

@@ -1,10 +1,7 @@
 //! What `up` and `down` do on an existing Slurm cluster, where all that inspan can hold is one allocation.
 
 use super::allocation::Allocation;
-use crate::change::{Action, Change, Harm};
-use crate::digest;
-use crate::node::Subject;
-use crate::work::Work;
+use crate::{Action, Change, Harm, Subject, Work, digest};
 
 #[derive(Debug, Default)]
 pub struct AllocationPlan {

@@ -6,7 +6,7 @@ use super::command::Command;
 use super::json::{leaf, list, number, text};
 use super::observation::{Found, Observation};
 use super::resource::{Kind, Spec};
-use crate::preview::Billed;
+use crate::Billed;
 use crate::spec::gke::Settings;
 
 /// Networks, subnets, rules and policies are free.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::problem::{Code, Problem, tail};
+use crate::{Code, Problem, tail};
 
 use crate::spec::gke::Settings;
 

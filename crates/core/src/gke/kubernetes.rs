@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::inside::{Group, Inside, Part, Placement, Templates};
-use crate::choice::Choice;
+use crate::Choice;
 use crate::kubernetes::{SHARED, charts, images};
 use crate::objects::item::{Chart, Item, Manifest, Object};
 use crate::objects::json::literal;

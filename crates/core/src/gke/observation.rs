@@ -207,7 +207,7 @@ impl Found<'_> {
             return Owner::Us;
         }
         let zone = mark.strip_prefix(&settings.mark_before_zone());
-        zone.map_or(Owner::Stranger, |zone| Owner::Namesake { zone: crate::problem::printable(zone) })
+        zone.map_or(Owner::Stranger, |zone| Owner::Namesake { zone: crate::printable(zone) })
     }
 
     pub fn state(&self) -> &str {
@@ -222,7 +222,7 @@ impl Found<'_> {
     /// Why it is in the state that it is in.
     pub fn complaint(&self) -> String {
         let said = self.body["statusMessage"].as_str().or(self.body["conditions"][0]["message"].as_str());
-        crate::problem::tail(said.unwrap_or("Google Cloud gives no reason"), 3)
+        crate::tail(said.unwrap_or("Google Cloud gives no reason"), 3)
     }
 
     pub fn is_usable(&self) -> bool {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use ipnet::Ipv4Net;
 
-use crate::choice::Choice;
+use crate::Choice;
 use crate::spec::gke::{Filestore, Settings};
 
 /// On the cluster, its pools' nodes and Filestore, with the cluster's name. The rest has only a description.

@@ -1,7 +1,6 @@
 //! `gcloud.sh`: the commands of `up` and `down`, for a person to review and run.
 
-use crate::preview::describe_bill;
-use crate::script::{join, quote};
+use crate::{describe_bill, join, quote};
 
 use super::bill;
 use super::command::{Command, VARIABLES};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::problem::Problem;
+use crate::Problem;
 
 use crate::health::cluster::Cluster;
 use crate::health::deep::Stages;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
-use crate::problem::Problem;
+use crate::Problem;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Cluster {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{DRAIN_PREFIX, Report, Scope, Verdict};
-use crate::problem::tail;
+use crate::tail;
 
 const QUICK: &str = "inspan-check: ";
 /// A quick check would not see what a deep one found, and so may not return such a node.

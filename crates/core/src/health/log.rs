@@ -1,6 +1,6 @@
 //! `check --from-log`: a verdict on saved output of nccl-tests.
 
-use crate::problem::counted;
+use crate::counted;
 
 use crate::health::collective::{self, LARGE_BYTES, Wanted, size};
 use crate::health::floors::{self, Floor, Setup};

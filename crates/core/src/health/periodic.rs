@@ -1,6 +1,6 @@
 //! The script that Slurm runs on each node every few minutes, with no operator connected.
 
-use crate::script::quote;
+use crate::quote;
 
 use crate::health::settings::Settings;
 

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::script::Script;
-use crate::sections::Sections;
+use crate::{Script, Sections};
 
 use crate::health::parse::last_words;
 
@@ -33,7 +32,7 @@ pub(crate) fn sections(outputs: &Outputs, node: &str) -> Result<Sections, String
 /// A script made of the shared functions and these files of `scripts/`.
 macro_rules! probe_script {
     ($($file:literal),+) => {
-        $crate::script::Script::new(concat!(
+        $crate::Script::new(concat!(
             include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/health/scripts/deadline.sh")),
             include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/health/scripts/library.sh")),
             $(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/health/scripts/", $file))),+

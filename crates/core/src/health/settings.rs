@@ -1,6 +1,6 @@
 //! Every threshold, with where it comes from. `docs/check.md` has the sources in full.
 
-use crate::problem::Problem;
+use crate::Problem;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -7,10 +7,8 @@
 use super::queue::Queued;
 use super::ray::{Answer, RayJob};
 use super::{Job, JobState};
-use crate::choice::Choice;
-use crate::problem::printable;
 use crate::record::FORMAT;
-use crate::sections::Sections;
+use crate::{Choice, Sections, printable};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]

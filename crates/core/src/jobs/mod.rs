@@ -7,8 +7,7 @@ pub mod sbatch;
 
 use serde::Serialize;
 
-use crate::problem::{Code, Problem, counted};
-use crate::script::join;
+use crate::{Code, Problem, counted, join};
 
 /// Prints the launcher variables of one task. It is Slurm's `TaskProlog` too.
 pub const LAUNCHERS: &str = concat!(include_str!("scripts/address.sh"), include_str!("scripts/launchers.sh"));

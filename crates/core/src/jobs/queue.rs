@@ -2,7 +2,7 @@
 
 use super::sbatch::Placement;
 use super::{Job, JobState};
-use crate::problem::{Code, Problem, nearest, printable};
+use crate::{Code, Problem, nearest, printable};
 
 /// For `squeue -O`. Free text is last.
 pub const QUEUE_FORMAT: &str = "JobArrayID:|,State:|,exit_code:|,TimeLeft:|,Reason:|,Command:|,Name:";

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Job, JobState, default_name};
-use crate::problem::tail;
+use crate::tail;
 
 /// The most that Ray takes as a working folder.
 pub const MAX_WORKDIR_BYTES: u64 = 100 << 20;

@@ -1,6 +1,6 @@
 //! What is asked of `sbatch`, from the cluster file and from flags.
 
-use crate::problem::Problem;
+use crate::Problem;
 
 /// Where and for how long Slurm may run a job.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -6,11 +6,9 @@ use super::GPU;
 use super::blueprint::Group;
 use super::nodes::requests;
 use super::pod::TEMPLATE;
-use crate::hostlist;
 use crate::objects::json::{condition, entries, holds, is_ending, list, name, text};
 use crate::objects::quantity;
-use crate::problem::{printable, tail};
-use crate::status::{NodeStatus, State};
+use crate::{NodeStatus, State, hostlist, printable, tail};
 
 /// Long enough for a registry, a scheduler or an operator to try again.
 pub(super) const A_MOMENT: u64 = 30;

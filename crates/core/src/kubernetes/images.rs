@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::problem::Problem;
+use crate::Problem;
 use crate::spec::kubernetes::names::split_tag;
 use crate::spec::{Cluster, StackName, Target};
 use crate::template::render;

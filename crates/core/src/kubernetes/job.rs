@@ -11,8 +11,8 @@ use crate::jobs::{self, Job, JobState};
 use crate::objects::Pod;
 use crate::objects::item::{Kind, Object, Reference};
 use crate::objects::json::{condition, has_finished, holds, list, literal, name, text};
-use crate::problem::{Problem, printable};
 use crate::spec::kubernetes::Settings;
+use crate::{Problem, printable};
 
 /// The label with a job's id, on all its parts.
 pub const ID: &str = "inspan/job";

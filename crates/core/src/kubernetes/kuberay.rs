@@ -8,7 +8,7 @@ use super::shape::{Shape, Shapes};
 use super::{charts, images};
 use crate::objects::item::{Item, Object, Reference};
 use crate::objects::{Pod, quantity};
-use crate::script::quote;
+use crate::quote;
 use crate::spec::Cluster;
 use crate::spec::kubernetes::{Division, Head, Settings};
 

@@ -6,11 +6,10 @@ use serde_json::Value;
 
 use super::blueprint::Group;
 use super::record::{Entry, Record};
-use crate::change::{Action, Change, Diff, Harm};
-use crate::node::Subject;
 use crate::objects::OWNER;
 use crate::objects::item::{Addon, Item, Kind, Object, Reference, Release};
 use crate::objects::json::{self, is_ending, list, merge, text, to_yaml};
+use crate::{Action, Change, Diff, Harm, Subject};
 
 /// The add-ons that the cluster has.
 #[derive(Debug, Default)]

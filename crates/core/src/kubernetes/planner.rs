@@ -7,13 +7,10 @@ use super::plan::{Removal, change, is_ours, object_change};
 use super::preflight::{self, Survey};
 use super::record::{Entry, Record};
 use super::shape::Shapes;
-use crate::change::{Action, Change, Harm};
 use crate::objects::item::{Item, Object, Reference};
 use crate::objects::json::is_ending;
-use crate::preview::Preview;
-use crate::problem::{Code, Problem};
 use crate::spec::kubernetes::Settings;
-use crate::work::Work;
+use crate::{Action, Change, Code, Harm, Preview, Problem, Work};
 
 const CRD: &str = "CustomResourceDefinition";
 

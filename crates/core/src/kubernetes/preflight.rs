@@ -7,12 +7,11 @@ use serde_json::Value;
 use super::blueprint::{Blueprint, Group};
 use super::nodes::{Node, Obstacle, requests};
 use super::{GPU, images};
-use crate::hostlist;
 use crate::objects::item::Item;
 use crate::objects::json::{entries, list, name, text};
 use crate::objects::quantity;
-use crate::problem::{Problem, counted};
 use crate::spec::kubernetes::Settings;
+use crate::{Problem, counted, hostlist};
 
 /// Older API servers cannot close the input of a command in a pod.
 const OLDEST_MINOR: u32 = 30;

@@ -9,9 +9,8 @@ use super::blueprint::Group;
 use super::shape::Shapes;
 use crate::objects::item::{Item, Kind, Object, Reference};
 use crate::objects::json::text;
-use crate::problem::Problem;
 use crate::record::{FORMAT, parse_versioned};
-use crate::status::State;
+use crate::{Problem, State};
 
 const KEY: &str = "record.json";
 

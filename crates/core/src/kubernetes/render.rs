@@ -6,11 +6,10 @@ use super::shape::{Shapes, USUAL_GPUS};
 use super::{blueprint, images};
 use crate::objects::item::{Item, Manifest, Object, Release, SecretEntry, SecretSource};
 use crate::objects::json::{text, to_yaml};
-use crate::problem::Problem;
-use crate::script::{join, quote};
 use crate::spec::kubernetes::Settings;
 use crate::spec::{Cluster, Target};
 use crate::template::render;
+use crate::{Problem, join, quote};
 
 /// Pairs of a path and a text. `locate` turns a path in the cluster file into one that works from anywhere.
 pub fn files(

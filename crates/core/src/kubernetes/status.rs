@@ -4,10 +4,10 @@ use super::job;
 use super::nodes::Node;
 use super::record::Record;
 use crate::jobs::queue::SlurmNode;
-use crate::problem::counted;
 use crate::spec::Cluster;
 use crate::spec::kubernetes::Settings;
-use crate::status::{self, NodeStatus, State, Status};
+use crate::status::{self};
+use crate::{NodeStatus, State, Status, counted};
 
 /// What its nodes or pods showed.
 #[derive(Debug, Default)]

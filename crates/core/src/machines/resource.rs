@@ -2,10 +2,9 @@
 
 use super::artifact::Artifact;
 use super::stacks::base::SERVICES;
-use crate::node::NodeName;
-use crate::script::Script;
 use crate::secret::Secret;
 use crate::text::Text;
+use crate::{NodeName, Script};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Resource {

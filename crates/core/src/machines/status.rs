@@ -3,11 +3,10 @@
 use super::facts::Facts;
 use super::fleet::Member;
 use super::stacks;
-use crate::choice::Choice;
-use crate::node::NodeName;
 use crate::record::Outcome;
 use crate::spec::{Cluster, Host, StackName};
-use crate::status::{NodeStatus, State, Status, UNFINISHED, troubles};
+use crate::status::{UNFINISHED, troubles};
+use crate::{Choice, NodeName, NodeStatus, State, Status};
 
 /// A member of the cluster, and what it reported or why it did not.
 #[derive(Debug, Clone)]

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{At, Fault};
-use crate::problem::Problem;
+use crate::Problem;
 
 pub type Environment = BTreeMap<String, Setting>;
 

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Fault;
-use crate::problem::{Code, Problem, printable};
+use crate::{Code, Problem, printable};
 
 const SHOWN_CHARACTERS: usize = 160;
 

@@ -58,7 +58,7 @@ pub struct SlurmTarget {
 
 impl Section {
     pub(crate) fn validate(&self) -> Result<SlurmTarget, Fault> {
-        let checked = |value: &At<String>, check: fn(&str) -> Result<(), crate::problem::Problem>| {
+        let checked = |value: &At<String>, check: fn(&str) -> Result<(), crate::Problem>| {
             check(&value.value).map(|()| value.value.clone()).map_err(|problem| value.fault(problem))
         };
         let word = |value: &Option<At<String>>| value.as_ref().map(|at| checked(at, sbatch::check_word)).transpose();

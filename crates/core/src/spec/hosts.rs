@@ -6,8 +6,7 @@ use super::environment::setting;
 use super::file::SshSection;
 use super::yaml::{self, At, Fault, OneOrMany};
 use super::{Host, MAX_NODES, Reader, Setting, SshTarget, inventory};
-use crate::hostlist;
-use crate::problem::Problem;
+use crate::{Problem, hostlist};
 
 pub(super) fn target(written: &At<SshSection>, read: Reader) -> Result<SshTarget, Fault> {
     let section = &written.value;

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Host, MAX_NODES};
-use crate::hostlist;
-use crate::problem::{Problem, nearest};
+use crate::{Problem, hostlist, nearest};
 
 /// They say how to log in, so passing over them would log in some other way than the user expects.
 const FOR_SSH_CONFIG: [&str; 4] =

@@ -6,9 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::digest;
-use crate::problem::Problem;
 use crate::spec::{At, Fault, OneOrMany, checked, each};
+use crate::{Problem, digest};
 
 const VERSION: &str = "v1.35.1+k3s1";
 const RELEASES: &str = "https://github.com/k3s-io/k3s/releases/download";

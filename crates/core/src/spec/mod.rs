@@ -31,8 +31,7 @@ pub(crate) use self::outline::Outline;
 pub use self::validate::{check_name, check_sandbox};
 use self::validate::{checked, choice, each, number, package_names, required};
 pub(crate) use self::yaml::{At, Fault, OneOrMany, Word};
-use crate::choice::Choice;
-use crate::node::NodeName;
+use crate::{Choice, NodeName};
 
 pub const MAX_FILE_BYTES: usize = 1024 * 1024;
 pub const MAX_NODES: usize = 1024;

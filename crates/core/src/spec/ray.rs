@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::problem::Problem;
+use crate::Problem;
 use crate::spec::kubernetes::{Head, names};
 use crate::spec::{At, Fault, OneOrMany, Target, Word, check_variable_name, checked, each, required};
 

@@ -8,10 +8,7 @@ use super::file::{ClusterFile, HardwareSection, SandboxSection, TargetSection};
 use super::gke::GkeTarget;
 use super::yaml::{At, Fault, OneOrMany, Word};
 use super::{Cluster, HardwareOverride, MAX_NODES, Reader, SandboxTarget, StackName, Target, hosts};
-use crate::choice::Choice;
-use crate::hostlist;
-use crate::node::NodeName;
-use crate::problem::Problem;
+use crate::{Choice, NodeName, Problem, hostlist};
 
 const MAX_NAME_LENGTH: usize = 40;
 /// A label has 63 characters, and the controller's adds 28.

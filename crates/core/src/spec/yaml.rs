@@ -10,8 +10,7 @@ use serde::de::{self, DeserializeOwned, Deserializer};
 use serde_saphyr::{Error, Location, Spanned};
 
 use super::MAX_FILE_BYTES;
-use crate::choice::Choice;
-use crate::problem::{Problem, nearest};
+use crate::{Choice, Problem, nearest};
 
 /// A problem and its place in the file.
 #[derive(Debug)]

@@ -4,9 +4,9 @@
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use inspan_core::Sections;
 use inspan_core::health::parse::{Ending, Ran};
 use inspan_core::health::{Check, Cluster, Node, Outputs, Round, Settings, Verdict};
-use inspan_core::sections::Sections;
 
 use crate::fixtures::{name, result};
 

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use inspan_core::digest;
 use inspan_core::machines::plan::{self, FileState, NodeState, Observation, Op, Plan, Schedule, Step, UnitState};
 use inspan_core::machines::resource::{Content, Kind, Resource};
 use inspan_core::machines::stacks;
-use inspan_core::node::NodeName;
 use inspan_core::record::{Claim, Entry, FORMAT, Membership, Record};
 use inspan_core::secret::Fingerprints;
+use inspan_core::{NodeName, digest};
 use proptest::prelude::*;
 
 use super::{VM, fleet};

@@ -1,10 +1,9 @@
 //! No plan for machines ends work, or deletes k3s's datastore, without saying so.
 
-use inspan_core::change::Change;
 use inspan_core::machines::facts::Facts;
 use inspan_core::machines::fleet::Roster;
 use inspan_core::machines::plan::{self, NodeState, Observation};
-use inspan_core::node::NodeName;
+use inspan_core::{Change, NodeName};
 use serde_json::{Value, json};
 
 use super::convergence::{Wish, installed, wish};

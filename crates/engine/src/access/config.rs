@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use inspan_core::problem::Problem;
-use inspan_core::script::join;
 use inspan_core::spec::Host;
+use inspan_core::{Problem, join};
 
 use crate::ssh::Ssh;
 

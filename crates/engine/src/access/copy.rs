@@ -4,13 +4,12 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Component, Path};
 
-use inspan_core::problem::{Code, tail};
-use inspan_core::script::Script;
+use inspan_core::{Code, Script, tail};
 use inspan_process::Process;
 use tokio::process::Command;
 
-use crate::error::{Error, Result, at};
-use crate::local;
+use crate::error::at;
+use crate::{Error, Result, local};
 
 /// The name of a source that stands for a folder's contents.
 const CONTENTS: &str = ".";

@@ -7,10 +7,10 @@ use std::process::Output;
 
 use async_trait::async_trait;
 use inspan_core::jobs::command_line;
-use inspan_core::script::join;
+use inspan_core::join;
 use serde::Serialize;
 
-use crate::error::Result;
+use crate::Result;
 
 /// Without a node, each method means the head.
 #[async_trait(?Send)]

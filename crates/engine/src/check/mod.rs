@@ -6,16 +6,12 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use inspan_core::health::drain::{self, Drains};
 use inspan_core::health::{self, Check, Complaint, Outputs, Report, Round};
-use inspan_core::hostlist;
-use inspan_core::problem::{Code, tail};
-use inspan_core::script::Script;
+use inspan_core::{Code, Script, hostlist, tail};
 use serde::Serialize;
 use tokio::process::Command;
 
-use crate::error::{Error, Result};
-use crate::report::Reporter;
 use crate::schedulers::hold::Hold;
-use crate::store::Definition;
+use crate::{Definition, Error, Reporter, Result};
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {

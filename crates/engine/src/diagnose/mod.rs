@@ -1,15 +1,10 @@
 //! Gathers a cluster's logs for a diagnosis: a job's own, and each node's kernel and daemons.
 
 use inspan_core::jobs::JobState;
-use inspan_core::problem::tail;
-use inspan_core::sections::Sections;
-use inspan_core::status::State;
+use inspan_core::{Sections, State, tail};
 use inspan_diagnose::{Diagnosis, Finding, Source};
 
-use crate::error::Result;
-use crate::jobs;
-use crate::report::Reporter;
-use crate::store::Definition;
+use crate::{Definition, Reporter, Result, jobs};
 
 /// Without a job named, the latest is taken if it failed.
 pub async fn diagnose(definition: &Definition, job: Option<&str>, reporter: &dyn Reporter) -> Result<Vec<Finding>> {

@@ -2,14 +2,13 @@
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use inspan_core::hostlist;
 use inspan_core::jobs::command_line;
-use inspan_core::problem::Code;
 use inspan_core::spec::MAX_NODES;
+use inspan_core::{Code, hostlist};
 
 use super::session::SlurmSession;
 use crate::access::{Access, Ran, config, copy};
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 
 /// sshd allows ten sessions on one connection.
 const SESSIONS: usize = 8;

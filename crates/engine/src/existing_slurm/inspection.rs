@@ -6,17 +6,15 @@ use std::time::Duration;
 use async_trait::async_trait;
 use inspan_core::health::{self, Complaint, Launcher, Outputs, Round};
 use inspan_core::jobs::ADDRESS_OF;
-use inspan_core::problem::{Code, Problem, tail};
-use inspan_core::script::Script;
+use inspan_core::{Code, Problem, Script, tail};
 
 use super::session::SlurmSession;
 use crate::check::{Inspection, Options};
-use crate::error::{Error, Result};
 use crate::jobs::Request;
-use crate::report::Reporter;
 use crate::schedulers::hold::Hold;
 use crate::schedulers::{Scheduler, slurm};
 use crate::transport::{Failure, Input};
+use crate::{Error, Reporter, Result};
 
 pub struct Allocated {
     session: SlurmSession,

@@ -10,21 +10,18 @@ use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, command_line};
 use inspan_core::spec::StackName;
 use inspan_core::spec::ray::check_mounts;
-use inspan_core::status::State;
-use inspan_core::work::Work;
+use inspan_core::{State, Work};
 
 use super::session::{self, SlurmSession};
-use crate::error::Result;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::{Poll, Request};
-use crate::report::Reporter;
 use crate::schedulers::hold::Hold;
 use crate::schedulers::ray::{self, DashboardTunnel};
 use crate::schedulers::slurm::{self, Batch, JobSpec};
 use crate::schedulers::{Scheduler, no_endpoint, work_of};
-use crate::store::Saved;
 use crate::transport::Input;
 use crate::tunnel::Destination;
+use crate::{Reporter, Result, Saved};
 
 impl SlurmSession {
     /// Everything that can be refused before a job queues.

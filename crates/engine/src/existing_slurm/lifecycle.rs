@@ -7,20 +7,16 @@ use inspan_core::existing_slurm::allocation::Allocation;
 use inspan_core::existing_slurm::plan::AllocationPlan;
 use inspan_core::existing_slurm::{judge_partition, ray_sub};
 use inspan_core::machines::fleet::Member;
-use inspan_core::preview::Preview;
-use inspan_core::spec;
-use inspan_core::status::{State, Status};
+use inspan_core::{Preview, State, Status, spec};
 use inspan_process::{Backoff, poll};
 
 use super::ExistingSlurm;
 use super::session::SlurmSession;
-use crate::error::Result;
 use crate::jobs::{Request, Variables};
 use crate::lifecycle::{Approved, Context, Planned, Run, Target};
-use crate::report::Reporter;
 use crate::schedulers::Scheduler;
 use crate::schedulers::slurm::{self, JobSpec};
-use crate::store::{Definition, Saved};
+use crate::{Definition, Reporter, Result, Saved};
 
 pub struct SlurmPlan {
     session: SlurmSession,

@@ -13,12 +13,9 @@ use inspan_core::spec::existing_slurm::SlurmTarget;
 
 use self::session::SlurmSession;
 use crate::access::Access;
-use crate::backend::{Backend, Rendered};
 use crate::check::{self, Inspection};
-use crate::error::{Error, Result};
-use crate::report::Reporter;
 use crate::schedulers::Scheduler;
-use crate::store::Definition;
+use crate::{Backend, Definition, Error, Rendered, Reporter, Result};
 
 pub struct ExistingSlurm<'a> {
     pub definition: &'a Definition,

@@ -2,17 +2,15 @@
 
 use inspan_core::existing_slurm::allocation::{Allocation, RayCluster};
 use inspan_core::jobs::index::Kind;
-use inspan_core::problem::{Code, Problem};
-use inspan_core::sections::Sections;
 use inspan_core::spec::StackName;
 use inspan_core::spec::existing_slurm::SlurmTarget;
+use inspan_core::{Code, Problem, Sections};
 
-use crate::error::{Error, Result};
 use crate::jobs::job_store::{Folder, JobStore};
 use crate::schedulers::ray::Dashboard;
 use crate::ssh::Ssh;
-use crate::store::Definition;
 use crate::transport::{Input, Transport};
+use crate::{Definition, Error, Result};
 
 /// A working day's pauses, since every login may cost a one-time code.
 const LINGER: &str = "8h";

@@ -1,13 +1,12 @@
 //! `down` on GKE. What is inside the cluster goes with it.
 
 use inspan_core::gke::Plan;
-use inspan_core::preview::Preview;
 use inspan_core::spec::StackName;
-use inspan_core::work::Work;
+use inspan_core::{Preview, Work};
 use inspan_gke::Presence;
 
 use super::OnGke;
-use crate::error::Result;
+use crate::Result;
 use crate::lifecycle::{Approved, Consent, Planned, Run, Target};
 
 pub struct Down {

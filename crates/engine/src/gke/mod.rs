@@ -7,22 +7,16 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 use inspan_core::gke::{Problems, script};
-use inspan_core::problem::{Code, Problem};
-use inspan_core::spec;
 use inspan_core::spec::gke::{GkeTarget, Share};
-use inspan_core::status::{State, Status};
+use inspan_core::{Code, Problem, State, Status, spec};
 use inspan_gke::{Cloud, Gcloud, Presence};
 
 use crate::access::Access;
-use crate::backend::{Backend, Rendered};
 use crate::check::{self, Inspection};
-use crate::error::{Error, Result};
 use crate::kubernetes::{OnKubernetes, Source};
 use crate::lifecycle::{Approved, Context, Run, Target};
-use crate::local;
-use crate::report::Reporter;
 use crate::schedulers::Scheduler;
-use crate::store::{Definition, Saved};
+use crate::{Backend, Definition, Error, Rendered, Reporter, Result, Saved, local};
 
 pub struct OnGke<'a> {
     definition: &'a Definition,

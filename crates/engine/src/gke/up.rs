@@ -2,17 +2,13 @@
 
 use inspan_core::gke::Plan;
 use inspan_core::machines::fleet::Member;
-use inspan_core::preview::{Preview, describe_bill};
-use inspan_core::problem::Code;
-use inspan_core::spec;
-use inspan_core::status::{State, Status};
-use inspan_core::work::Work;
+use inspan_core::{Code, Preview, State, Status, Work, describe_bill, spec};
 use inspan_gke::Presence;
 
 use super::OnGke;
-use crate::error::{Error, Result};
 use crate::kubernetes::OnKubernetes;
 use crate::lifecycle::{Approved, Context, Planned, Run, Target, name_taken};
+use crate::{Error, Result};
 
 pub struct Up<'a> {
     preview: Preview,

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use inspan_core::Problem;
 use inspan_core::jobs::index::{self, Kind};
-use inspan_core::problem::Problem;
 use tempfile::NamedTempFile;
 
 use super::workdir;
-use crate::error::{Result, at};
-use crate::local;
+use crate::error::at;
+use crate::{Result, local};
 
 pub struct JobArchive {
     pub token: String,

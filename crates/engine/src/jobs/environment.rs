@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use inspan_core::problem::Code;
-use inspan_core::script::quote;
 use inspan_core::spec::{Setting, check_variable_name};
+use inspan_core::{Code, quote};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::error::{Error, Result};
-use crate::store::Definition;
+use crate::{Definition, Error, Result};
 
 #[derive(Clone, Default)]
 pub struct Variables(BTreeMap<String, SecretString>);

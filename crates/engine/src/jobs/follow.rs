@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
+use inspan_core::Kind;
 use inspan_core::jobs::{Job, JobState};
-use inspan_core::problem::Kind;
 use inspan_process::{Backoff, retry};
 use tokio::time::sleep;
 
 use super::Scheduler;
-use crate::error::{Error, Result};
-use crate::report::Reporter;
+use crate::{Error, Reporter, Result};
 
 const QUICK: Duration = Duration::from_millis(150);
 const SLOW: Duration = Duration::from_secs(2);

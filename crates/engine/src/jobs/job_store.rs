@@ -7,15 +7,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::jobs::index::{JobIndex, Kind};
 use inspan_core::jobs::queue::QUEUE_FORMAT;
 use inspan_core::jobs::{Job, RAY_HTTP};
-use inspan_core::problem::{Code, Problem, tail};
-use inspan_core::sections::Sections;
+use inspan_core::{Code, Problem, Sections, tail};
 use inspan_process::{Backoff, retry};
 
 use super::archive::JobArchive;
 use super::{NO_OUTPUT, Poll, Variables};
-use crate::error::{Error, Result};
 use crate::schedulers::ray::Dashboard;
 use crate::transport::{Failure, Input, Transport};
+use crate::{Error, Result};
 
 const ATTEMPTS: u32 = 5;
 

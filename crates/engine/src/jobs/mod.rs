@@ -10,16 +10,15 @@ pub(crate) mod workdir;
 
 use std::path::PathBuf;
 
-use inspan_core::hostlist;
 use inspan_core::jobs::sbatch::{self, Placement};
 use inspan_core::jobs::{self, Job};
-use inspan_core::problem::Code;
+use inspan_core::{Code, hostlist};
 
 pub use self::environment::Variables;
 pub(crate) use self::environment::read_setting;
 pub use self::follow::follow;
-use crate::error::{Error, Result};
 pub use crate::schedulers::Scheduler;
+use crate::{Error, Result};
 
 /// An offset beyond any output.
 pub const NO_OUTPUT: u64 = 1 << 62;

@@ -10,7 +10,7 @@ use inspan_core::jobs::ray::MAX_WORKDIR_BYTES;
 use tempfile::NamedTempFile;
 use zip::write::SimpleFileOptions;
 
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 
 pub fn check(folder: &Path) -> Result<()> {
     let refusal = || Error::usage(format!("--workdir {} is not a folder", folder.display()), "check the path");

@@ -2,19 +2,18 @@
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
-use inspan_core::hostlist;
 use inspan_core::jobs::command_line;
 use inspan_core::kubernetes::SHARED;
 use inspan_core::kubernetes::health::{PodSnapshot, node_name};
 use inspan_core::objects::json::name;
-use inspan_core::problem::Code;
 use inspan_core::spec::MAX_NODES;
+use inspan_core::{Code, hostlist};
 use serde_json::Value;
 
 use super::exec::PodExec;
 use super::session::KubeSession;
 use crate::access::{Access, Ran, copy};
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 
 /// Each is a connection to the API server, which others use too.
 const AT_ONCE: usize = 32;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::AsyncReadExt;
 use inspan_core::objects::item::{Kind, Reference};
-use inspan_core::problem::{Code, Problem, tail};
+use inspan_core::{Code, Problem, tail};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, DynamicObject, ListParams, LogParams, Patch, PatchParams, Preconditions, TypeMeta};
 use kube::core::GroupVersion;
@@ -15,7 +15,7 @@ use kube::{Client, discovery};
 use serde_json::{Value, json};
 
 use super::kubeconfig::{self, Source};
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 

@@ -1,7 +1,7 @@
 //! Commands and connections in one pod: what `ssh` is for a machine.
 
 use inspan_core::objects::json::{name, text};
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Code, Problem};
 use kube::api::{AttachParams, AttachedProcess};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use tokio::process::Command;
 
 use super::api::Api;
 use super::{Source, terminal};
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 
 /// The hidden command with which this program stands in for `kubectl exec`.
 const RELAY: &str = "pod-exec";

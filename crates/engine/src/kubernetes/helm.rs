@@ -4,12 +4,12 @@ use inspan_core::kubernetes::plan::Deployed;
 use inspan_core::kubernetes::render::is_path;
 use inspan_core::objects::item::{Reference, Release};
 use inspan_core::objects::json::{from_yaml, text};
-use inspan_core::problem::{Code, Problem, tail};
+use inspan_core::{Code, Problem, tail};
 use serde_json::Value;
 use tokio::process::Command;
 
 use super::Source;
-use crate::store::Definition;
+use crate::Definition;
 
 /// Helm passes on the API server's words, but not its status, when a webhook or a CRD is not in service yet.
 const TOO_EARLY: [&str; 3] = ["failed calling webhook", "no matches for kind", "could not find the requested resource"];

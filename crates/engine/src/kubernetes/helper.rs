@@ -3,13 +3,12 @@
 use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::storage::{self, HELPER};
 use inspan_core::objects::item::Reference;
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Code, Problem};
 
 use super::exec::PodExec;
 use super::session::KubeSession;
 use super::watch;
-use crate::error::{Error, Result};
-use crate::local;
+use crate::{Error, Result, local};
 
 impl KubeSession {
     pub async fn with_helper<T>(&self, work: impl AsyncFnOnce(PodExec) -> Result<T>) -> Result<T> {

@@ -2,14 +2,11 @@
 
 use std::path::Path;
 
-use inspan_core::digest;
-use inspan_core::problem::Code;
 use inspan_core::spec::Target;
+use inspan_core::{Code, digest};
 
 use super::{OnKubernetes, Source, kubeconfig};
-use crate::error::{Error, Result};
-use crate::local;
-use crate::store::{Definition, Store};
+use crate::{Definition, Error, Result, Store, local};
 
 /// The files in a cluster's local state that have the context and the server of its last `up`.
 const CONTEXT: &str = "context";

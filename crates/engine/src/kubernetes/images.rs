@@ -3,13 +3,11 @@
 use std::process::Stdio;
 
 use inspan_core::kubernetes::images::{self, Recipe};
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Code, Problem};
 use tokio::process::Command;
 
-use crate::error::{Error, Result, at};
-use crate::local;
-use crate::report::Reporter;
-use crate::store::Definition;
+use crate::error::at;
+use crate::{Definition, Error, Reporter, Result, local};
 
 const BUILDERS: [&str; 2] = ["podman", "docker"];
 

@@ -11,21 +11,19 @@ use inspan_core::kubernetes::health::node_name;
 use inspan_core::kubernetes::{SHARED, job};
 use inspan_core::objects::item::Reference;
 use inspan_core::objects::json::{has_finished, text};
-use inspan_core::problem::{Code, Problem, tail};
 use inspan_core::spec::StackName;
-use inspan_core::status::{State, Status};
+use inspan_core::{Code, Problem, State, Status, tail};
 use inspan_process::{Backoff, poll};
 use serde_json::Value;
 
 use super::exec::PodExec;
 use super::session::KubeSession;
 use crate::check::{self, Inspection, Options};
-use crate::error::{Error, Result};
 use crate::jobs::Request;
-use crate::report::Reporter;
 use crate::schedulers::Scheduler;
 use crate::schedulers::hold::Hold;
 use crate::schedulers::kube_jobs::KubeJobs;
+use crate::{Error, Reporter, Result};
 
 /// For an image to be pulled. A job that has no room is given up much sooner.
 const START_LIMIT: Duration = Duration::from_secs(900);

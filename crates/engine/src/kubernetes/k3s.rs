@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use inspan_core::kubernetes::SHARED;
 use inspan_core::machines::stacks::k3s::{KUBECONFIG, PORT, RUNTIME_CLASS};
 use inspan_core::objects::json::{from_mapping, text, to_yaml};
-use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::kubernetes::{Settings, Volume};
+use inspan_core::{Code, Problem};
 use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
@@ -15,13 +15,11 @@ use tokio::net::{TcpListener, TcpStream};
 use super::api::Api;
 use super::session::KubeSession;
 use super::{Source, kubeconfig};
-use crate::error::Result;
-use crate::local;
 use crate::schedulers::Scheduler;
 use crate::schedulers::kube_jobs::KubeJobs;
-use crate::store::{Definition, Store};
 use crate::transport::{Input, Transport};
 use crate::tunnel::{Destination, Introduction};
+use crate::{Definition, Result, Store, local};
 
 #[derive(Clone)]
 pub struct ApiServer {

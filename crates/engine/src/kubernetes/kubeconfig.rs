@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use inspan_core::objects::json::to_yaml;
-use inspan_core::problem::{Code, Problem, nearest};
+use inspan_core::{Code, Problem, nearest};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::error::{Error, Result, at};
-use crate::local;
-use crate::store::Store;
+use crate::error::at;
+use crate::{Error, Result, Store, local};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Source {

@@ -6,16 +6,14 @@ use inspan_core::kubernetes::plan::is_ours;
 use inspan_core::kubernetes::planner::foreign;
 use inspan_core::objects::item::{Object, Reference};
 use inspan_core::objects::json::{is_ending, text};
-use inspan_core::problem::{Code, Problem, tail};
+use inspan_core::{Code, Problem, tail};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::api::{Answer, Api};
 use super::session::KubeSession;
-use crate::error::Result;
-use crate::local;
-use crate::report::Reporter;
+use crate::{Reporter, Result, local};
 
 const DURATION: Duration = Duration::from_secs(30);
 const RENEWAL: Duration = Duration::from_secs(5);

@@ -3,14 +3,12 @@
 use async_trait::async_trait;
 use inspan_core::kubernetes::planner::{KubePlan, Teardown};
 use inspan_core::machines::fleet::Member;
-use inspan_core::preview::Preview;
-use inspan_core::status::{State, Status};
+use inspan_core::{Preview, State, Status};
 
 use super::session::KubeSession;
 use super::{OnKubernetes, identity};
-use crate::error::Result;
 use crate::lifecycle::{Approved, Context, Planned, Run, Target};
-use crate::store::{Definition, Saved};
+use crate::{Definition, Result, Saved};
 
 impl Planned for KubePlan {
     fn preview(&self) -> &Preview {

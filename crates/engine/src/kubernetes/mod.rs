@@ -42,12 +42,9 @@ pub use self::exec::relay;
 pub use self::kubeconfig::{Source, save as save_kubeconfig};
 use self::session::KubeSession;
 use crate::access::Access;
-use crate::backend::{Backend, Rendered};
 use crate::check::{self, Inspection};
-use crate::error::Result;
-use crate::report::Reporter;
 use crate::schedulers::Scheduler;
-use crate::store::Definition;
+use crate::{Backend, Definition, Rendered, Reporter, Result};
 
 pub struct OnKubernetes<'a> {
     pub definition: &'a Definition,

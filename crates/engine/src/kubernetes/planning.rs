@@ -3,22 +3,21 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::try_join_all;
+use inspan_core::Problem;
 use inspan_core::kubernetes::planner::{DryRun, KubePlan, explain, foreign, may_borrow};
 use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::kubernetes::render::is_path;
 use inspan_core::kubernetes::shape::Shapes;
 use inspan_core::kubernetes::{blueprint, plan};
 use inspan_core::objects::item::{Item, Manifest, Object, Reference, Release};
-use inspan_core::problem::Problem;
 use serde_json::json;
 
 use super::api::{Answer, if_allowed};
 use super::helm::Helm;
 use super::secrets;
 use super::session::KubeSession;
-use crate::error::{Error, Result};
 use crate::lifecycle::Consent;
-use crate::packages;
+use crate::{Error, Result, packages};
 
 impl KubeSession {
     pub async fn plan_up(&self, consent: Consent) -> Result<KubePlan> {

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use inspan_core::change::Change;
 use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::plan::{self, Removal, is_litter, is_ours};
 use inspan_core::kubernetes::planner::Teardown;
@@ -11,7 +10,7 @@ use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::kubernetes::storage::HELPER;
 use inspan_core::kubernetes::{job, owned_by};
 use inspan_core::objects::item::{Kind, Reference};
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Change, Code, Problem};
 use inspan_process::{Backoff, poll};
 use kube::discovery::Scope;
 use serde_json::Value;
@@ -20,9 +19,8 @@ use super::api::{Answer, if_allowed};
 use super::helm::Helm;
 use super::session::{KubeSession, core};
 use super::up::step;
-use crate::error::Result;
 use crate::lifecycle::Consent;
-use crate::report::Reporter;
+use crate::{Reporter, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 

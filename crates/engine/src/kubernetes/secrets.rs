@@ -2,10 +2,10 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::objects::item::{Item, Object, SecretSource};
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Code, Problem};
 use serde_json::{Value, json};
 
-use crate::store::Definition;
+use crate::Definition;
 
 /// The object as it is sent.
 pub fn filled(definition: &Definition, object: &Object) -> Result<Value, Problem> {

@@ -1,22 +1,19 @@
 //! A cluster on Kubernetes once its API server has answered: the record that it keeps, and its pods.
 
-use inspan_core::choice::Choice;
 use inspan_core::kubernetes::health::{self, PodSnapshot};
 use inspan_core::kubernetes::plan::is_ours;
 use inspan_core::kubernetes::planner::foreign;
 use inspan_core::kubernetes::record::Record;
 use inspan_core::kubernetes::{job, owned_by};
 use inspan_core::objects::item::Kind;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::StackName;
 use inspan_core::spec::kubernetes::Settings;
-use inspan_core::status::State;
+use inspan_core::{Choice, Code, Problem, State};
 
 use super::api::{Answer, Api};
 use super::exec::PodExec;
 use super::watch;
-use crate::error::Result;
-use crate::store::Definition;
+use crate::{Definition, Result};
 
 #[derive(Clone)]
 pub struct KubeSession {

@@ -8,12 +8,11 @@ use inspan_core::kubernetes::health::{self, PodSnapshot};
 use inspan_core::kubernetes::{PROVE_RAY, PROVE_SLURM, RAY_TOKEN_FILE, SEE_CUDA, SHARED};
 use inspan_core::machines::stacks::ray::{DASHBOARD, PROOF};
 use inspan_core::objects::json::text;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::{Cluster, StackName};
-use inspan_core::work::Work;
+use inspan_core::{Code, Problem, Work};
 
 use super::session::KubeSession;
-use crate::error::Result;
+use crate::Result;
 use crate::jobs::job_store::{Folder, JobStore};
 use crate::schedulers::kube_jobs::KubeJobs;
 use crate::schedulers::ray::{Dashboard, NO_TOKEN};

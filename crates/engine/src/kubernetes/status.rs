@@ -1,15 +1,14 @@
 //! `status` on Kubernetes.
 
-use inspan_core::choice::Choice;
 use inspan_core::kubernetes::record::Record;
 use inspan_core::kubernetes::status::Observed;
 use inspan_core::spec::StackName;
-use inspan_core::status::{State, Status};
+use inspan_core::{Choice, State, Status};
 
 use super::session::KubeSession;
 use super::survey::empty_nodes;
 use super::watch;
-use crate::error::Result;
+use crate::Result;
 
 impl KubeSession {
     pub async fn status(&self) -> Result<Status> {

@@ -7,19 +7,15 @@ use inspan_core::kubernetes::pod::worker_pool;
 use inspan_core::kubernetes::shape::{Shapes, open_to};
 use inspan_core::kubernetes::{blueprint, plan};
 use inspan_core::objects::item::Item;
-use inspan_core::preview::Preview;
-use inspan_core::problem::counted;
-use inspan_core::status::Status;
-use inspan_core::work::Work;
+use inspan_core::{Preview, Status, Work, counted};
 use inspan_process::{Backoff, poll};
 use tokio::process::Command;
 
 use super::api::Api;
 use super::survey::empty_nodes;
 use super::{OnKubernetes, secrets};
-use crate::error::Result;
 use crate::lifecycle::Consent;
-use crate::report::Reporter;
+use crate::{Reporter, Result};
 
 /// A new node offers its GPUs only once it has installed their driver.
 const DRIVER_TIME: Duration = Duration::from_secs(20 * 60);

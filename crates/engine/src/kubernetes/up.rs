@@ -2,13 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use inspan_core::change::Change;
-use inspan_core::choice::Choice;
 use inspan_core::kubernetes::planner::KubePlan;
 use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::objects::item::{Item, Object, Reference};
-use inspan_core::problem::Problem;
-use inspan_core::status::{State, Status};
+use inspan_core::{Change, Choice, Problem, State, Status};
 use inspan_process::{Backoff, retry};
 use serde_json::Value;
 
@@ -16,8 +13,7 @@ use super::api::ApiError;
 use super::helm::Helm;
 use super::session::KubeSession;
 use super::{secrets, watch};
-use crate::error::Result;
-use crate::report::Reporter;
+use crate::{Reporter, Result};
 
 /// A new webhook or CRD is ready a little before the API server can use it.
 const WARM_UP: Duration = Duration::from_secs(120);

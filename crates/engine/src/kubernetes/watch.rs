@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::health::{self, Health, PodSnapshot, Trouble};
 use inspan_core::objects::item::Reference;
-use inspan_core::problem::{Code, Problem, counted, tail};
+use inspan_core::{Code, Problem, counted, tail};
 use inspan_process::{Backoff, poll};
 use kube::api::LogParams;
 
 use super::api::{Answer, Api, if_allowed};
 use super::session::{KubeSession, core};
 use super::survey::empty_nodes;
-use crate::report::Reporter;
+use crate::Reporter;
 
 /// Images of tens of gigabytes take much of it.
 const LIMIT: Duration = Duration::from_secs(45 * 60);

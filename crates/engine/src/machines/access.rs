@@ -1,21 +1,16 @@
 //! Shells, commands and copies on machines, each reached by its own `ssh`.
 
 use async_trait::async_trait;
-use inspan_core::hostlist;
 use inspan_core::machines::fleet::{Member, Roster};
-use inspan_core::node::NodeName;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::{Host, MAX_NODES};
-use inspan_core::status::State;
+use inspan_core::{Code, NodeName, Problem, State, hostlist};
 
 use super::{Machines, OwnMachines, exec};
 use crate::access::{Access, Ran, config, copy, in_login_shell};
-use crate::connections;
-use crate::error::{Error, Result};
 use crate::node::Connection;
 use crate::ssh::Ssh;
-use crate::store::Store;
 use crate::transport::Transport;
+use crate::{Error, Result, Store, connections};
 
 pub struct Nodes {
     pub name: String,

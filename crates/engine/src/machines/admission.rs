@@ -4,17 +4,15 @@ use futures_util::future::join_all;
 use inspan_core::machines::facts::Facts;
 use inspan_core::machines::fleet::network::{self, Candidate};
 use inspan_core::machines::fleet::{Machine, preflight};
-use inspan_core::problem::Problem;
-use inspan_core::script::join;
 use inspan_core::spec::{Cluster, Host};
+use inspan_core::{Problem, join};
 use secrecy::SecretString;
 use tokio::sync::SetOnce;
 
 use super::Machines;
 use super::discovery::DiscoveryOptions;
-use crate::connections;
-use crate::error::{Error, Result};
 use crate::node::{Arrival, Connection};
+use crate::{Error, Result, connections};
 
 /// The connection to a host, or why there is none.
 pub type MaybeConnected = Result<Connection, Problem>;

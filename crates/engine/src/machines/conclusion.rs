@@ -5,12 +5,9 @@ use std::collections::BTreeMap;
 use futures_util::future::join_all;
 use inspan_core::machines::fleet::{Machine, Member};
 use inspan_core::machines::status::NodeObservation;
-use inspan_core::node::NodeName;
-use inspan_core::problem::Problem;
 use inspan_core::record::Outcome;
-use inspan_core::script::join;
 use inspan_core::spec::Cluster;
-use inspan_core::status::Status;
+use inspan_core::{NodeName, Problem, Status, join};
 
 use super::discovery::Discovery;
 

@@ -2,24 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use inspan_core::group;
 use inspan_core::machines::fleet::network::{self, Candidate};
 use inspan_core::machines::fleet::{Fleet, Machine, Member, membership};
 use inspan_core::machines::stacks;
 use inspan_core::machines::stacks::base::mesh;
-use inspan_core::node::NodeName;
-use inspan_core::problem::{Code, Problem, counted};
 use inspan_core::record::{FORMAT, Membership};
 use inspan_core::spec::Cluster;
+use inspan_core::{Code, NodeName, Problem, counted, group};
 
 use super::Machines;
 use super::admission::{admit, prove_network};
 use crate::connections::{self, Connections};
-use crate::error::Result;
-use crate::local;
 use crate::node::{Connection, NodeLock};
-use crate::report::Reporter;
 use crate::secrets::Secrets;
+use crate::{Reporter, Result, local};
 
 pub struct Discovery {
     cluster: Cluster,

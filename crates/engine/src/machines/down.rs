@@ -1,22 +1,21 @@
 //! `down` on machines: a plan in which every node should have nothing.
 
 use inspan_core::machines::plan;
-use inspan_core::preview::Preview;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::record::Outcome;
 use inspan_core::secret::Fingerprints;
 use inspan_core::spec::PackageRoute;
+use inspan_core::{Code, Preview, Problem};
 
 use super::execute::{self, Execution, NodePlan};
 use super::members::{Found, Visit, discover_members};
 use super::{Machines, OwnMachines, Source};
 use crate::connections::{self, Connections};
-use crate::error::{Error, Result};
 use crate::lifecycle::{Approved, Context, Planned, Run};
 use crate::node::NodeLock;
 use crate::packages::Installer;
 use crate::sandbox::Sandbox;
 use crate::secrets::Secrets;
+use crate::{Error, Result};
 
 pub struct Down(NodePlan, Removal);
 

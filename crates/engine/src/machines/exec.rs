@@ -4,14 +4,13 @@ use std::process::Output;
 
 use futures_util::future::join_all;
 use inspan_core::machines::fleet::Member;
-use inspan_core::node::NodeName;
-use inspan_core::problem::Problem;
+use inspan_core::{NodeName, Problem};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::SetOnce;
 
 use super::access::Nodes;
+use crate::Result;
 use crate::access::Ran;
-use crate::error::Result;
 use crate::ssh::{Ssh, without_sharing_notes};
 
 pub async fn run(nodes: &Nodes, list: Option<&str>, line: &str) -> Result<Vec<Ran>> {

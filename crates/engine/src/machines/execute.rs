@@ -4,24 +4,20 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use inspan_core::event::Event;
 use inspan_core::machines::fleet::Member;
 use inspan_core::machines::plan::{Op, Plan, Schedule};
 use inspan_core::machines::resource::Resource;
-use inspan_core::node::NodeName;
-use inspan_core::preview::Preview;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::record::Outcome;
-use inspan_core::status::State;
+use inspan_core::{Code, Event, NodeName, Preview, Problem, State};
 use tokio::sync::Notify;
 
-use crate::error::{Error, Result};
 use crate::lifecycle::{Approved, Planned};
 use crate::node::Connection;
 use crate::node::steps::ShellRenderer;
 use crate::packages::Installer;
 use crate::secrets::Secrets;
 use crate::ssh::Progress;
+use crate::{Error, Result};
 
 /// The steps for the nodes, as they are shown and run.
 #[derive(Default)]

@@ -1,12 +1,12 @@
 //! The head of a cluster of machines, as its scheduler is reached there.
 
 use async_trait::async_trait;
+use inspan_core::Problem;
 use inspan_core::machines::stacks::ray::{DASHBOARD, TOKEN_PATH};
-use inspan_core::problem::Problem;
 use inspan_core::spec::Cluster;
 
 use super::access::Nodes;
-use crate::error::Result;
+use crate::Result;
 use crate::jobs::job_store::Folder;
 use crate::schedulers::Head;
 use crate::schedulers::ray::Dashboard;

@@ -2,11 +2,9 @@
 
 use inspan_core::spec::{Host, SshTarget};
 
-use crate::error::Result;
 use crate::jobs::read_setting;
-use crate::local;
 use crate::ssh::Ssh;
-use crate::store::Definition;
+use crate::{Definition, Result, local};
 
 pub struct Machines {
     pub ssh: Ssh,

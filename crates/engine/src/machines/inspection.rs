@@ -4,26 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
-use inspan_core::choice::Choice;
 use inspan_core::health::{self, Complaint, Launcher, Outputs, Round, drain};
 use inspan_core::machines::facts::Facts;
 use inspan_core::machines::resource::file_id;
 use inspan_core::machines::stacks::{self, base};
 use inspan_core::machines::status::NodeObservation;
-use inspan_core::node::NodeName;
-use inspan_core::problem::{Code, Problem};
-use inspan_core::script::join;
 use inspan_core::spec::{Host, StackName};
-use inspan_core::status::{State, Status};
-use inspan_core::work::Work;
+use inspan_core::{Choice, Code, NodeName, Problem, State, Status, Work, join};
 
 use super::access::Nodes;
 use super::{Machines, OwnMachines, status, up};
 use crate::check::{self, Inspection, Options};
-use crate::error::{Error, Result};
-use crate::report::Reporter;
 use crate::schedulers::Scheduler;
 use crate::schedulers::hold::Hold;
+use crate::{Error, Reporter, Result};
 
 pub struct Surveyed {
     target: Machines,

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 use inspan_core::machines::fleet::membership::membership;
 use inspan_core::machines::fleet::{Machine, Member, preflight};
-use inspan_core::node::NodeName;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::Host;
+use inspan_core::{Code, NodeName, Problem};
 
 use super::Machines;
 use crate::node::Connection;

@@ -16,25 +16,23 @@ mod status;
 mod up;
 
 use async_trait::async_trait;
+use inspan_core::Status;
 use inspan_core::machines::fleet::membership;
 use inspan_core::machines::stacks::k3s;
 use inspan_core::spec::{self, Host, SandboxTarget, SshTarget, StackName};
-use inspan_core::status::Status;
 
 use self::access::Nodes;
 use self::head::HeadNode;
 pub use self::hosts::Machines;
 use crate::access::Access;
-use crate::backend::{Backend, Rendered, no_kubernetes};
+use crate::backend::no_kubernetes;
 use crate::check::{self, Inspection};
-use crate::error::{Error, Result};
 use crate::kubernetes::k3s::ApiServer;
 use crate::lifecycle::{Approved, Context, Run, Target};
 use crate::node::Connection;
-use crate::report::Reporter;
 use crate::sandbox::Sandbox;
 use crate::schedulers::{self, Scheduler};
-use crate::store::{Definition, Saved};
+use crate::{Backend, Definition, Error, Rendered, Reporter, Result, Saved};
 
 pub struct OwnMachines<'a> {
     definition: &'a Definition,

@@ -5,19 +5,15 @@ use std::time::Duration;
 
 use inspan_core::machines::stacks;
 use inspan_core::machines::stacks::base::driver;
-use inspan_core::node::NodeName;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::record::Outcome;
 use inspan_core::spec::Cluster;
-use inspan_core::work::Work;
+use inspan_core::{Code, NodeName, Problem, Work};
 use inspan_process::{Backoff, poll};
 
 use super::Machines;
 use super::discovery::Discovery;
-use crate::connections;
-use crate::error::Result;
 use crate::node::Connection;
-use crate::report::Reporter;
+use crate::{Reporter, Result, connections};
 
 /// Servers with eight GPUs spend ten minutes in their firmware.
 const TIMEOUT: Duration = Duration::from_secs(1500);

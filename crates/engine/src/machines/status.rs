@@ -2,12 +2,11 @@
 
 use inspan_core::machines::fleet::Member;
 use inspan_core::machines::status::NodeObservation;
-use inspan_core::status::{State, Status};
+use inspan_core::{State, Status};
 
 use super::members::{Found, Visit, discover_members};
 use super::{Machines, OwnMachines};
-use crate::error::Result;
-use crate::store::Saved;
+use crate::{Result, Saved};
 
 pub async fn status(target: &OwnMachines<'_>, saved: Option<Saved>) -> Result<Status> {
     let (definition, cluster) = (target.definition, &target.definition.cluster);

@@ -3,31 +3,23 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use inspan_core::change::Change;
-use inspan_core::choice::Choice;
 use inspan_core::machines::fleet::{Member, Roster};
 use inspan_core::machines::plan::{self, Op};
 use inspan_core::machines::stacks;
-use inspan_core::node::{NodeName, Subject};
-use inspan_core::preview::Preview;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::record::Outcome;
-use inspan_core::script::Script;
 use inspan_core::spec::StackName;
-use inspan_core::status::{State, Status};
+use inspan_core::{Change, Choice, Code, NodeName, Preview, Problem, Script, State, Status, Subject};
 
 use super::conclusion::{Ending, conclude};
 use super::discovery::{Discovery, DiscoveryOptions};
 use super::execute::{self, Execution, NodePlan};
 use super::{Machines, OwnMachines, Source, reboot};
 use crate::connections::{self, Connections};
-use crate::error::{Error, Result};
 use crate::lifecycle::{Approved, Context, Planned, Run};
 use crate::node::NodeLock;
 use crate::packages::{Bundle, Installer};
-use crate::report::Reporter;
 use crate::sandbox::Sandbox;
-use crate::store::Definition;
+use crate::{Definition, Error, Reporter, Result};
 
 const MACHINES_FIRST: &str = "What the nodes need is planned once their machines run.";
 

@@ -3,22 +3,16 @@
 mod observe;
 pub mod steps;
 
-use inspan_core::digest;
-use inspan_core::event::Event;
 use inspan_core::machines::facts::{self, Facts};
 use inspan_core::machines::fleet::Machine;
-use inspan_core::node::Subject;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::record::{Membership, Outcome};
-use inspan_core::script::join;
 use inspan_core::spec::Host;
+use inspan_core::{Code, Event, Problem, Subject, digest, join};
 use secrecy::SecretString;
 use serde_json::json;
 
-use crate::local;
-use crate::report::Reporter;
 use crate::ssh::{Call, Shell, Ssh};
-use crate::store::Definition;
+use crate::{Definition, Reporter, local};
 
 const LIBRARY: &str = concat!(
     include_str!("scripts/record.sh"),

@@ -2,8 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::machines::plan::{FileState, Observation, Query, UnitState};
-use inspan_core::problem::{Code, Problem};
-use inspan_core::script::join;
+use inspan_core::{Code, Problem, join};
 
 use super::Connection;
 

@@ -7,11 +7,10 @@ use std::io::Read;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::bufread::GzEncoder;
-use inspan_core::digest;
 use inspan_core::machines::plan::{Op, Step};
 use inspan_core::machines::resource::Content;
 use inspan_core::record::Entry;
-use inspan_core::script::{Script, join, quote};
+use inspan_core::{Script, digest, join, quote};
 use serde_json::{json, to_string};
 
 use crate::secrets::Secrets;

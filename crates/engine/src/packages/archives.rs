@@ -3,8 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use inspan_core::digest;
-use inspan_core::problem::Problem;
+use inspan_core::{Problem, digest};
 use tokio::process::Command;
 
 use super::cache::Cache;

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use inspan_core::machines::artifact::Artifact;
-use inspan_core::node::NodeName;
-use inspan_core::script::join;
 use inspan_core::spec::PackageRoute;
+use inspan_core::{NodeName, join};
 
 use super::relay::FILES;
 use super::{Installer, archives, published, uv};

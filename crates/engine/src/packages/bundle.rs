@@ -8,15 +8,12 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::apt::{self, Resolution};
 use inspan_core::bundle::{self, Manifest, Stored};
-use inspan_core::choice::Choice;
-use inspan_core::digest;
 use inspan_core::machines::artifact::Artifact;
 use inspan_core::machines::fleet::Fleet;
 use inspan_core::machines::plan::Plan;
-use inspan_core::node::NodeName;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::record::{FORMAT, parse_versioned};
 use inspan_core::spec::{Os, PackageRoute, SandboxTarget};
+use inspan_core::{Choice, Code, NodeName, Problem, digest};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -24,12 +21,10 @@ use super::Installer;
 use super::artifacts::Obtained;
 use super::cache::{Cache, digest_of};
 use super::relay::Relay;
-use crate::error::{Error, Result, at};
-use crate::local;
+use crate::error::at;
 use crate::node::Connection;
-use crate::report::Reporter;
 use crate::sandbox::Sandbox;
-use crate::store::Definition;
+use crate::{Definition, Error, Reporter, Result, local};
 
 const MANIFEST: &str = "manifest.json";
 const CHECKSUM: &str = "manifest.sha256";
@@ -74,7 +69,7 @@ impl Bundle {
     }
 
     /// The node's apt chooses among the bundle's packages, and gets those alone.
-    pub(super) async fn deliver(
+    pub(super) async fn deliver_packages(
         &self,
         relay: &Relay<'_>,
         node: NodeName,

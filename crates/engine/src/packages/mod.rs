@@ -11,21 +11,18 @@ mod uv;
 mod wheels;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use inspan_core::apt;
-use inspan_core::event::Event;
 use inspan_core::machines::artifact::Artifact;
 use inspan_core::machines::resource::Packages;
-use inspan_core::node::NodeName;
 use inspan_core::record::Entry;
-use inspan_core::script::join;
 use inspan_core::spec::{Host, PackageRoute};
+use inspan_core::{Event, NodeName, apt, join};
 
 pub use self::bundle::{Bundle, make_bundle};
 pub use self::published::read as read_published;
 use self::relay::Relay;
 use self::wheels::Wheelhouse;
+use crate::Reporter;
 use crate::node::{Connection, steps};
-use crate::report::Reporter;
 use crate::ssh::{Call, Ssh};
 
 /// Shared by all nodes of one run. Its errors are the end of a step's log.
@@ -63,8 +60,8 @@ impl<'a> Installer<'a> {
             (apt::newly_installed(&simulation), format!("apt_install {names}"))
         } else {
             let resolution = match self.bundle {
-                Some(bundle) => bundle.artifact(&self.relay, node, link, &names).await?,
-                None => self.relay.deliver(node, link, &description?, &packages.names).await?,
+                Some(bundle) => bundle.deliver_packages(&self.relay, node, link, &names).await?,
+                None => self.relay.deliver_packages(node, link, &description?, &packages.names).await?,
             };
             (resolution.added, format!("install_relayed '{}' {names}", BASE64_STANDARD.encode(resolution.list)))
         };

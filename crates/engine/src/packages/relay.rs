@@ -7,22 +7,16 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::{join_all, try_join_all};
 use inspan_core::apt::{self, Deb, Release, Resolution, Suite};
-use inspan_core::digest;
-use inspan_core::event::Event;
-use inspan_core::node::NodeName;
-use inspan_core::problem::{counted, tail};
-use inspan_core::script::join;
-use inspan_core::sections::Sections;
 use inspan_core::spec::Host;
+use inspan_core::{Event, NodeName, Sections, counted, digest, join, tail};
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 
 use super::cache::Cache;
-use crate::local;
 use crate::node::Connection;
-use crate::report::Reporter;
 use crate::ssh::Ssh;
+use crate::{Reporter, local};
 
 /// Where delivered files are on a node.
 pub const FILES: &str = "/var/cache/inspan/files";
@@ -54,7 +48,7 @@ impl<'a> Relay<'a> {
     }
 
     /// Leaves on the node every file that it needs to install `names`, given what `describe_sources` said there.
-    pub async fn deliver(
+    pub async fn deliver_packages(
         &self,
         node: NodeName,
         link: &mut Connection,
@@ -71,7 +65,7 @@ impl<'a> Relay<'a> {
         Ok(resolution)
     }
 
-    /// As [`Self::deliver`], but the files stay on this machine.
+    /// As [`Self::deliver_packages`], but the files stay on this machine.
     pub async fn choose(&self, link: &mut Connection, names: &[String]) -> Result<Resolution, String> {
         let resolution = {
             let description = link.shell.run("describe_sources").await?;

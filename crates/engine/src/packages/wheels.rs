@@ -7,10 +7,7 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use inspan_core::machines::artifact::Wheels;
-use inspan_core::node::NodeName;
-use inspan_core::problem::counted;
-use inspan_core::script::join;
-use inspan_core::{apt, digest};
+use inspan_core::{NodeName, apt, counted, digest, join};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::process::Command;

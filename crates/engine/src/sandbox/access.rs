@@ -3,13 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use inspan_core::problem::Problem;
+use inspan_core::Problem;
 
 use super::podman::podman;
 use super::{Container, Sandbox};
-use crate::connections;
-use crate::error::Result;
-use crate::{local, secrets};
+use crate::{Result, connections, local, secrets};
 
 const COMMON: &str = include_str!("ssh_config");
 

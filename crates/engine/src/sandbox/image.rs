@@ -3,16 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use inspan_core::choice::Choice;
-use inspan_core::digest;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::Os;
+use inspan_core::{Choice, Code, Problem, digest};
 use tokio::process::Command;
 
 use super::podman::{Host, podman};
 use crate::error::at;
-use crate::local;
-use crate::report::Reporter;
+use crate::{Reporter, local};
 
 const PACKAGES: &str = "systemd systemd-sysv dbus openssh-server iproute2 procps netcat-openbsd sudo ca-certificates";
 const CONTEXT: [(&str, &str); 7] = [

@@ -2,15 +2,13 @@
 
 use std::net::Ipv4Addr;
 
-use inspan_core::problem::{Problem, counted};
 use inspan_core::spec::SandboxTarget;
+use inspan_core::{Problem, counted};
 use ipnet::Ipv4Net;
 
 use super::podman::{Host, podman, podman_json};
 use super::{Container, SHAPE_LABEL, Sandbox, image, shape_of};
-use crate::connections;
-use crate::error::Result;
-use crate::report::Reporter;
+use crate::{Reporter, Result, connections};
 
 /// The first address for a machine, counted from the start of the subnet.
 const FIRST_ADDRESS: usize = 9;

@@ -10,21 +10,15 @@ mod podman;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use inspan_core::change::{Action, Change};
-use inspan_core::choice::Choice;
-use inspan_core::node::{NodeName, Subject};
-use inspan_core::problem::{Code, counted};
 use inspan_core::spec::{self, Host, SandboxTarget, Target};
-use inspan_core::status::State;
+use inspan_core::{Action, Change, Choice, Code, NodeName, State, Subject, counted};
 use serde_json::Value;
 
 use self::podman::{podman, podman_json};
-use crate::error::{Error, Result, at};
-use crate::local;
+use crate::error::at;
 use crate::machines::Machines;
-use crate::report::Reporter;
 use crate::ssh::Ssh;
-use crate::store::Store;
+use crate::{Error, Reporter, Result, Store, local};
 
 const OWNER_LABEL: &str = "inspan.sandbox";
 const SHAPE_LABEL: &str = "inspan.shape";

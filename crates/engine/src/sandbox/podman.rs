@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Code, Problem};
 use rustix::process::{Resource, getrlimit, getuid};
 use serde_json::Value;
 use tokio::process::Command;

@@ -6,17 +6,14 @@ use async_trait::async_trait;
 use inspan_core::health::Node;
 use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::{Job, LAUNCHERS, argv, unfinished};
-use inspan_core::problem::counted;
-use inspan_core::script::join;
 use inspan_core::spec::StackName;
-use inspan_core::work::Work;
+use inspan_core::{Work, counted, join};
 
 use super::{Hold, Scheduler, Session, no_drain, no_endpoint, work_of};
-use crate::error::{Error, Result};
 use crate::jobs::archive::JobArchive;
 use crate::jobs::{Poll, Request};
-use crate::report::Reporter;
 use crate::tunnel::Destination;
+use crate::{Error, Reporter, Result};
 
 pub(super) struct Bare(pub Session);
 

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use inspan_core::health::Node;
-use inspan_core::problem::{Code, Problem, tail};
+use inspan_core::{Code, Problem, tail};
 use inspan_process::Process;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
 
-use crate::error::Result;
+use crate::Result;
 use crate::transport::Transport;
 
 /// By a script that takes the list of the nodes.

@@ -15,15 +15,14 @@ use inspan_core::kubernetes::owned_by;
 use inspan_core::kubernetes::plan::is_ours;
 use inspan_core::objects::item::Reference;
 use inspan_core::objects::json::{merge, name, text};
-use inspan_core::problem::{Code, Problem, counted, tail};
 use inspan_core::spec::StackName;
 use inspan_core::spec::kubernetes::{Pull, Volume};
-use inspan_core::work::Work;
+use inspan_core::{Code, Problem, Work, counted, tail};
 use kube::api::LogParams;
 use serde_json::{Value, json};
 
 use super::{Hold, Scheduler, hold, no_endpoint};
-use crate::error::{Error, Result, at};
+use crate::error::at;
 use crate::jobs::{NO_OUTPUT, Poll, Request, workdir};
 use crate::kubernetes::api::Answer;
 use crate::kubernetes::k3s::ApiServer;
@@ -31,9 +30,8 @@ use crate::kubernetes::secrets::with_data;
 use crate::kubernetes::session::{KubeSession, core};
 use crate::kubernetes::survey::empty_nodes;
 use crate::kubernetes::watch::TroubleTimers;
-use crate::local;
-use crate::report::Reporter;
 use crate::tunnel::Destination;
+use crate::{Error, Reporter, Result, local};
 
 /// On a node that `check --drain` cordoned: the reason.
 const DRAINED: &str = "inspan/drained";

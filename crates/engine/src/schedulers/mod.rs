@@ -11,20 +11,18 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use inspan_core::choice::Choice;
 use inspan_core::health::Node;
 use inspan_core::jobs::Job;
 use inspan_core::spec::{Cluster, StackName};
-use inspan_core::work::Work;
+use inspan_core::{Choice, Work};
 
 use self::hold::Hold;
 use self::ray::Dashboard;
-use crate::error::{Error, Result};
 use crate::jobs::job_store::{Folder, JobStore};
 use crate::jobs::{NO_OUTPUT, Poll, Request};
-use crate::report::Reporter;
 use crate::transport::{Reach, Transport};
 use crate::tunnel::Destination;
+use crate::{Error, Reporter, Result};
 
 /// What every scheduler must do has no default, so one that forgets it does not compile.
 #[async_trait(?Send)]

@@ -8,23 +8,19 @@ use inspan_core::health::Node;
 use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::ray::{self, Answer, RayJob};
 use inspan_core::jobs::{Job, RAY_HTTP, argv};
-use inspan_core::problem::{Code, Problem};
-use inspan_core::script::join;
 use inspan_core::spec::StackName;
-use inspan_core::work::Work;
+use inspan_core::{Code, Problem, Work, join};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 
 use super::{Hold, Scheduler, Session, no_drain, work_of};
-use crate::error::{Error, Result, at};
+use crate::error::at;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::job_store::JobStore;
 use crate::jobs::{Poll, Request, workdir};
-use crate::local;
-use crate::report::Reporter;
-use crate::store::Store;
 use crate::transport::{Failure, Input, Reach};
 use crate::tunnel::{Destination, Introduction};
+use crate::{Error, Reporter, Result, Store, local};
 
 /// The token file of a Ray that asks for none.
 pub const NO_TOKEN: &str = "/dev/null";

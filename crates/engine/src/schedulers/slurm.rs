@@ -8,19 +8,16 @@ use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::queue::{self, NODE_FORMAT, SlurmNode};
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, LAUNCHERS, argv, unfinished};
-use inspan_core::problem::counted;
-use inspan_core::script::join;
 use inspan_core::spec::StackName;
-use inspan_core::work::Work;
+use inspan_core::{Work, counted, join};
 
 use super::{Hold, Scheduler, Session, hold, no_endpoint, work_of};
-use crate::error::{Error, Result};
 use crate::jobs::archive::JobArchive;
 use crate::jobs::job_store::JobStore;
 use crate::jobs::{Poll, Request, Variables};
-use crate::report::Reporter;
 use crate::transport::Input;
 use crate::tunnel::Destination;
+use crate::{Error, Reporter, Result};
 
 pub const DRAIN: &str = include_str!("scripts/drain.sh");
 

@@ -3,9 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use inspan_core::digest;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::Host;
+use inspan_core::{Code, Problem, digest};
 
 use super::Ssh;
 use crate::error::at;

@@ -1,6 +1,6 @@
 //! Explains why a root shell could not be had, from what `ssh` and `sudo` said.
 
-use inspan_core::problem::{Code, Problem, tail};
+use inspan_core::{Code, Problem, tail};
 
 /// Words that were said, what they mean, and the fix.
 const KNOWN: [(&str, &str, &str); 11] = [

@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use inspan_core::digest;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::Host;
+use inspan_core::{Code, Problem, digest};
 use tokio::net::UnixStream;
 
 use crate::error::at;

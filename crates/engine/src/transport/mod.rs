@@ -6,19 +6,17 @@ use std::path::Path;
 use std::process::Stdio;
 
 use async_trait::async_trait;
-use inspan_core::problem::{Code, Problem, tail};
-use inspan_core::script::join;
 use inspan_core::spec::Host;
+use inspan_core::{Code, Problem, join, tail};
 use tokio::fs::File;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::net::TcpStream;
 use tokio::process::Command;
 
 use self::master::Master;
-use crate::error::{Error, Result};
 use crate::kubernetes::exec::PodExec;
-use crate::local;
 use crate::ssh::Ssh;
+use crate::{Error, Result, local};
 
 #[derive(Clone)]
 pub enum Transport {

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use inspan_core::Work;
 use inspan_core::jobs::JobState;
 use inspan_core::objects::json::{list, name, text};
-use inspan_core::work::Work;
 use serde_json::json;
 
 use super::fake::FakeApi;
 use super::{Listener, job_pod, session, with_namespace};
+use crate::Result;
 use crate::check::{Inspection, Options};
-use crate::error::Result;
 use crate::jobs::{Request, Scheduler, follow};
 use crate::kubernetes::inspection::InPods;
 use crate::schedulers::kube_jobs::KubeJobs;

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::fake::FakeApi;
 use super::{Listener, session, with_namespace};
-use crate::error::Result;
+use crate::Result;
 use crate::kubernetes::lease::Lease;
 
 async fn take(fake: &FakeApi, reporter: &Listener) -> Result<Lease> {

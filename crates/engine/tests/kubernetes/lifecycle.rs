@@ -1,10 +1,8 @@
 //! `plan`, `up`, `status` and `down`, and the client beneath them.
 
-use inspan_core::change::Harm;
 use inspan_core::objects::item::{Kind, Object, Reference};
 use inspan_core::objects::json::text;
-use inspan_core::preview::Preview;
-use inspan_core::status::{State, Status};
+use inspan_core::{Harm, Preview, State, Status};
 use serde_json::json;
 
 use super::fake::FakeApi;
@@ -32,7 +30,7 @@ async fn up(fake: &FakeApi, reporter: &Listener) -> (Preview, Status) {
 #[track_caller]
 fn assert_each_change_is_a_step(preview: &Preview, reporter: &Listener) {
     let events = reporter.take();
-    let step = |change: &inspan_core::change::Change| {
+    let step = |change: &inspan_core::Change| {
         ["started", "finished"]
             .map(|event| json!({ "event": event, "node": change.target, "resource": change.resource }))
     };

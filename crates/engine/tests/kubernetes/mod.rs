@@ -9,7 +9,7 @@ mod lifecycle;
 use std::path::Path;
 use std::sync::Mutex;
 
-use inspan_core::event::Event;
+use inspan_core::Event;
 use inspan_core::kubernetes::job;
 use inspan_core::objects::item::Object;
 use inspan_core::objects::labels;
@@ -20,8 +20,7 @@ use self::fake::FakeApi;
 use super::api::Api;
 use super::session::KubeSession;
 use super::{OnKubernetes, Source};
-use crate::report::Reporter;
-use crate::store::Definition;
+use crate::{Definition, Reporter};
 
 /// Keeps what it is told.
 #[derive(Default)]

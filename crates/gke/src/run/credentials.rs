@@ -7,8 +7,8 @@ use inspan_core::gke::command::Command;
 use inspan_core::gke::observation::{Listing, Observation};
 use inspan_core::gke::plan::conflict;
 use inspan_core::gke::{Problems, preflight};
-use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::gke::Share;
+use inspan_core::{Code, Problem};
 
 use super::Cloud;
 

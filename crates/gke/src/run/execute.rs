@@ -4,14 +4,12 @@ use std::time::Instant;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use inspan_core::event::Event;
 use inspan_core::gke::Problems;
 use inspan_core::gke::command::Command;
 use inspan_core::gke::failure::{Cause, Failure};
 use inspan_core::gke::observation::Found;
 use inspan_core::gke::plan::{Step, Verb, conflict};
-use inspan_core::node::Subject;
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Code, Event, Problem, Subject};
 use inspan_process::{poll, retry};
 
 use super::{Cloud, Report};

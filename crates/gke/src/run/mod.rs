@@ -5,15 +5,12 @@ mod execute;
 mod gcloud;
 mod survey;
 
-use inspan_core::event::Event;
 use inspan_core::gke::plan::{Direction, Goal};
 use inspan_core::gke::preflight::{self, Question};
 use inspan_core::gke::resource::Kind;
 use inspan_core::gke::{Plan, Problems, bill};
-use inspan_core::preview::{Billed, describe_bill};
-use inspan_core::problem::{Code, Problem};
 use inspan_core::spec::gke::Settings;
-use inspan_core::work::Work;
+use inspan_core::{Billed, Code, Event, Problem, Work, describe_bill};
 
 pub use self::credentials::Presence;
 pub use self::gcloud::{Gcloud, Pace};

@@ -4,11 +4,10 @@ use inspan_process::poll;
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use inspan_core::event::Event;
 use inspan_core::gke::failure::{Cause, Failure};
 use inspan_core::gke::observation::{Listing, Observation};
 use inspan_core::gke::preflight::{Answers, Question};
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Code, Event, Problem};
 use serde_json::Value;
 
 use super::{Cloud, Report};

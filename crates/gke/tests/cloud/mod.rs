@@ -7,10 +7,9 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use inspan_core::event::Event;
 use inspan_core::gke::{Plan, Problems};
-use inspan_core::preview::Billed;
 use inspan_core::spec::gke::Settings;
+use inspan_core::{Billed, Event};
 use inspan_gke::{Cloud, Gcloud};
 use inspan_gke_mock::{MockCloud, Request, Sdk};
 

@@ -1,7 +1,7 @@
 //! What stops `up` before it creates anything.
 
+use inspan_core::Work;
 use inspan_core::gke::resource::Kind;
-use inspan_core::work::Work;
 use inspan_gke_mock::{Fault, compute};
 use serde_json::json;
 

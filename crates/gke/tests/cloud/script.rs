@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::{Command, Output};
 
+use inspan_core::Work;
 use inspan_core::gke::script;
-use inspan_core::work::Work;
 use inspan_gke_mock::{MockCloud, compute};
 use serde_json::json;
 

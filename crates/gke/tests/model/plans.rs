@@ -3,8 +3,7 @@
 use inspan_core::gke::Plan;
 use inspan_core::gke::observation::Listing;
 use inspan_core::gke::plan::{Direction, Verb};
-use inspan_core::preview::describe_bill;
-use inspan_core::work::Work;
+use inspan_core::{Work, describe_bill};
 use serde_json::{Value, json};
 
 use super::project::{add, built, cluster, empty, plan, up};

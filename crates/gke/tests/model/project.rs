@@ -1,11 +1,11 @@
 //! A project as gcloud's lists would show it.
 
+use inspan_core::Work;
 use inspan_core::gke::observation::{Listing, Observation};
 use inspan_core::gke::plan::{Direction, Goal};
 use inspan_core::gke::resource::{Kind, Resource, Spec};
 use inspan_core::gke::{Plan, Problems};
 use inspan_core::spec::gke::Settings;
-use inspan_core::work::Work;
 use serde_json::{Value, json};
 
 /// With only the default network.

@@ -1,6 +1,6 @@
 //! Settings and assertions for the tests of the model and of the cloud.
 
-use inspan_core::choice::Choice;
+use inspan_core::Choice;
 use inspan_core::gke::Plan;
 use inspan_core::spec::gke::{Section, Settings};
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ pub fn guide() -> Value {
 
 /// As in `remove node-pool:gpu-1!`, where `!` marks harm.
 pub fn outline(plan: &Plan) -> Vec<String> {
-    let line = |change: &inspan_core::change::Change| {
+    let line = |change: &inspan_core::Change| {
         format!("{} {}{}", change.action.word(), change.resource, if change.harm.is_some() { "!" } else { "" })
     };
     plan.changes.iter().map(line).collect()

@@ -1,6 +1,5 @@
 //! Clusters, their nodes, and the work on them.
 
-use inspan_core::status;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -59,15 +58,15 @@ pub enum State {
     Terminated,
 }
 
-impl From<status::State> for State {
-    fn from(state: status::State) -> Self {
+impl From<inspan_core::State> for State {
+    fn from(state: inspan_core::State) -> Self {
         match state {
-            status::State::Provisioning => Self::Provisioning,
-            status::State::Installing => Self::Installing,
-            status::State::Ready => Self::Ready,
-            status::State::Degraded => Self::Degraded,
-            status::State::Failed => Self::Failed,
-            status::State::Terminated => Self::Terminated,
+            inspan_core::State::Provisioning => Self::Provisioning,
+            inspan_core::State::Installing => Self::Installing,
+            inspan_core::State::Ready => Self::Ready,
+            inspan_core::State::Degraded => Self::Degraded,
+            inspan_core::State::Failed => Self::Failed,
+            inspan_core::State::Terminated => Self::Terminated,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Jobs and their logs.
 
-use inspan_core::choice::Choice;
+use inspan_core::Choice;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -6,7 +6,7 @@ mod checks;
 mod clusters;
 mod jobs;
 
-use inspan_core::problem::{Code, Problem};
+use inspan_core::{Code, Problem};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -6,9 +6,8 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
-use inspan_core::digest;
-use inspan_core::problem::{Code, Problem};
 use inspan_core::record::FORMAT;
+use inspan_core::{Code, Problem, digest};
 use inspan_engine::{Consent, Definition};
 use serde::{Deserialize, Serialize};
 

@@ -8,9 +8,9 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use inspan_core::choice::Choice;
+use inspan_core::Choice;
+use inspan_core::State::{Degraded, Failed, Installing, Provisioning, Ready, Terminated};
 use inspan_core::jobs::JobState;
-use inspan_core::status::State::{Degraded, Failed, Installing, Provisioning, Ready, Terminated};
 
 use super::Shared;
 use super::clusters::views;

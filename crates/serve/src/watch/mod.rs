@@ -11,7 +11,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use inspan_core::jobs::Job;
 use inspan_core::spec::{self, Target};
-use inspan_core::status::{State, Status};
+use inspan_core::{State, Status};
 use inspan_engine::jobs::Scheduler;
 
 use self::feed::{Feed, Source};

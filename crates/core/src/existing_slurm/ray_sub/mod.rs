@@ -5,11 +5,10 @@ use serde_json::json;
 use crate::jobs::RAY_HTTP;
 use crate::jobs::sbatch::Placement;
 use crate::machines::stacks::ray::{LAUNCH, PROOF};
-use crate::problem::Problem;
-use crate::script::quote;
 use crate::spec::existing_slurm::SlurmTarget;
 use crate::spec::{Cluster, Setting};
 use crate::template::render;
+use crate::{Problem, quote};
 
 const PARTS: [&str; 8] = [
     include_str!("../../jobs/scripts/address.sh"),

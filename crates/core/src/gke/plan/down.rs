@@ -1,13 +1,12 @@
 //! Towards nothing: remove whatever carries our mark, whether or not the file still asks for it.
 
-use crate::change::{Action, Harm};
-use crate::problem::{Code, Problem, counted};
+use crate::{Action, Code, Harm, Problem, counted};
 
 use super::super::bill;
 use super::super::observation::Owner;
 use super::super::resource::Kind;
 use super::{PlanBuilder, conflict};
-use crate::preview::Billed;
+use crate::Billed;
 
 impl PlanBuilder<'_> {
     pub(super) fn down(&mut self, delete_data: bool) -> Vec<Billed> {

@@ -4,16 +4,13 @@ mod down;
 mod drift;
 mod up;
 
-use crate::change::{Action, Change, Harm};
-use crate::node::Subject;
-use crate::problem::{Code, Problem};
-use crate::work::Work;
+use crate::{Action, Change, Code, Harm, Problem, Subject, Work};
 
 use super::command::Command;
 use super::failure::Problems;
 use super::observation::{Found, Observation, Owner};
 use super::resource::{Id, Kind};
-use crate::preview::Billed;
+use crate::Billed;
 use crate::spec::gke::Settings;
 
 #[derive(Debug, Clone, PartialEq)]

@@ -1,7 +1,6 @@
 //! Towards the file: create what is missing, resize or replace pools, and remove what the file no longer has.
 
-use crate::change::Action;
-use crate::problem::{Problem, counted};
+use crate::{Action, Problem, counted};
 
 use super::super::bill;
 use super::super::command::Command;
@@ -9,7 +8,7 @@ use super::super::json::{number, text};
 use super::super::observation::Found;
 use super::super::resource::{Id, Kind, Pool, Resource, SYSTEM_POOL, Spec};
 use super::{Nodes, PlanBuilder, Step, Verb, conflict, drift};
-use crate::preview::{Billed, describe_bill};
+use crate::{Billed, describe_bill};
 
 impl PlanBuilder<'_> {
     pub(super) fn up(&mut self) -> Vec<Billed> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::problem::counted;
+use crate::counted;
 use serde_json::Value;
 
 use super::super::json::{leaf, list, number, text};

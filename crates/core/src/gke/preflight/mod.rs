@@ -5,7 +5,7 @@ mod roles;
 
 use std::collections::BTreeMap;
 
-use crate::problem::{Code, Problem};
+use crate::{Code, Problem};
 use ipnet::Ipv4Net;
 use serde_json::Value;
 

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::script::Script;
-use crate::sections::Sections;
+use crate::{Script, Sections};
 
 use super::SLACK;
 use crate::health::parse::{Ran, quantity};

@@ -13,7 +13,7 @@ mod tcp;
 
 use std::time::Duration;
 
-use crate::script::Script;
+use crate::Script;
 
 use self::context::{DeepContext, Tools};
 use crate::health::quick::Fleet;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::problem::counted;
+use crate::counted;
 
 use super::search::{Entrant, Pair, Search};
 use super::{DeepContext, Stage, Test, median};

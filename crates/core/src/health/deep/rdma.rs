@@ -1,6 +1,6 @@
 //! RDMA writes between pairs, one rail after another. The slowest rail counts, since a collective waits for it.
 
-use crate::script::Script;
+use crate::Script;
 
 use super::context::NETWORK_CHECKS;
 use super::pairs::Pairs;

@@ -1,6 +1,6 @@
 //! One TCP stream each way between pairs, on the private network.
 
-use crate::script::Script;
+use crate::Script;
 
 use super::context::NETWORK_CHECKS;
 use super::pairs::Pairs;

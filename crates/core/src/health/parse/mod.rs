@@ -10,8 +10,7 @@ pub mod rdma;
 pub mod smi;
 pub mod xid;
 
-use crate::problem::printable;
-use crate::sections::Sections;
+use crate::{Sections, printable};
 
 /// A command that a probe ran under a deadline.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::sections::Sections;
+use crate::Sections;
 
 use crate::health::cluster::Node;
 use crate::health::parse::{Ran, nvlink, rdma, smi};

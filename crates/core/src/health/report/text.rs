@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
-use crate::choice::Choice;
-use crate::problem::counted;
+use crate::{Choice, counted};
 
 use super::{Finding, Report, Scope, Verdict, abridged};
 

@@ -1,7 +1,6 @@
 //! A machine's NVIDIA GPUs: those that are there, and those that the driver answers for.
 
-use crate::problem::{counted, tail};
-use crate::sections::Sections;
+use crate::{Sections, counted, tail};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Gpus {

@@ -13,11 +13,10 @@ pub use self::gpu::Gpus;
 pub use self::network::Address;
 use super::fleet::Roster;
 use super::stacks;
-use crate::choice::Choice;
-use crate::problem::Problem;
 use crate::record::{Outcome, Record};
-use crate::sections::{self, Sections};
+use crate::sections::{self};
 use crate::spec::Os;
+use crate::{Choice, Problem, Sections};
 
 /// The probes to run, in order. Every stack's is among them, since a node may still run a stack that the file dropped.
 pub fn probes() -> impl Iterator<Item = &'static str> {

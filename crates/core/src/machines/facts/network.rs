@@ -4,8 +4,8 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 
+use crate::Sections;
 use crate::machines::fleet::network::MESH_INTERFACE;
-use crate::sections::Sections;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Address {

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Machine, Member};
-use crate::node::NodeName;
-use crate::problem::Problem;
 use crate::record::Membership;
+use crate::{NodeName, Problem};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Assignment {

@@ -14,13 +14,9 @@ pub use self::roster::{Member, Roster};
 pub use self::shared::Shared;
 use super::facts::{Cpus, Facts};
 use super::stacks;
-use crate::change::Change;
-use crate::group;
-use crate::node::NodeName;
-use crate::preview::{Detected, Preview};
-use crate::problem::Problem;
 use crate::secret::Fingerprints;
 use crate::spec::{Cluster, Host};
+use crate::{Change, Detected, NodeName, Preview, Problem, group};
 
 /// A host that answered.
 #[derive(Debug, Clone)]

@@ -7,9 +7,7 @@ use ipnet::Ipv4Net;
 
 use super::Machine;
 use crate::machines::facts::Address;
-use crate::node::NodeName;
-use crate::problem::Problem;
-use crate::script::Script;
+use crate::{NodeName, Problem, Script};
 
 pub const MESH_INTERFACE: &str = "inspan0";
 const MESH_SUBNET: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 177, 0, 0), 20);

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use super::Machine;
 use super::membership::membership;
-use crate::choice::Choice;
 use crate::machines::facts::Facts;
 use crate::machines::stacks;
-use crate::problem::{Code, Problem};
 use crate::spec::{Cluster, Os, StackName};
+use crate::{Choice, Code, Problem};
 
 pub fn check(cluster: &Cluster, machines: &[Machine]) -> Vec<Problem> {
     let stack = stacks::get(cluster.stack);

@@ -8,11 +8,9 @@ use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
 use super::Fleet;
-use crate::choice::Choice;
-use crate::node::NodeName;
-use crate::problem::Problem;
 use crate::record::{FORMAT, parse_versioned};
 use crate::spec::Host;
+use crate::{Choice, NodeName, Problem};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Roster {

@@ -2,9 +2,8 @@
 
 use super::Node;
 use crate::machines::resource::file_id;
-use crate::node::NodeName;
-use crate::problem::Problem;
 use crate::spec::{Cluster, SharedMode};
+use crate::{NodeName, Problem};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Shared {

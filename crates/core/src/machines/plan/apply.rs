@@ -1,12 +1,10 @@
 //! The step, if any, that brings one resource to its desired state.
 
 use super::{NodeState, Op, Step};
-use crate::change::{Action, Diff};
 use crate::machines::resource::{Block, Content, File, Kind, Packages, Resource, Unit};
-use crate::problem::Problem;
 use crate::record::{Claim, Entry, Undo};
 use crate::secret::Fingerprints;
-use crate::{block, digest};
+use crate::{Action, Diff, Problem, block, digest};
 
 /// The steps of one node. A unit comes after its inputs in `desired`.
 pub(super) fn steps(state: &NodeState, desired: &[&Resource], secrets: &Fingerprints) -> Result<Vec<Step>, Problem> {

@@ -1,12 +1,10 @@
 //! Which steps end work. What only one stack can know is in its [`stacks::Stack::harm`].
 
 use super::{Nodes, Op, Step};
-use crate::change::Harm;
 use crate::machines::fleet::Roster;
 use crate::machines::resource::Content;
 use crate::machines::stacks;
-use crate::node::NodeName;
-use crate::work::Work;
+use crate::{Harm, NodeName, Work};
 
 /// `stays` is false on a node that leaves, and on every node in `down`.
 pub(super) fn harm(step: &Step, stays: bool, nodes: &Nodes) -> Option<Harm> {

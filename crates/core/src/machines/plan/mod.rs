@@ -18,13 +18,9 @@ use super::facts::Facts;
 use super::fleet::Roster;
 use super::resource::{File, Packages, Ref, Resource, file_id};
 use super::stacks;
-use crate::change::{Action, Change, Diff, Harm};
-use crate::node::{NodeName, Subject};
-use crate::problem::Problem;
 use crate::record::{Claim, Entry, Record};
-use crate::script::Script;
 use crate::secret::Fingerprints;
-use crate::work::Work;
+use crate::{Action, Change, Diff, Harm, NodeName, Problem, Script, Subject, Work};
 
 /// Those that answer.
 pub type Nodes = BTreeMap<NodeName, NodeState>;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::Script;
 use crate::machines::resource::{Content, Kind, Resource};
 use crate::record::{Record, Undo};
-use crate::script::Script;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Query {

@@ -1,13 +1,10 @@
 //! The steps that take back what a node's record holds and the cluster no longer wants, newest first.
 
 use super::{NodeState, Op, Step};
-use crate::block;
-use crate::change::{Action, Diff, Harm};
 use crate::machines::resource::{Kind, PACKAGES, Resource};
 use crate::machines::stacks::base;
-use crate::node::NodeName;
-use crate::problem::Problem;
 use crate::record::{Claim, Entry, Record, Undo};
+use crate::{Action, Diff, Harm, NodeName, Problem, block};
 
 pub(super) fn steps(
     node: NodeName,

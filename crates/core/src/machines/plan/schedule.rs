@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Op, Plan};
-use crate::node::NodeName;
+use crate::NodeName;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Progress {

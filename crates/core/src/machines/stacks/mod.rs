@@ -11,13 +11,9 @@ use super::facts::Facts;
 use super::fleet::{Fleet, Machine, Node};
 use super::plan::{Nodes, Step};
 use super::resource::{Packages, Resource};
-use crate::change::Harm;
-use crate::node::NodeName;
-use crate::problem::Problem;
-use crate::script::Script;
 use crate::secret::Secret;
 use crate::spec::{Cluster, StackName};
-use crate::work::Work;
+use crate::{Harm, NodeName, Problem, Script, Work};
 
 pub const ALL: [&dyn Stack; 4] = [&base::Base, &slurm::Slurm, &k3s::K3s, &ray::Ray];
 

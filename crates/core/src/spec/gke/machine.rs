@@ -1,6 +1,6 @@
 //! The GPU machines that inspan knows. Another is one more row of [`MACHINES`].
 
-use crate::problem::{Problem, nearest};
+use crate::{Problem, nearest};
 
 /// Its word is as in the label `kubernetes.io/arch`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]

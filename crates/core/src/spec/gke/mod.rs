@@ -18,8 +18,7 @@ pub use self::storage::{FILESTORE_SHARE, Filestore, Share, Storage};
 pub use self::target::GkeTarget;
 pub use self::version::{DraVersion, GkeVersion};
 use super::gke::machine::{Architecture, Machine};
-use crate::choice::Choice;
-use crate::problem::Problem;
+use crate::{Choice, Problem};
 
 /// The RDMA installer's key in `charts`.
 pub(crate) const INSTALLER: &str = "nccl-rdma-installer";

@@ -1,6 +1,6 @@
 //! Google Cloud's rules for names. Each check returns the name that passed.
 
-use crate::problem::Problem;
+use crate::Problem;
 
 const AREAS: [&str; 8] = ["africa", "asia", "australia", "europe", "me", "northamerica", "southamerica", "us"];
 const DIRECTIONS: [&str; 9] =

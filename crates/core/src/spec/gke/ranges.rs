@@ -1,6 +1,6 @@
 //! The address ranges of the subnets. A machine's interfaces may not overlap, even in different networks.
 
-use crate::problem::Problem;
+use crate::Problem;
 use ipnet::Ipv4Net;
 
 use super::machine::Machine;

@@ -2,10 +2,9 @@
 
 use super::machine::Architecture;
 use super::{DraVersion, INSTALLER, Mistake, Section, Settings};
-use crate::choice::Choice;
-use crate::problem::Problem;
 use crate::spec::kubernetes::{self, Head, Pull, RegistrySection, charts, names};
 use crate::spec::{At, Cluster, Fault, Outline, StackName, checked};
+use crate::{Choice, Problem};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct GkeTarget {

@@ -1,6 +1,6 @@
 //! Versions of GKE and of NVIDIA's DRA driver, and what follows from them.
 
-use crate::problem::Problem;
+use crate::Problem;
 
 use super::machine::Machine;
 

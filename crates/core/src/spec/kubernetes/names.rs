@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::Problem;
 use crate::objects::json::tidy;
 use crate::objects::quantity;
-use crate::problem::Problem;
 
 fn is_word(text: &str, limit: usize, inside: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric();

@@ -8,9 +8,9 @@ use serde_json::{Map, Value};
 
 use super::names;
 use super::{ChartOverride, Fabric, Mtu, Pool, Pull, Volume};
+use crate::nearest;
 use crate::objects::item::SecretSource;
 use crate::objects::quantity::GIB;
-use crate::problem::nearest;
 use crate::spec::{At, Fault, OneOrMany, StackName, check_variable_name, checked, each, number, required};
 
 const DEFAULT_SIZE: i64 = 100 * GIB;

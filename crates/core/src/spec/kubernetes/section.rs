@@ -8,8 +8,8 @@ use serde::Deserialize;
 use super::names;
 use super::parts::{self, ChartSection, FabricSection, ManagementSection, RegistrySection, Selector, VolumeSection};
 use super::{KubernetesTarget, Pull, Settings};
+use crate::Problem;
 use crate::objects::Pod;
-use crate::problem::Problem;
 use crate::spec::{At, Fault, MAX_NODES, OneOrMany, StackName, checked, number};
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,11 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::hostlist;
 use crate::jobs::sbatch;
-use crate::node::NodeName;
-use crate::problem::Problem;
 use crate::spec::{At, Fault, MAX_NODES, OneOrMany};
+use crate::{NodeName, Problem, hostlist};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -1,6 +1,6 @@
 //! Runs one collective on a group of nodes, with nccl-tests or the PyTorch probe, and reads its table.
 
-use crate::script::Script;
+use crate::Script;
 
 use crate::health::cluster::Launcher;
 use crate::health::collective::{self, Wanted};

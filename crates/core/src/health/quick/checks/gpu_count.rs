@@ -1,6 +1,6 @@
 //! Whether every GPU answers.
 
-use crate::problem::counted;
+use crate::counted;
 
 use crate::health::parse::Ending;
 use crate::health::quick::{Check, Fleet, Judge, Machine, commonest};

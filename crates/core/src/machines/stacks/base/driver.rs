@@ -5,10 +5,9 @@ use serde_json::json;
 use crate::machines::artifact::Artifact;
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Command, File, PACKAGES, Resource, Unit, command_id, file_id};
-use crate::problem::Problem;
-use crate::script::Script;
 use crate::spec::driver::Driver;
 use crate::template::render;
+use crate::{Problem, Script};
 
 /// In the log of the step that loads it, when only a reboot can.
 pub const NEEDS_REBOOT: &str = "needs a reboot";

@@ -4,7 +4,7 @@ use super::{daemon_reload, mesh};
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{File, PACKAGES, Resource, Unit, file_id};
 use crate::machines::stacks;
-use crate::script::{Script, quote};
+use crate::{Script, quote};
 
 pub(super) const UNIT: &str = "inspan-firewall.service";
 

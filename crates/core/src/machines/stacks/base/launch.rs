@@ -6,11 +6,10 @@ use serde_json::json;
 
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Block, File, Resource, file_id};
-use crate::problem::Problem;
-use crate::script::Script;
 use crate::spec::StackName;
 use crate::template::render;
 use crate::text::Text;
+use crate::{Problem, Script};
 
 pub(super) const MPI: (&str, &str) = ("mpirun", "openmpi-bin");
 pub(super) const PDSH: (&str, &str) = ("pdsh", "pdsh");

@@ -6,11 +6,9 @@ use super::daemon_reload;
 use crate::machines::fleet::network::MESH_INTERFACE;
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{File, Kind, PACKAGES, Ref, Resource, Unit, file_id, unit_id};
-use crate::node::NodeName;
-use crate::problem::Problem;
-use crate::script::Script;
 use crate::secret::{Secret, Shape};
 use crate::template::render;
+use crate::{NodeName, Problem, Script};
 
 pub const SEED: Secret = Secret { name: "mesh_key", shape: Shape::Random(32) };
 pub(super) const PORT: u16 = 51_871;

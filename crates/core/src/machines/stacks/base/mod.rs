@@ -14,16 +14,12 @@ use std::collections::BTreeSet;
 pub use self::names::HOSTS;
 pub use self::ssh::{reload_sshd, route as ssh_route};
 use super::Stack;
-use crate::change::Harm;
 use crate::machines::facts::Facts;
 use crate::machines::fleet::{Fleet, Node, Roster};
 use crate::machines::plan::{Nodes, Op, Step};
 use crate::machines::resource::{File, Resource, unit_id};
-use crate::node::NodeName;
-use crate::problem::{Problem, counted};
-use crate::script::{Script, quote};
 use crate::secret::{self, Secret};
-use crate::work::Work;
+use crate::{Harm, NodeName, Problem, Script, Work, counted, quote};
 
 pub struct Base;
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::NodeName;
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Block, Resource};
-use crate::node::NodeName;
 use crate::text::Text;
 
 pub const HOSTS: &str = "/etc/hosts";

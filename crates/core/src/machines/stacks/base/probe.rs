@@ -1,10 +1,10 @@
 //! PyTorch for `check --deep`, in an environment of its own. It comes on request, and then stays until `down`.
 
 use super::ssh_route;
+use crate::Script;
 use crate::machines::artifact::{Artifact, Wheels, own_python};
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Command, PACKAGES, Resource, command_id};
-use crate::script::Script;
 
 const NAME: &str = "probe";
 const PREFIX: &str = "/opt/inspan/probe";

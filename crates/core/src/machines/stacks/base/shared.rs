@@ -6,9 +6,8 @@ use super::daemon_reload;
 use super::launch::{self, HOSTFILE};
 use crate::machines::fleet::{Fleet, Node, Shared};
 use crate::machines::resource::{File, PACKAGES, Ref, Resource, Unit, command_id, file_id, unit_id};
-use crate::problem::Problem;
-use crate::script::Script;
 use crate::template::render;
+use crate::{Problem, Script};
 
 const SERVER: (&str, &str) = ("exportfs", "nfs-kernel-server");
 const CLIENT: (&str, &str) = ("mount.nfs", "nfs-common");

@@ -8,11 +8,10 @@ use super::names::{self, HOSTS};
 use crate::machines::facts::Account;
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Block, File, Ref, Resource, block_id, file_id};
-use crate::problem::Problem;
-use crate::script::Script;
 use crate::secret::{Secret, Shape};
 use crate::template::render;
 use crate::text::Text;
+use crate::{Problem, Script};
 
 pub(super) const ROOT_KEY: Secret = Secret { name: "ssh_key", shape: Shape::SshKey };
 /// Another, or a job of the login user's could be root without asking sudo.

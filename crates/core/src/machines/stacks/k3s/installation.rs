@@ -1,13 +1,12 @@
 //! What k3s needs before it starts: its program, images, NVIDIA's runtime and a default route.
 
 use super::has_gpus;
-use crate::digest;
 use crate::machines::artifact::{Artifact, Published};
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Command, File, PACKAGES, Resource, Unit, command_id, file_id};
 use crate::machines::stacks::base::{daemon_reload, ssh_route};
-use crate::script::Script;
 use crate::spec::PackageRoute;
+use crate::{Script, digest};
 
 pub(super) const K3S: &str = "k3s";
 pub(super) const IMAGES: &str = "k3s-images";

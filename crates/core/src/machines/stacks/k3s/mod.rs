@@ -7,17 +7,13 @@ mod view;
 use std::collections::BTreeSet;
 
 use super::Stack;
-use crate::change::Harm;
 use crate::machines::facts::Facts;
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::plan::{Nodes, Step};
 use crate::machines::resource::{Resource, command_id};
-use crate::node::NodeName;
-use crate::problem::Problem;
-use crate::script::Script;
 use crate::secret::{Secret, Shape};
 use crate::spec::Cluster;
-use crate::work::Work;
+use crate::{Harm, NodeName, Problem, Script, Work};
 
 /// On the head, where the login user can read it.
 pub const KUBECONFIG: &str = "/etc/rancher/k3s/k3s.yaml";

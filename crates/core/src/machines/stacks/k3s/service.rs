@@ -8,12 +8,10 @@ use super::{AGENT_TOKEN, DEVICE_PLUGIN, KUBECONFIG, PORT, RUNTIME_CLASS, SERVER_
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{File, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
 use crate::machines::stacks::base::{HOSTS, daemon_reload};
-use crate::node::NodeName;
 use crate::objects::OWNER;
 use crate::objects::json::{merge, tidy, to_yaml};
-use crate::problem::Problem;
-use crate::script::Script;
 use crate::template::render;
+use crate::{NodeName, Problem, Script};
 
 const SERVER: &str = "k3s.service";
 const AGENT: &str = "k3s-agent.service";

@@ -1,9 +1,7 @@
 //! What the API server says about its nodes and pods, from the head's facts.
 
 use crate::machines::facts::Facts;
-use crate::node::NodeName;
-use crate::problem::counted;
-use crate::work::Work;
+use crate::{NodeName, Work, counted};
 
 const SILENT: &str = "Kubernetes' API server does not answer";
 

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::digest;
 use crate::machines::artifact::{Artifact, Wheels, own_python};
 use crate::machines::fleet::{Fleet, Machine, Node};
 use crate::machines::resource::{Command, File, PACKAGES, Resource, command_id, file_id};
 use crate::machines::stacks::base::ssh_route;
-use crate::problem::Problem;
-use crate::script::Script;
 use crate::spec::ray::{Python, Settings};
+use crate::{Problem, Script, digest};
 
 pub(super) const INSTALL: &str = "ray-environment";
 pub(super) const REQUIREMENTS: &str = "/etc/inspan/ray/requirements.txt";

@@ -7,17 +7,14 @@ mod view;
 use std::collections::BTreeSet;
 
 use super::Stack;
-use crate::change::Harm;
 use crate::machines::facts::Facts;
 use crate::machines::fleet::{Fleet, Machine, Node};
 use crate::machines::plan::{Nodes, Step};
 use crate::machines::resource::{Resource, unit_id};
-use crate::node::NodeName;
-use crate::problem::Problem;
 use crate::secret::{Secret, Shape};
 use crate::spec::Cluster;
 use crate::spec::ray::has_tokens;
-use crate::work::Work;
+use crate::{Harm, NodeName, Problem, Work};
 
 /// On the head.
 pub const DASHBOARD: &str = "127.0.0.1:8265";

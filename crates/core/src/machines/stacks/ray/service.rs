@@ -7,10 +7,9 @@ use super::{LAUNCH, PROOF, TOKEN, TOKEN_PATH, UNIT};
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{File, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
 use crate::machines::stacks::base::{HOSTS, daemon_reload, service};
-use crate::problem::Problem;
-use crate::script::{Script, join, quote};
 use crate::spec::ray::has_tokens;
 use crate::template::render;
+use crate::{Problem, Script, join, quote};
 
 const PORT: u16 = 6379;
 /// All below 9000, where some machines begin to give ports to outgoing connections.

@@ -2,9 +2,7 @@
 
 use crate::jobs::ray::{self, Answer, RayJob, RayNode};
 use crate::machines::facts::Facts;
-use crate::node::NodeName;
-use crate::problem::counted;
-use crate::work::Work;
+use crate::{NodeName, Work, counted};
 
 const SILENT: &str = "Ray's dashboard does not answer";
 

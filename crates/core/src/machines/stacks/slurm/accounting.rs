@@ -6,9 +6,8 @@ use super::{MUNGE, SPOOL};
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{File, PACKAGES, Resource, Unit, block_id, command_id, file_id, unit_id};
 use crate::machines::stacks::base::HOSTS;
-use crate::problem::Problem;
-use crate::script::Script;
 use crate::template::render;
+use crate::{Problem, Script};
 
 pub(super) const READY: &str = "proof:slurmdbd";
 const DATABASE: (&str, &str) = ("mariadbd", "mariadb-server");

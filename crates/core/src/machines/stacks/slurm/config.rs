@@ -4,9 +4,8 @@ use serde_json::json;
 
 use super::installation::{Release, has_pmix};
 use crate::machines::fleet::{Fleet, Node};
-use crate::node::NodeName;
-use crate::problem::Problem;
 use crate::template::render;
+use crate::{NodeName, Problem};
 
 const CGROUP_V2_SINCE: Release = Release(22, 5);
 const BLOCKS_SINCE: Release = Release(23, 11);

@@ -1,13 +1,12 @@
 //! Containers in jobs: Apptainer from conda-forge, or enroot and Pyxis built on each node for its own Slurm.
 
 use super::installation::Release;
-use crate::choice::Choice;
 use crate::machines::artifact::Artifact;
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Command, File, PACKAGES, Resource, command_id};
 use crate::machines::stacks::base::ssh_route;
-use crate::script::Script;
 use crate::spec::slurm::Containers;
+use crate::{Choice, Script};
 
 pub(super) const PLUGSTACK: &str = "/etc/slurm/plugstack.conf";
 const APPTAINER: &str = "apptainer=1.4.5";

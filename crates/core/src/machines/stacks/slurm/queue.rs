@@ -3,13 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::SLURM_CONF;
-use crate::hostlist;
 use crate::machines::facts::Facts;
 use crate::machines::plan::{Nodes, Op, Step};
 use crate::machines::resource::Content;
-use crate::node::NodeName;
 use crate::spec::MAX_NODES;
-use crate::work::Work;
+use crate::{NodeName, Work, hostlist};
 
 const SILENT: &str = "slurmctld does not answer";
 

@@ -7,10 +7,9 @@ use serde_json::json;
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{File, Ref, Resource, command_id, unit_id};
 use crate::machines::stacks::base::reload_sshd;
-use crate::problem::Problem;
-use crate::script::Script;
 use crate::spec::slurm::users::User;
 use crate::template::render;
+use crate::{Problem, Script};
 
 const FIRST_ID: u32 = 2000;
 

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use super::installation::Release;
 use crate::machines::facts::Facts;
-use crate::node::NodeName;
-use crate::problem::{counted, tail};
+use crate::{NodeName, counted, tail};
 
 const HEALTHY: [&str; 5] = ["idle", "mixed", "allocated", "completing", "reserved"];
 
