@@ -3,7 +3,7 @@
 use inspan_test_support::{Cluster, NO_TOOLS, podman, wait_until};
 
 use crate::site::Site;
-use crate::{adopted, base, slurm};
+use crate::{base, existing_slurm, slurm};
 
 /// Job ids are long, so that no other number in a message is taken for one.
 const SETTINGS: &str = "conf: {FirstJobId: 70001, MinJobAge: 2}";
@@ -36,7 +36,7 @@ fn slurm_in_the_sandbox_serves_a_guest_and_keeps_a_paused_worker() {
     define_sandbox(&cluster, 3);
     cluster.up(&[]).exits(0);
     assert_eq!(cluster.changes(), [""; 0]);
-    adopted::a_guest_runs_plain_jobs(&cluster);
+    existing_slurm::a_guest_runs_plain_jobs(&cluster);
     a_paused_worker_with_a_job_is_not_deleted(&cluster);
     cluster.down(&[]).exits(0);
 }
