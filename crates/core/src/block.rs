@@ -44,11 +44,8 @@ fn split(current: &[u8]) -> Result<(Vec<u8>, Vec<u8>), Problem> {
         }
     }
     if inside {
-        return Err(Problem::new(
-            Code::Unreadable,
-            "the `# END inspan` line is missing",
-            "put it back after the lines that inspan wrote",
-        ));
+        let fix = "put it back after the lines that inspan wrote";
+        return Err(Problem::new(Code::Unreadable, "the `# END inspan` line is missing", fix));
     }
     Ok((before, after))
 }

@@ -74,9 +74,8 @@ impl Manifest {
     pub fn covers(&self, fleet: &Fleet, plan: &Plan) -> Result<(), Problem> {
         let fix =
             |facts: &Facts| format!("make one with `inspan bundle FILE --os {} --arch {}`", facts.os_name, facts.arch);
-        if let Some(node) =
-            fleet.nodes().iter().find(|node| (&node.facts.os_name, &node.facts.arch) != (&self.os, &self.arch))
-        {
+        let is_other_system = |facts: &Facts| (&facts.os_name, &facts.arch) != (&self.os, &self.arch);
+        if let Some(node) = fleet.nodes().iter().find(|node| is_other_system(&node.facts)) {
             let (facts, Self { os, arch, .. }) = (&node.facts, self);
             let cause =
                 format!("the bundle is for {os} on {arch}, but {} is {} on {}", node.host, facts.os_name, facts.arch);

@@ -10,16 +10,11 @@ use crate::Problem;
 pub fn expand(list: &str, limit: usize) -> Result<Vec<String>, Problem> {
     let mut names = Vec::new();
     for pattern in split(list) {
-        let too_many = || {
-            Problem::invalid(
-                format!("`{pattern}` brings the list to more than {limit} names"),
-                format!("narrow the range: at most {limit} nodes are supported"),
-            )
-        };
         let mut expanded = vec![String::new()];
         for part in parts(pattern)? {
             if part.len().saturating_mul(expanded.len() as u64) > limit.saturating_sub(names.len()) as u64 {
-                return Err(too_many());
+                let cause = format!("`{pattern}` brings the list to more than {limit} names");
+                return Err(Problem::invalid(cause, format!("narrow the range: at most {limit} nodes are supported")));
             }
             let texts = part.texts();
             expanded = expanded.iter().flat_map(|start| texts.iter().map(move |end| format!("{start}{end}"))).collect();

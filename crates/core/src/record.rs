@@ -128,10 +128,8 @@ impl Record {
     /// A short journal that says whose the node is and what is claimed, but not how to undo it.
     pub fn outline(&self) -> String {
         let undo = Undo::Command { script: Script::new("") };
-        let claims = self
-            .claims
-            .iter()
-            .map(|own| Entry::Claim(Claim { id: own.id.clone(), undo: undo.clone(), before: String::new() }));
+        let outline = |claim: &Claim| Claim { id: claim.id.clone(), undo: undo.clone(), before: String::new() };
+        let claims = self.claims.iter().map(outline).map(Entry::Claim);
         let [requested, added] =
             [&self.requested_packages, &self.added_packages].map(|names| names.iter().cloned().collect());
         let entries =
@@ -165,21 +163,15 @@ pub fn parse_versioned<T: DeserializeOwned>(json: &str, path: &str) -> Result<T,
     }
     let Version { format } = serde_json::from_str(json).map_err(|error| damaged(path, &error))?;
     if format > FORMAT {
-        return Err(Problem::new(
-            Code::Unreadable,
-            format!("{path} has format {format}, from a newer inspan"),
-            "upgrade inspan",
-        ));
+        let cause = format!("{path} has format {format}, from a newer inspan");
+        return Err(Problem::new(Code::Unreadable, cause, "upgrade inspan"));
     }
     serde_json::from_str(json).map_err(|error| damaged(path, &error))
 }
 
 fn damaged(path: &str, error: &serde_json::Error) -> Problem {
-    Problem::new(
-        Code::Unreadable,
-        format!("{path} is damaged: {error}"),
-        "repair or restore that file; inspan does not guess what it held",
-    )
+    let fix = "repair or restore that file; inspan does not guess what it held";
+    Problem::new(Code::Unreadable, format!("{path} is damaged: {error}"), fix)
 }
 
 #[cfg(test)]

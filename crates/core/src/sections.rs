@@ -62,9 +62,6 @@ impl Sections {
 }
 
 pub(crate) fn unreadable(what: &str) -> Problem {
-    Problem::new(
-        Code::Unreadable,
-        format!("its `{what}` could not be read"),
-        "use a standard installation of Debian 12 or 13, or Ubuntu 22.04 or 24.04",
-    )
+    let fix = "use a standard installation of Debian 12 or 13, or Ubuntu 22.04 or 24.04";
+    Problem::new(Code::Unreadable, format!("its `{what}` could not be read"), fix)
 }

@@ -2,7 +2,6 @@
 
 use std::io::{self, Read};
 
-use crate::catalogue::CATALOGUE;
 use crate::directory::Directory;
 use crate::finding::Finding;
 use crate::scan::Scan;
@@ -27,20 +26,15 @@ pub struct Log {
 }
 
 /// What has been seen in the logs of one failure.
+#[derive(Default)]
 pub struct Diagnosis {
     logs: Vec<Log>,
     sightings: Sightings,
 }
 
-impl Default for Diagnosis {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
 impl Diagnosis {
     pub fn new() -> Self {
-        Self { logs: Vec::new(), sightings: Sightings::new(CATALOGUE.entries.len()) }
+        Self::default()
     }
 
     /// Reads a log to its end, plain or compressed with gzip. It needs no buffering.

@@ -28,7 +28,8 @@ pub struct Rule {
 
 pub struct Matcher {
     pub rules: Vec<Rule>,
-    needles: Needles,
+    /// The anchors of `rules`, in the same order.
+    pub needles: Needles,
 }
 
 impl Matcher {
@@ -52,11 +53,6 @@ impl Matcher {
             ignores_case: !rule.pattern.text.starts_with("(?-i)"),
         };
         Self { needles: Needles::new(rules.iter().map(needle).collect()), rules }
-    }
-
-    /// Fills `found` with the anchors in `text`, each as a position in `rules` and one in the text, in that order.
-    pub fn candidates(&self, text: &[u8], found: &mut Vec<(usize, usize)>) {
-        self.needles.find(text, found);
     }
 }
 

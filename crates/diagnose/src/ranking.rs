@@ -18,12 +18,8 @@ struct Seen<'a> {
 }
 
 pub fn rank(sightings: &Sightings, logs: &[Log]) -> Vec<Finding> {
-    let mut seen: Vec<Seen> = CATALOGUE
-        .entries
-        .iter()
-        .zip(&sightings.records)
-        .filter_map(|(entry, record)| Seen::of(entry, record))
-        .collect();
+    let records = CATALOGUE.entries.iter().zip(&sightings.records);
+    let mut seen: Vec<Seen> = records.filter_map(|(entry, record)| Seen::of(entry, record)).collect();
     demote_explained(&mut seen);
     drop_needless_unknowns(&mut seen);
     // Errors spread, so among equals the first is the likeliest to have started it.

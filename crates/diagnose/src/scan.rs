@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::catalogue::{CATALOGUE, Entry, UNKNOWN_MESSAGE};
+use crate::catalogue::{CATALOGUE, UNKNOWN_MESSAGE};
 use crate::clues::{Context, is_exception};
 use crate::directory::Directory;
 use crate::lines::{Line, REACH, without_invalid};
@@ -11,7 +11,7 @@ use crate::matcher::{MATCHER, Purpose};
 use crate::origin;
 use crate::pattern::Pattern;
 use crate::sightings::{Sighting, Sightings, quote};
-use crate::witness::Witness;
+use crate::witness::{Hit, Witness};
 
 /// After this many lines of one failure in one log, only every [`STORM_STRIDE`]th is asked who wrote it.
 const STORM: u64 = 50_000;
@@ -24,13 +24,6 @@ pub struct Scan<'a> {
     context: Context,
     lines_by_entry: Vec<u64>,
     candidates: Vec<(usize, usize)>,
-}
-
-struct Hit {
-    index: usize,
-    entry: &'static Entry,
-    pattern: &'static Pattern,
-    range: Range<usize>,
 }
 
 impl Hit {
@@ -60,7 +53,7 @@ impl<'a> Scan<'a> {
     }
 
     fn visit_valid(&mut self, line: &Line) {
-        MATCHER.candidates(line.text, &mut self.candidates);
+        MATCHER.needles.find(line.text, &mut self.candidates);
         let mut hits = Vec::new();
         for position in 0..self.candidates.len() {
             let (rule, at) = self.candidates[position];
@@ -97,8 +90,8 @@ impl<'a> Scan<'a> {
                 self.context.learn(clue, &groups, &origin::of(line, range.start), line.number, self.directory);
             }
             Purpose::Recovery(entry) => {
-                let recovered =
-                    Witness::of(self.source, &CATALOGUE.entries[entry], pattern, line, &range, &self.context);
+                let hit = Hit { index: entry, entry: &CATALOGUE.entries[entry], pattern, range };
+                let recovered = Witness::of(self.source, &hit, line, &self.context);
                 self.sightings.clear(entry, |earlier| recovered.ends(earlier));
                 self.lines_by_entry[entry] = 0;
             }
@@ -139,7 +132,7 @@ impl<'a> Scan<'a> {
         let seen = self.lines_by_entry[hit.index];
         let mut witnesses = Vec::new();
         if seen <= STORM || seen.is_multiple_of(STORM_STRIDE) {
-            witnesses = Witness::of(self.source, hit.entry, hit.pattern, line, &hit.range, &self.context).one_a_node();
+            witnesses = Witness::of(self.source, hit, line, &self.context).one_a_node();
         }
         self.sightings.add(hit.index, witnesses, line.number, || quote(line.text, &hit.range));
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use crate::catalogue::CATALOGUE;
 use crate::lines::without_invalid;
 use crate::witness::Witness;
 
@@ -36,11 +37,13 @@ pub struct Sightings {
     stored: usize,
 }
 
-impl Sightings {
-    pub fn new(entries: usize) -> Self {
-        Self { records: (0..entries).map(|_| Record::default()).collect(), stored: 0 }
+impl Default for Sightings {
+    fn default() -> Self {
+        Self { records: CATALOGUE.entries.iter().map(|_| Record::default()).collect(), stored: 0 }
     }
+}
 
+impl Sightings {
     /// Records one line. It has several witnesses when it is about several nodes.
     pub fn add(&mut self, entry: usize, witnesses: Vec<Witness>, line: u64, text: impl Fn() -> String) {
         let record = &mut self.records[entry];

@@ -63,10 +63,8 @@ impl<'a> Suspects<'a> {
     /// The nodes of the job that did not complain, as long as they are no majority.
     fn silent(&self, witnesses: &[&'a Witness]) -> Vec<String> {
         // A complaint that cannot be placed may come from any node.
-        let Some(writers) = witnesses.iter().map(|witness| self.placed_writer(witness)).collect::<Option<Vec<_>>>()
-        else {
-            return Vec::new();
-        };
+        let writers: Option<Vec<String>> = witnesses.iter().map(|witness| self.placed_writer(witness)).collect();
+        let Some(writers) = writers else { return Vec::new() };
         let writers: BTreeSet<&str> = writers.iter().map(|writer| short_name(writer)).collect();
         let sources: BTreeSet<usize> = witnesses.iter().map(|witness| witness.source).collect();
         // A log of one node's own says nothing about the others.

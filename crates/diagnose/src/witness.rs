@@ -26,6 +26,14 @@ static SUBJECT: LazyLock<Pattern> = LazyLock::new(|| {
 /// The object column of `kubectl get events`.
 static POD: LazyLock<Pattern> = LazyLock::new(|| Pattern::new(r" pod/([\w.-]{1,253}) "));
 
+/// A match of one of an entry's patterns.
+pub struct Hit {
+    pub index: usize,
+    pub entry: &'static Entry,
+    pub pattern: &'static Pattern,
+    pub range: Range<usize>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Witness {
     pub source: usize,
@@ -41,14 +49,8 @@ pub struct Witness {
 }
 
 impl Witness {
-    pub fn of(
-        source: usize,
-        entry: &Entry,
-        pattern: &Pattern,
-        line: &Line,
-        at: &Range<usize>,
-        context: &Context,
-    ) -> Self {
+    pub fn of(source: usize, hit: &Hit, line: &Line, context: &Context) -> Self {
+        let Hit { entry, pattern, range: at, .. } = hit;
         let groups = pattern.groups(line.text, at);
         let captured = |name| {
             let text = groups.get(name).filter(|text| text.len() <= LONGEST_NAME)?;

@@ -50,10 +50,8 @@ impl Cluster {
             let plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
             if !plain {
-                return Err(Problem::preflight(
-                    format!("{name:?} is no node name"),
-                    "use letters, digits, `-`, `_` and `.`",
-                ));
+                let fix = "use letters, digits, `-`, `_` and `.`";
+                return Err(Problem::preflight(format!("{name:?} is no node name"), fix));
             }
             if !seen.insert(name) {
                 return Err(Problem::preflight(format!("{name} is listed twice"), "list each node once"));

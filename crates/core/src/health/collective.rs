@@ -89,11 +89,8 @@ pub fn is_all_reduce(run: &Run) -> bool {
 
 /// The bounds of bus over algorithm bandwidth, given that both are printed rounded.
 fn bus_ratio(run: &Run) -> Option<(f64, f64)> {
-    let timing = run
-        .rows
-        .iter()
-        .map(|row| row.out_of_place)
-        .max_by(|a, b| a.algorithm_bandwidth.total_cmp(&b.algorithm_bandwidth))?;
+    let timings = run.rows.iter().map(|row| row.out_of_place);
+    let timing = timings.max_by(|a, b| a.algorithm_bandwidth.total_cmp(&b.algorithm_bandwidth))?;
     let (bus, algorithm) = (timing.bus_bandwidth, timing.algorithm_bandwidth);
     let rounding = if algorithm < 1000.0 { 0.005 } else { 0.05 };
     (algorithm > 0.1).then(|| ((bus - rounding) / (algorithm + rounding), (bus + rounding) / (algorithm - rounding)))

@@ -121,17 +121,17 @@ pub fn chosen(floors: &Floors, nodes: u32) -> Option<Floor> {
 /// The floor of NCCL's bus bandwidth, in GB/s.
 pub fn derived(setup: Setup) -> Option<Floor> {
     let Setup { gpu, nodes, gpus_per_node, all_reduce, network } = setup;
-    let board = board(gpu);
+    // With PCIe cards the bus may be slower than the ports, by an amount that is not known.
+    let board = board(gpu)?;
     let scaled = |published: Published, in_full: bool| {
         let share = if in_full { 1.0 } else { LOOSE_NVLINK_SHARE };
         Floor::new((published.floor * share).round(), format!("from {}", published.source))
     };
     let in_full = all_reduce && gpus_per_node >= 8;
-    let within_node = board.map(|board| scaled(board.node, in_full));
     if nodes == 1 {
-        return within_node;
+        return Some(scaled(board.node, in_full));
     }
-    if let Some(rack) = board.and_then(|board| board.rack) {
+    if let Some(rack) = board.rack {
         let in_full = all_reduce && gpus_per_node >= 4;
         match network {
             Some(Network { one_nvlink_domain: true, .. }) => return Some(scaled(rack, in_full)),
@@ -142,15 +142,10 @@ pub fn derived(setup: Setup) -> Option<Floor> {
             }
         }
     }
-    let designed = board.map(|board| board.port * f64::from(gpus_per_node));
-    let gigabits = match (network, designed) {
-        // GPUs cannot fill more ports than they were designed with.
-        (Some(network), Some(designed)) => network.gigabits.min(designed),
-        (None, Some(designed)) => designed,
-        // With PCIe cards the bus may be slower than the ports, by an amount that is not known.
-        (_, None) => return None,
-    };
-    let pair = board.and_then(|board| board.pair).filter(|_| nodes == 2 && in_full && designed == Some(gigabits));
+    let designed = board.port * f64::from(gpus_per_node);
+    // GPUs cannot fill more ports than they were designed with.
+    let gigabits = network.map_or(designed, |network| network.gigabits.min(designed));
+    let pair = board.pair.filter(|_| nodes == 2 && in_full && designed == gigabits);
     let floor = pair.map(|pair| scaled(pair, true)).unwrap_or_else(|| {
         let share = if in_full { NETWORK_SHARE } else { LOOSE_NETWORK_SHARE };
         Floor::new((gigabits / 8.0 * share).round(), format!("{:.0}% of {gigabits} Gb/s a node", share * 100.0))

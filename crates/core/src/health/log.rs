@@ -28,26 +28,18 @@ pub struct LogHints {
 pub fn judge_log(text: &str, hints: &LogHints, settings: &Settings) -> Report {
     let mut report = Report::empty();
     let runs = nccl::parse(text);
+    let mut findings = Vec::new();
     if runs.is_empty() {
         let fix = "give the whole output of a test such as all_reduce_perf";
-        report.add(
-            CHECK,
-            false,
-            [Finding::unknown("the log holds no output of nccl-tests", fix).scope(Scope::Cluster)],
-        );
+        findings.push(Finding::unknown("the log holds no output of nccl-tests", fix).scope(Scope::Cluster));
     }
-    let mut findings = Vec::new();
     for run in &runs {
         let hosts = collective::hosts(run).unwrap_or_default();
         let finding = judge(run, hints, settings);
         findings.push(if finding.nodes.is_empty() { finding.on(&hosts).scope(Scope::Cluster) } else { finding });
         if !run.rows.is_empty() {
-            report.series.push(Series {
-                check: CHECK,
-                nodes: hosts,
-                points: collective::points(run),
-                simulated: false,
-            });
+            let points = collective::points(run);
+            report.series.push(Series { check: CHECK, nodes: hosts, points, simulated: false });
         }
     }
     report.add(CHECK, false, findings);
@@ -81,14 +73,11 @@ fn judge(run: &Run, hints: &LogHints, settings: &Settings) -> Finding {
     let finding = match collective::flaw(run, wanted) {
         Some(flaw) => Finding::fail(flaw.detail, flaw.fix).on(flaw.hosts),
         None => {
-            let what = format!(
-                "{} on {}",
-                if all_reduce { "all-reduce" } else { "a collective other than all-reduce" },
-                shape.map_or("an unknown number of ranks".to_owned(), |(nodes, each)| {
-                    format!("{} of {each} x {}", counted(nodes as usize, "node"), gpu.unwrap_or("GPU"))
-                })
-            );
-            with_reservations(run, judge_speed(run, &what, floor.as_ref(), nodes > Some(1)))
+            let kind = if all_reduce { "all-reduce" } else { "a collective other than all-reduce" };
+            let place = shape.map_or("an unknown number of ranks".to_owned(), |(nodes, each)| {
+                format!("{} of {each} x {}", counted(nodes as usize, "node"), gpu.unwrap_or("GPU"))
+            });
+            with_reservations(run, judge_speed(run, &format!("{kind} on {place}"), floor.as_ref(), nodes > Some(1)))
         }
     };
     match run.peak() {
@@ -135,5 +124,5 @@ fn with_reservations(run: &Run, finding: Finding) -> Finding {
         return finding;
     };
     let detail = format!("{}; {note}", finding.detail);
-    if verdict > finding.verdict { Finding::new(verdict, detail).fix(fix) } else { Finding { detail, ..finding } }
+    if verdict > finding.verdict { Finding::new(verdict, detail, fix) } else { Finding { detail, ..finding } }
 }

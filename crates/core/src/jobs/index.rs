@@ -41,9 +41,7 @@ pub struct Record {
 }
 
 impl Record {
-    fn parse(line: &str) -> Option<Self> {
-        let [token, id, code, cancelled, alive, format, kind, submitted, name] =
-            line.splitn(9, '|').collect::<Vec<_>>().try_into().ok()?;
+    fn parse([token, id, code, cancelled, alive, format, kind, submitted, name]: [&str; 9]) -> Option<Self> {
         (format.parse::<u32>().ok()? <= FORMAT && !id.is_empty()).then_some(Self {
             token: token.to_owned(),
             id: id.to_owned(),
@@ -73,7 +71,7 @@ pub struct JobIndex {
 
 impl JobIndex {
     pub fn parse(sections: &Sections) -> Self {
-        let mut records: Vec<Record> = sections.text("records").lines().filter_map(Record::parse).collect();
+        let mut records: Vec<Record> = sections.rows("records").filter_map(Record::parse).collect();
         records.sort_by_key(|record| record.submitted);
         let ray = match (sections.has("no_ray"), Answer::parse(sections.text("ray"))) {
             (true, _) | (_, Some(Answer { status: 404, .. })) => Some(Vec::new()),
@@ -93,17 +91,15 @@ impl JobIndex {
 
     /// `None` if only its scheduler could tell, and that was not heard.
     pub fn judge(&self, record: &Record) -> Option<Job> {
-        let (said, forgotten) = match record.kind {
-            Kind::Bare => (None, "its supervisor on the head is gone"),
+        let (said, heard, forgotten) = match record.kind {
+            Kind::Bare => (None, true, "its supervisor on the head is gone"),
             Kind::Ray => {
-                (self.ray_jobs().iter().map(RayJob::job).find(|job| job.id == record.id), "its Ray cluster is gone")
+                let said = self.ray_jobs().iter().map(RayJob::job).find(|job| job.id == record.id);
+                (said, self.ray.is_some(), "its Ray cluster is gone")
             }
-            Kind::Slurm | Kind::Allocation => (self.queued(record).map(Queued::job), "Slurm no longer knows it"),
-        };
-        let heard = match record.kind {
-            Kind::Bare => true,
-            Kind::Ray => self.ray.is_some(),
-            Kind::Slurm | Kind::Allocation => self.queue.is_some(),
+            Kind::Slurm | Kind::Allocation => {
+                (self.queued(record).map(Queued::job), self.queue.is_some(), "Slurm no longer knows it")
+            }
         };
         // Slurm may clean up for minutes. After a signal it is worth the wait, to learn who sent it and why.
         let has_ended_itself = record.exit_code.is_some_and(|code| code < 128)

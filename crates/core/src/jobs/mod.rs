@@ -97,12 +97,8 @@ pub fn fit(available: &[u32], nodes: u32, gpus: Option<u32>, place: &str) -> Res
         Some(gpus) if gpus > most => {
             let able = counted(counts.iter().filter(|count| **count >= gpus).count(), "node");
             let asked = format!("{} on each of {}", counted(gpus as usize, "GPU"), counted(nodes as usize, "node"));
-            let fix = format!("ask for at most {most} a node");
-            Err(Problem::new(
-                Code::DoesNotFit,
-                format!("the job asks for {asked}, but {place} has {able} with that many"),
-                fix,
-            ))
+            let cause = format!("the job asks for {asked}, but {place} has {able} with that many");
+            Err(Problem::new(Code::DoesNotFit, cause, format!("ask for at most {most} a node")))
         }
         gpus => Ok(gpus.unwrap_or(most)),
     }

@@ -25,15 +25,14 @@ impl Placement {
 
     /// These settings, with `defaults` where they say nothing.
     pub fn over(&self, defaults: &Self) -> Self {
-        let own = self.clone();
         let defaults = defaults.clone();
         Self {
-            account: own.account.or(defaults.account),
-            partition: own.partition.or(defaults.partition),
-            time: own.time.or(defaults.time),
-            qos: own.qos.or(defaults.qos),
-            constraint: own.constraint.or(defaults.constraint),
-            raw: [defaults.raw, own.raw].concat(),
+            account: self.account.clone().or(defaults.account),
+            partition: self.partition.clone().or(defaults.partition),
+            time: self.time.clone().or(defaults.time),
+            qos: self.qos.clone().or(defaults.qos),
+            constraint: self.constraint.clone().or(defaults.constraint),
+            raw: [defaults.raw, self.raw.clone()].concat(),
         }
     }
 

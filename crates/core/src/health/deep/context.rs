@@ -139,19 +139,14 @@ impl DeepContext<'_> {
         having
     }
 
-    pub fn report_busy(&self, report: &mut Report) {
-        let finding = Finding::unknown("busy with a job, so left out of the deep check", "check it when it is idle");
-        report.add("deep", false, self.fleet.cluster.busy.iter().map(|name| finding.clone().on([name])));
-    }
-
-    pub fn report_silent(&self, report: &mut Report) {
+    /// Reports the nodes that stopped answering, and those that are busy.
+    pub fn report_left_out(&self, report: &mut Report) {
         let silent = self.nodes().filter_map(|node| {
-            let why = self.tools[node].0.as_ref().err()?;
-            Some(
-                Finding::fail(format!("it stopped answering: {why}"), "check that the node is up")
-                    .on(self.names([node])),
-            )
+            let detail = format!("it stopped answering: {}", self.tools[node].0.as_ref().err()?);
+            Some(Finding::fail(detail, "check that the node is up").on(self.names([node])))
         });
         report.add("tools", false, silent);
+        let busy = Finding::unknown("busy with a job, so left out of the deep check", "check it when it is idle");
+        report.add("deep", false, self.fleet.cluster.busy.iter().map(|name| busy.clone().on([name])));
     }
 }

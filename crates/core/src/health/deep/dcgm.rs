@@ -66,7 +66,7 @@ fn judge(ran: &Ran) -> Finding {
         (_, Some((verdict, outcome))) if verdict != Verdict::Pass => {
             let why = outcome.warnings.first().map(|warning| format!(" ({warning})")).unwrap_or_default();
             let fix = if verdict == Verdict::Fail { FIX } else { "see what `dcgmi diag -r 1` advises" };
-            Finding::new(verdict, format!("{}: {}{why}", outcome.test, outcome.status)).fix(fix)
+            Finding::new(verdict, format!("{}: {}{why}", outcome.test, outcome.status), fix)
         }
         _ => Finding::unknown(
             format!("DCGM gave no verdict: {}", last_words(&ran.text)),

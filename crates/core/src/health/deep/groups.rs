@@ -2,7 +2,7 @@
 
 use super::{DeepContext, Reading, Stage, Test, median};
 use crate::health::floors::Floor;
-use crate::health::report::{Finding, Report, Scope, Series, Verdict, figure};
+use crate::health::report::{Finding, Report, Scope, Series, figure, merged_if_all_fail};
 use crate::health::round::{Outputs, Round};
 
 const TRIALS: usize = 2;
@@ -41,9 +41,8 @@ impl Groups {
     }
 
     fn passes(&self, group: usize) -> bool {
-        self.readings[group]
-            .as_ref()
-            .is_some_and(|reading| reading.reaches(self.floor(group).map_or(0.0, |floor| floor.value)))
+        let floor = self.floor(group).map_or(0.0, |floor| floor.value);
+        self.readings[group].as_ref().is_some_and(|reading| reading.reaches(floor))
     }
 
     fn finding(&self, group: usize, reading: &Reading) -> Finding {
@@ -86,7 +85,7 @@ impl Stage for Groups {
 
     fn record(&mut self, context: &DeepContext, outputs: &Outputs) {
         for &group in &self.running {
-            let reading = self.test.gauge.read(context, &self.groups[group].nodes, outputs);
+            let reading = self.test.read(context, &self.groups[group].nodes, outputs);
             self.readings[group].get_or_insert_with(|| reading.clone()).improve(reading);
         }
     }
@@ -94,9 +93,8 @@ impl Stage for Groups {
     fn conclude(&self, context: &DeepContext, report: &mut Report) {
         let Test { check, simulated, .. } = self.test;
         let mut findings = Vec::new();
-        for (group, reading) in
-            self.readings.iter().enumerate().filter_map(|(group, reading)| Some((group, reading.as_ref()?)))
-        {
+        for (group, reading) in self.readings.iter().enumerate() {
+            let Some(reading) = reading else { continue };
             let nodes = context.names(self.groups[group].nodes.iter().copied());
             let scope = if nodes.len() == 1 { Scope::Node } else { Scope::Cluster };
             findings.push(self.finding(group, reading).on(&nodes).scope(scope));
@@ -104,13 +102,7 @@ impl Stage for Groups {
                 report.series.push(Series { check, nodes, points: reading.points.clone(), simulated });
             }
         }
-        // What fails on every node is likelier the software or the floor, and taking the nodes away would not help.
-        if let [first, _, ..] = &findings[..]
-            && findings.iter().all(|finding| finding.verdict == Verdict::Fail)
-        {
-            let nodes: Vec<String> = findings.iter().flat_map(|finding| finding.nodes.clone()).collect();
-            findings = vec![first.clone().on(nodes).scope(Scope::Cluster)];
-        }
-        report.add(check, simulated, findings);
+        // What fails on every node is likelier the software or the floor.
+        report.add(check, simulated, merged_if_all_fail(findings));
     }
 }

@@ -43,7 +43,7 @@ trait Stage: Send + Sync {
 trait Gauge: Send + Sync {
     /// The script that measures all these groups at once, and the seconds that it may take.
     fn script(&self, context: &DeepContext, groups: &[Vec<usize>]) -> (Script, u32);
-    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Reading;
+    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Result<Reading, String>;
 }
 
 /// What a stage that measures is called, and how it judges.
@@ -97,6 +97,10 @@ impl Reading {
 }
 
 impl Test {
+    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Reading {
+        self.gauge.read(context, group, outputs).unwrap_or_else(Reading::failed)
+    }
+
     fn round(&self, context: &DeepContext, groups: &[Vec<usize>], note: &str) -> Round {
         let (script, seconds) = self.gauge.script(context, groups);
         context.round(format!("{}{note}", self.title), groups.iter().flatten().copied(), script, seconds)
@@ -139,8 +143,7 @@ impl Stages {
         let Some(tools) = &self.tools else { return Tools::round(fleet) };
         let context = DeepContext { fleet, tools, rounds: self.rounds };
         if self.rounds == 1 {
-            context.report_silent(report);
-            context.report_busy(report);
+            context.report_left_out(report);
         }
         loop {
             if let Some(stage) = &mut self.current {

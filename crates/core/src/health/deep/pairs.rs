@@ -68,21 +68,14 @@ impl Pairs {
         let value = |pair: &Pair| self.search.links[pair].best.value;
         let slowest = *passing.iter().min_by(|a, b| value(a).total_cmp(&value(b)))?;
         let usual = median(passing.iter().map(value))?;
-        let seen = format!(
-            "{}: median {} {}, slowest {}",
-            counted(passing.len(), "pair"),
-            figure(usual),
-            self.test.unit,
-            figure(value(&slowest))
-        );
-        let finding = match self.search.links.len() == 1 && self.floors.values().all(Option::is_none) {
-            true => Finding::unknown(
-                format!("{seen}; there is neither a floor nor a peer to judge by"),
-                "set `floors.pair`",
-            ),
-            false => Finding::pass(format!("{seen}; {}", self.expectation(slowest))),
+        let (pairs, unit) = (counted(passing.len(), "pair"), self.test.unit);
+        let seen = format!("{pairs}: median {} {unit}, slowest {}", figure(usual), figure(value(&slowest)));
+        let finding = if self.search.links.len() == 1 && self.floors.values().all(Option::is_none) {
+            Finding::unknown(format!("{seen}; there is neither a floor nor a peer to judge by"), "set `floors.pair`")
+        } else {
+            Finding::pass(format!("{seen}; {}", self.expectation(slowest)))
         };
-        Some(finding.figures(usual, self.search.floor(slowest), self.test.unit))
+        Some(finding.figures(usual, self.search.floor(slowest), unit))
     }
 }
 
@@ -90,17 +83,13 @@ impl Stage for Pairs {
     fn plan(&mut self, context: &DeepContext) -> Option<Round> {
         self.running = self.search.next_pairs();
         let groups: Vec<Vec<usize>> = self.running.iter().map(|(a, b)| vec![*a, *b]).collect();
-        let note = format!(
-            ": {}{}",
-            counted(groups.len(), "pair"),
-            if self.search.is_retesting() { ", retesting" } else { "" }
-        );
+        let again = if self.search.is_retesting() { ", retesting" } else { "" };
+        let note = format!(": {}{again}", counted(groups.len(), "pair"));
         (!groups.is_empty()).then(|| self.test.round(context, &groups, &note))
     }
 
     fn record(&mut self, context: &DeepContext, outputs: &Outputs) {
-        self.search
-            .record(self.running.iter().map(|&(a, b)| ((a, b), self.test.gauge.read(context, &[a, b], outputs))));
+        self.search.record(self.running.iter().map(|&(a, b)| ((a, b), self.test.read(context, &[a, b], outputs))));
     }
 
     fn conclude(&self, context: &DeepContext, report: &mut Report) {
@@ -108,30 +97,24 @@ impl Stage for Pairs {
         let mut findings = Vec::new();
         for &node in &found.bad_nodes {
             let circumstance = format!("with each of {}", counted(self.links_of(node).count(), "partner"));
-            findings.extend(
-                self.best(self.links_of(node)).map(|pair| self.failure(pair, &circumstance).on(context.names([node]))),
-            );
+            let best = self.best(self.links_of(node));
+            findings.extend(best.map(|pair| self.failure(pair, &circumstance).on(context.names([node]))));
         }
         for (pairs, circumstance) in [
             (&found.bad_links, "in repeated tests, though each node passes with others"),
             (&found.unsettled_links, "and too much else failed to repeat the test"),
         ] {
-            findings.extend(
-                pairs
-                    .iter()
-                    .map(|&(a, b)| self.failure((a, b), circumstance).on(context.names([a, b])).scope(Scope::Link)),
-            );
+            for &(a, b) in pairs {
+                findings.push(self.failure((a, b), circumstance).on(context.names([a, b])).scope(Scope::Link));
+            }
         }
         let unsettled = &found.unsettled_nodes;
         if let Some(pair) = self.best(unsettled.iter().flat_map(|node| self.links_of(*node))) {
             // Of two slow nodes, one is at fault. With more, or a test that never ran, it is likelier the setup.
             let ran = !found.good.is_empty() || self.search.links[&pair].best.fault.is_none();
             let scope = if ran && unsettled.len() <= 2 { Scope::Node } else { Scope::Cluster };
-            findings.push(
-                self.failure(pair, "with too few good partners to tell who is at fault")
-                    .on(context.names(unsettled.iter().copied()))
-                    .scope(scope),
-            );
+            let finding = self.failure(pair, "with too few good partners to tell who is at fault");
+            findings.push(finding.on(context.names(unsettled.iter().copied())).scope(scope));
         }
         if !found.untested.is_empty() {
             let finding = Finding::unknown("no partner was left to test with", "check again once other nodes pass");

@@ -41,13 +41,8 @@ pub fn start(context: &DeepContext, report: &mut Report) -> Option<Box<dyn Stage
         peer_share: context.floors().peer_share,
         gauge: Box::new(Rdma { rails: fabric.ports, selection: format!("={}={}", fabric.link_layer, fabric.rate) }),
     };
-    Pairs::start(
-        context,
-        report,
-        test,
-        context.deep().sweeps,
-        nodes.into_iter().map(|node| (node, Some(floor.clone()))).collect(),
-    )
+    let floors = nodes.into_iter().map(|node| (node, Some(floor.clone())));
+    Pairs::start(context, report, test, context.deep().sweeps, floors.collect())
 }
 
 struct Rdma {
@@ -60,35 +55,26 @@ impl Gauge for Rdma {
     fn script(&self, context: &DeepContext, groups: &[Vec<usize>]) -> (Script, u32) {
         let patience = context.deep().patience_seconds;
         let script = probe_script!("rdma.sh").args([patience, context.port().into()]);
-        (
-            script.args(groups.iter().map(|group| context.argument(group, &self.selection))),
-            (patience + 13).saturating_mul(self.rails as u32),
-        )
+        let seconds = (patience + 13).saturating_mul(self.rails as u32);
+        (script.args(groups.iter().map(|group| context.argument(group, &self.selection))), seconds)
     }
 
-    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Reading {
+    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Result<Reading, String> {
         // The second node is the client, which does the measuring.
-        let rates = || -> Result<Vec<(f64, String)>, String> {
-            let client = *group.last().ok_or("the pair is empty")?;
-            let rails = context.ran(client, outputs, "rails")?.text;
-            if rails.lines().count() < self.rails {
-                return Err(format!("only {} of {} ports were active", rails.lines().count(), self.rails));
-            }
-            let rate = |rail: &str| {
-                let (ran, name) = (context.ran(client, outputs, rail)?, short(rail));
-                match (ran.trouble("ib_write_bw"), perftest::parse(&ran.text)) {
-                    (None, Some(rate)) => Ok((rate, name)),
-                    (trouble, _) => {
-                        Err(format!("on {name}, {}", trouble.as_deref().unwrap_or("ib_write_bw gave no result")))
-                    }
-                }
-            };
-            rails.lines().map(rate).collect()
-        };
-        match rates().map(|rates| rates.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))) {
-            Ok(Some((rate, rail))) => Reading { weakest: Some(rail), ..Reading::of(rate) },
-            Ok(None) => Reading::failed("no port was tested".to_owned()),
-            Err(fault) => Reading::failed(fault),
+        let client = *group.last().ok_or("the pair is empty")?;
+        let rails = context.ran(client, outputs, "rails")?.text;
+        if rails.lines().count() < self.rails {
+            return Err(format!("only {} of {} ports were active", rails.lines().count(), self.rails));
         }
+        let read_rail = |rail: &str| {
+            let (ran, name) = (context.ran(client, outputs, rail)?, short(rail));
+            match (ran.trouble("ib_write_bw"), perftest::parse(&ran.text)) {
+                (None, Some(rate)) => Ok(Reading { weakest: Some(name), ..Reading::of(rate) }),
+                (Some(trouble), _) => Err(format!("on {name}, {trouble}")),
+                (None, None) => Err(format!("on {name}, ib_write_bw gave no result")),
+            }
+        };
+        let readings = rails.lines().map(read_rail).collect::<Result<Vec<_>, String>>()?;
+        readings.into_iter().min_by(|a, b| a.value.total_cmp(&b.value)).ok_or_else(|| "no port was tested".to_owned())
     }
 }

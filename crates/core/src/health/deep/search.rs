@@ -91,16 +91,13 @@ impl Search {
             link.retests += retest;
         }
         // Going by each node's best link keeps a bad node from dragging down its partners' figures as well.
-        let mut bests = BTreeMap::<usize, f64>::new();
+        let mut classes = BTreeMap::<usize, BTreeMap<usize, f64>>::new();
         for (node, link) in self.links.iter().flat_map(|((a, b), link)| [(*a, link), (*b, link)]) {
-            let best = bests.entry(node).or_default();
+            let best = classes.entry(self.entrants[&node].class).or_default().entry(node).or_default();
             *best = best.max(link.best.value);
         }
-        let mut classes = BTreeMap::<usize, Vec<f64>>::new();
-        for (node, best) in bests {
-            classes.entry(self.entrants[&node].class).or_default().push(best);
-        }
-        self.usual = classes.into_iter().filter_map(|(class, bests)| Some((class, median(bests)?))).collect();
+        let usual = classes.into_iter().filter_map(|(class, bests)| Some((class, median(bests.into_values())?)));
+        self.usual = usual.collect();
     }
 
     /// What a pair must reach: the floor of the hardware, or a share of what peers reach if that is more.

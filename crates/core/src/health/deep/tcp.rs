@@ -45,17 +45,13 @@ impl Gauge for Tcp {
         (script.args(groups.iter().map(|group| context.argument(group, ""))), seconds)
     }
 
-    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Reading {
-        let received = group.iter().map(|node| {
+    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Result<Reading, String> {
+        let received = |node: &usize| {
             let ran = context.ran(*node, outputs, "tcp")?;
             let rate = ran.text.lines().find_map(|line| quantity(line.strip_prefix("received=")?));
-            rate.ok_or_else(|| {
-                ran.trouble("the TCP probe").unwrap_or_else(|| "the TCP probe gave no result".to_owned())
-            })
-        });
-        match received.collect::<Result<Vec<f64>, String>>() {
-            Ok(rates) => Reading::of(rates.into_iter().reduce(f64::min).unwrap_or(0.0)),
-            Err(fault) => Reading::failed(fault),
-        }
+            rate.ok_or_else(|| ran.trouble("the TCP probe").unwrap_or("the TCP probe gave no result".into()))
+        };
+        let rates = group.iter().map(received).collect::<Result<Vec<f64>, String>>()?;
+        Ok(Reading::of(rates.into_iter().reduce(f64::min).unwrap_or(0.0)))
     }
 }

@@ -2,7 +2,8 @@
 
 use std::net::Ipv4Addr;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Reach {
     /// A packet of the full MTU arrived.
     Whole,
@@ -24,16 +25,8 @@ pub struct Path {
 pub fn paths(text: &str) -> Vec<Path> {
     let path = |line: &str| {
         let mut words = line.split(' ');
-        let peer = words.next()?.to_owned();
-        let reach = match words.next()? {
-            "whole" => Reach::Whole,
-            "small-only" => Reach::SmallOnly,
-            "tcp-only" => Reach::TcpOnly,
-            "lost" => Reach::Lost,
-            "blocked" => Reach::Blocked,
-            _ => return None,
-        };
-        Some(Path { peer, reach, mtu: words.next()?.parse().ok()? })
+        let [peer, reach, mtu] = [words.next()?, words.next()?, words.next()?];
+        Some(Path { peer: peer.to_owned(), reach: reach.parse().ok()?, mtu: mtu.parse().ok()? })
     };
     text.lines().filter_map(path).collect()
 }

@@ -1,9 +1,8 @@
 //! What one node's probe said.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::Sections;
+use crate::{Sections, group};
 
 use crate::health::cluster::Node;
 use crate::health::parse::{Ran, nvlink, rdma, smi};
@@ -92,17 +91,13 @@ impl Machine {
 }
 
 fn fabric(ports: &[rdma::Port]) -> Option<Fabric> {
-    let mut kinds = BTreeMap::<(String, &str), (f64, usize)>::new();
-    for port in ports.iter().filter(|port| port.is_active()) {
-        let (gigabits, count) = kinds.entry((port.rate.to_string(), &port.link_layer)).or_default();
-        *gigabits += port.rate;
-        *count += 1;
-    }
-    let fabrics = kinds.into_iter().map(|((rate, link_layer), (gigabits, ports))| Fabric {
-        gigabits: gigabits as u64,
-        ports,
-        rate,
-        link_layer: link_layer.to_owned(),
-    });
-    fabrics.max()
+    let active = ports.iter().filter(|port| port.is_active());
+    let kinds = group::alike(active, |a, b| (a.rate.to_bits(), &a.link_layer) == (b.rate.to_bits(), &b.link_layer));
+    let fabric = |ports: Vec<&rdma::Port>| Fabric {
+        gigabits: ports.iter().map(|port| port.rate).sum::<f64>() as u64,
+        ports: ports.len(),
+        rate: ports[0].rate.to_string(),
+        link_layer: ports[0].link_layer.clone(),
+    };
+    kinds.into_iter().map(fabric).max()
 }

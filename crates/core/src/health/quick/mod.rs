@@ -14,11 +14,6 @@ use crate::health::report::{Finding, Report};
 use crate::health::round::{Round, probe_script};
 use crate::health::settings::Thresholds;
 
-pub struct Check {
-    name: &'static str,
-    judge: Judge,
-}
-
 /// A check that does not apply gives no finding.
 enum Judge {
     EachNode(fn(&Machine, &Fleet) -> Option<Finding>),
@@ -45,7 +40,7 @@ pub fn round(cluster: &Cluster, limits: &Thresholds) -> Round {
 }
 
 pub fn judge(fleet: &Fleet, report: &mut Report) {
-    for Check { name, judge } in checks::ALL {
+    for (name, judge) in checks::ALL {
         let each = |judge: &fn(&Machine, &Fleet) -> Option<Finding>, needs_gpu: bool| {
             let machines = fleet.machines.iter().filter(|machine| !needs_gpu || !machine.gpus().is_empty());
             machines.filter_map(|machine| Some(judge(machine, fleet)?.on([machine.name()]))).collect()

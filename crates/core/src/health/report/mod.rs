@@ -3,7 +3,7 @@
 mod names;
 mod text;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -60,7 +60,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(crate) fn new(verdict: Verdict, detail: impl Into<String>) -> Self {
+    pub(crate) fn new(verdict: Verdict, detail: impl Into<String>, fix: &str) -> Self {
         Self {
             check: "",
             nodes: Vec::new(),
@@ -71,28 +71,24 @@ impl Finding {
             simulated: false,
             unit: None,
             scope: Scope::Node,
-            fix: None,
+            fix: Some(fix.to_owned()),
         }
     }
 
     pub(crate) fn pass(detail: impl Into<String>) -> Self {
-        Self::new(Verdict::Pass, detail)
+        Self { fix: None, ..Self::new(Verdict::Pass, detail, "") }
     }
 
     pub(crate) fn warn(detail: impl Into<String>, fix: &str) -> Self {
-        Self::new(Verdict::Warn, detail).fix(fix)
+        Self::new(Verdict::Warn, detail, fix)
     }
 
     pub(crate) fn unknown(detail: impl Into<String>, fix: &str) -> Self {
-        Self::new(Verdict::Unknown, detail).fix(fix)
+        Self::new(Verdict::Unknown, detail, fix)
     }
 
     pub(crate) fn fail(detail: impl Into<String>, fix: &str) -> Self {
-        Self::new(Verdict::Fail, detail).fix(fix)
-    }
-
-    pub(crate) fn fix(self, fix: &str) -> Self {
-        Self { fix: Some(fix.to_owned()), ..self }
+        Self::new(Verdict::Fail, detail, fix)
     }
 
     pub(crate) fn on<T: Into<String>>(self, nodes: impl IntoIterator<Item = T>) -> Self {
@@ -105,6 +101,16 @@ impl Finding {
 
     pub(crate) fn figures(self, measured: f64, expected: impl Into<Option<f64>>, unit: &'static str) -> Self {
         Self { measured: Some(measured), expected: expected.into(), unit: Some(unit), ..self }
+    }
+}
+
+/// What fails on each of several nodes is a fault of something that they share, and taking them away would not help.
+pub(crate) fn merged_if_all_fail(findings: Vec<Finding>) -> Vec<Finding> {
+    match &findings[..] {
+        [first, _, ..] if findings.iter().all(|finding| finding.verdict == Verdict::Fail) => {
+            vec![first.clone().on(findings.iter().flat_map(|finding| &finding.nodes)).scope(Scope::Cluster)]
+        }
+        _ => findings,
     }
 }
 
@@ -191,10 +197,9 @@ impl Report {
         folded.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
         self.results.extend(folded);
         self.verdict = self.results.iter().map(|finding| finding.verdict).max().unwrap_or(Verdict::Unknown);
-        let suspects: BTreeSet<&String> = self.failures(Scope::Node).flat_map(|finding| &finding.nodes).collect();
-        let mut suspects: Vec<String> = suspects.into_iter().cloned().collect();
-        suspects.sort_by(|a, b| natural(a).cmp(&natural(b)));
-        self.suspects = suspects;
+        self.suspects = self.failures(Scope::Node).flat_map(|finding| finding.nodes.clone()).collect();
+        self.suspects.sort_by(|a, b| natural(a).cmp(&natural(b)));
+        self.suspects.dedup();
     }
 
     pub fn failures(&self, scope: Scope) -> impl Iterator<Item = &Finding> {

@@ -50,13 +50,8 @@ fn write_check(out: &mut Formatter, findings: &[Finding], width: usize) -> fmt::
             _ => format!("{}: ", abridged(&finding.nodes)),
         };
         let simulated = if finding.simulated && !finding.detail.ends_with("(simulated)") { " (simulated)" } else { "" };
-        writeln!(
-            out,
-            "{:<7}  {:<width$}  {nodes}{}{simulated}",
-            finding.verdict.word(),
-            finding.check,
-            finding.detail
-        )?;
+        let Finding { verdict, check, detail, .. } = finding;
+        writeln!(out, "{:<7}  {check:<width$}  {nodes}{detail}{simulated}", verdict.word())?;
         let next_shares_fix = first.get(place + 1).is_some_and(|next| next.fix == finding.fix);
         if let Some(fix) = finding.fix.as_ref().filter(|_| !next_shares_fix) {
             writeln!(out, "{:<7}  {:<width$}  fix: {fix}", "", "")?;

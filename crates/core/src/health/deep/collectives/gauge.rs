@@ -80,15 +80,11 @@ impl Gauge for Collective {
         (script.args(arguments), deep.collective_seconds)
     }
 
-    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Reading {
+    fn read(&self, context: &DeepContext, group: &[usize], outputs: &Outputs) -> Result<Reading, String> {
         // Under nccl-tests the first node speaks for all.
         let speakers = if self.program == Program::NcclTests { &group[..group.len().min(1)] } else { group };
-        let ran: Result<Vec<_>, String> =
-            speakers.iter().map(|node| context.ran(*node, outputs, "collective")).collect();
-        let ran = match ran {
-            Ok(ran) => ran,
-            Err(fault) => return Reading::failed(fault),
-        };
+        let ran = speakers.iter().map(|node| context.ran(*node, outputs, "collective"));
+        let ran = ran.collect::<Result<Vec<_>, _>>()?;
         let text: Vec<&str> = ran.iter().map(|ran| ran.text.as_str()).collect();
         let runs = nccl::parse(&text.join("\n"));
         let nodes = group.len() as u32;
@@ -100,14 +96,12 @@ impl Gauge for Collective {
         let trouble = ran.iter().find_map(|ran| ran.trouble("the test"));
         let has_more_to_say = |run: &&Run| trouble.is_none() || run.failure.is_some() || !run.rows.is_empty();
         if let Some(flaw) = runs.iter().filter(has_more_to_say).find_map(|run| collective::flaw(run, wanted)) {
-            return Reading { corrupt: flaw.corrupts, ..Reading::failed(flaw.detail) };
+            return Ok(Reading { corrupt: flaw.corrupts, ..Reading::failed(flaw.detail) });
         }
         let whole = runs.first().filter(|run| run.out_of_bounds.is_some() && collective::hosts(run).is_some());
-        match (trouble, whole.and_then(|run| Some((run, run.largest()?)))) {
-            (None, Some((run, row))) => {
-                Reading { points: collective::points(run), ..Reading::of(row.out_of_place.bus_bandwidth) }
-            }
-            (trouble, _) => Reading::failed(trouble.unwrap_or_else(|| "the test's output is incomplete".to_owned())),
-        }
+        let (None, Some((run, row))) = (&trouble, whole.and_then(|run| Some((run, run.largest()?)))) else {
+            return Err(trouble.unwrap_or_else(|| "the test's output is incomplete".to_owned()));
+        };
+        Ok(Reading { points: collective::points(run), ..Reading::of(row.out_of_place.bus_bandwidth) })
     }
 }

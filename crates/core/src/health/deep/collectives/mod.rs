@@ -9,6 +9,7 @@ use super::pairs::Pairs;
 use super::{DeepContext, Stage, Test};
 use crate::health::cluster::Launcher;
 use crate::health::floors::{self, Floor, Network, Setup};
+use crate::health::quick::Machine;
 use crate::health::report::{Finding, Report};
 
 /// gloo spends most of its time on the processor, so it reaches only a small part of what TCP does.
@@ -28,7 +29,7 @@ pub fn within_nodes(context: &DeepContext, report: &mut Report) -> Option<Box<dy
     let groups =
         nodes.into_iter().map(|node| Group { floor: floor(context, collective, &[node], 1), nodes: vec![node] });
     let fix = "check its NVLinks, clocks and PCIe links, and run `dcgmi diag -r 3`";
-    Groups::start(context, test(context, CHECK, "Running all-reduce within nodes", fix, collective), groups.collect())
+    Groups::start(context, collective.test(context, CHECK, "Running all-reduce within nodes", fix), groups.collect())
 }
 
 /// All-gather, because in an all-reduce on two nodes NVLink does most of the work and hides a weak port.
@@ -39,7 +40,7 @@ pub fn between_pairs(context: &DeepContext, report: &mut Report) -> Option<Box<d
     // Any two may meet, so each is held to what it would reach with the least of them.
     let floor = floor(context, collective, &nodes, 2);
     let fix = "check its ports, GPUDirect RDMA and NCCL settings; `inspan diagnose` explains NCCL's errors";
-    let test = test(context, CHECK, "Running all-gather between pairs", fix, collective);
+    let test = collective.test(context, CHECK, "Running all-gather between pairs", fix);
     let floors = nodes.into_iter().map(|node| (node, floor.clone())).collect();
     Pairs::start(context, report, test, context.deep().sweeps.min(MOST_SWEEPS), floors)
 }
@@ -61,7 +62,7 @@ pub fn across_all(context: &DeepContext, report: &mut Report) -> Option<Box<dyn 
     let collective = Collective { program, all_reduce: true };
     let group = Group { floor: floor(context, collective, &nodes, nodes.len() as u32), nodes };
     let fix = "the pairs that were tried pass, so check the links between switches, or raise `deep.sweeps`";
-    Groups::start(context, test(context, CHECK, "Running all-reduce across the cluster", fix, collective), vec![group])
+    Groups::start(context, collective.test(context, CHECK, "Running all-reduce across the cluster", fix), vec![group])
 }
 
 fn on_gpus(context: &DeepContext) -> bool {
@@ -71,10 +72,9 @@ fn on_gpus(context: &DeepContext) -> bool {
 /// In a cluster with GPUs, only the nodes on which NCCL can use them. It cannot use parts of a GPU under MIG.
 fn candidates(context: &DeepContext, report: &Report, checks: &[&str]) -> Vec<usize> {
     let mut nodes = context.standing(report, &[checks, &["gpu-", "dcgm", "shm", "collective-"]].concat());
+    let is_usable = |machine: &Machine| machine.has_real_gpus() && !machine.gpus().iter().any(|gpu| gpu.has_mig());
     if on_gpus(context) {
-        nodes.retain(|node| {
-            context.machine(*node).has_real_gpus() && !context.machine(*node).gpus().iter().any(|gpu| gpu.has_mig())
-        });
+        nodes.retain(|node| is_usable(context.machine(*node)));
     }
     nodes
 }
@@ -117,10 +117,8 @@ fn choose_program(
             (true, false) => "neither nccl-tests nor PyTorch with CUDA is installed",
             (false, _) => "PyTorch is not installed",
         };
-        let finding = Finding::unknown(
-            format!("{detail}; `--install-probe` sets up the probe"),
-            "run `inspan check --deep --install-probe`",
-        );
+        let detail = format!("{detail}; `--install-probe` sets up the probe");
+        let finding = Finding::unknown(detail, "run `inspan check --deep --install-probe`");
         report.add(check, context.fleet.has_simulated_gpus(), [finding.on(context.names(lacking))]);
     }
     (!having.is_empty()).then_some((having, program))
@@ -130,31 +128,22 @@ fn choose_program(
 fn floor(context: &DeepContext, collective: Collective, nodes: &[usize], count: u32) -> Option<Floor> {
     let machines = || nodes.iter().map(|node| context.machine(*node));
     let first = machines().next()?;
-    let tcp = || {
-        nodes
-            .iter()
-            .map(|node| floors::tcp(context.floors(), context.tools[*node].port_gigabits()).value / 8.0)
-            .fold(f64::MAX, f64::min)
-    };
+    let tcp_of = |node: &usize| floors::tcp(context.floors(), context.tools[*node].port_gigabits()).value / 8.0;
+    let tcp = nodes.iter().map(tcp_of).fold(f64::MAX, f64::min);
     let network = Network {
         gigabits: machines().map(|machine| machine.fabric.as_ref().map_or(0, |fabric| fabric.gigabits)).min()? as f64,
         one_nvlink_domain: first.nvlink_domain().is_some()
             && machines().all(|other| other.nvlink_domain() == first.nvlink_domain()),
     };
     floors::chosen(context.floors(), count).or_else(|| match collective.program {
-        Program::Gloo => Some(Floor::new(tcp() * GLOO_SHARE_OF_TCP, "for gloo, from that of TCP")),
+        Program::Gloo => Some(Floor::new(tcp * GLOO_SHARE_OF_TCP, "for gloo, from that of TCP")),
         _ if count > 1 && network.gigabits == 0.0 && !network.one_nvlink_domain => {
-            Some(Floor::new(tcp(), "that of TCP, with no RDMA"))
+            Some(Floor::new(tcp, "that of TCP, with no RDMA"))
         }
         _ => {
             let gpus_per_node = machines().map(|machine| machine.gpus().len() as u32).min()?;
-            let setup = |gpu| Setup {
-                gpu,
-                nodes: count,
-                gpus_per_node,
-                all_reduce: collective.all_reduce,
-                network: Some(network),
-            };
+            let all_reduce = collective.all_reduce;
+            let setup = |gpu| Setup { gpu, nodes: count, gpus_per_node, all_reduce, network: Some(network) };
             let floors: Option<Vec<Floor>> =
                 machines().map(|machine| floors::derived(setup(machine.model()?))).collect();
             floors?.into_iter().min_by(|a, b| a.value.total_cmp(&b.value))
@@ -162,21 +151,11 @@ fn floor(context: &DeepContext, collective: Collective, nodes: &[usize], count: 
     })
 }
 
-fn test(
-    context: &DeepContext,
-    check: &'static str,
-    title: &'static str,
-    fix: &'static str,
-    collective: Collective,
-) -> Test {
-    let on_cpus = collective.program == Program::Gloo;
-    Test {
-        check,
-        title,
-        unit: "GB/s",
-        fix,
-        simulated: on_cpus && context.fleet.has_simulated_gpus(),
-        peer_share: if on_cpus { context.cpu_peer_share() } else { context.floors().peer_share },
-        gauge: Box::new(collective),
+impl Collective {
+    fn test(self, context: &DeepContext, check: &'static str, title: &'static str, fix: &'static str) -> Test {
+        let on_cpus = self.program == Program::Gloo;
+        let simulated = on_cpus && context.fleet.has_simulated_gpus();
+        let peer_share = if on_cpus { context.cpu_peer_share() } else { context.floors().peer_share };
+        Test { check, title, unit: "GB/s", fix, simulated, peer_share, gauge: Box::new(self) }
     }
 }

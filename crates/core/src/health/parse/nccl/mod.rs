@@ -164,12 +164,11 @@ impl Reader {
             }
         }
         if let Some(row) = row::parse(&self.unfinished, &self.columns) {
+            self.unfinished.clear();
             // A table with no heading, after the closing lines of another.
             if self.run.out_of_bounds.is_some() {
-                self.unfinished.clear();
                 self.end_run();
             }
-            self.unfinished.clear();
             self.run.mended_rows += usize::from(started.is_none());
             self.run.rows.push(row);
         }

@@ -3,14 +3,12 @@
 //! Probes start at different moments, so their times cannot simply be compared. But each ran within the round, which
 //! bounds what its clock read when the round began. Only a gap between such bounds counts, never a slow start.
 
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "clock", judge: Judge::Together(judge) };
 
 const FIX: &str = "run chrony or systemd-timesyncd on every node, against the same servers";
 
-fn judge(fleet: &Fleet) -> Vec<Finding> {
+pub fn judge(fleet: &Fleet) -> Vec<Finding> {
     let elapsed = fleet.elapsed.as_secs_f64().ceil();
     let bounds = |machine: &Machine| {
         let ended: u64 = machine.sections.value("end", "ended")?.parse().ok()?;

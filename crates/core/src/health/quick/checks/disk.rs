@@ -3,15 +3,13 @@
 use super::worst;
 use crate::health::parse::Ending;
 use crate::health::parse::df::{self, Usage};
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::{Finding, Verdict};
 use crate::health::settings::Thresholds;
 
-pub const CHECK: Check = Check { name: "disk", judge: Judge::EachNode(judge) };
-
 const FIX: &str = "free some space; `du -xsh` shows what takes it";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     let ran = machine.ran("disks");
     if ran.ending == Ending::Hung {
         return Some(Finding::fail("a local file system does not answer", "read `dmesg` for errors of the disks"));
@@ -38,7 +36,7 @@ pub fn fullness(usage: &Usage, limits: &Thresholds) -> Finding {
     match levels.into_iter().find(|(_, most, least_mib)| percent >= *most && free_mib < *least_mib) {
         Some((verdict, most, _)) => {
             let detail = format!("{} is {percent}% full, with {free_mib} MiB left", usage.mount);
-            Finding::new(verdict, detail).fix(FIX).figures(percent as f64, most as f64, "%")
+            Finding::new(verdict, detail, FIX).figures(percent as f64, most as f64, "%")
         }
         None => Finding::pass("every disk has room"),
     }

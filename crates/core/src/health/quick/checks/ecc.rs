@@ -2,14 +2,12 @@
 
 use super::each_gpu;
 use crate::health::parse::smi::Gpu;
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "gpu-ecc", judge: Judge::EachGpuNode(judge) };
 
 const REPLACE: &str = "have the GPU replaced";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     let limits = fleet.limits();
     each_gpu(machine, "ECC Errors", |gpu| {
         let uncorrectable = errors(gpu, "Uncorrectable", "Double Bit/Total");

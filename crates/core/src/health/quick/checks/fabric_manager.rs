@@ -1,18 +1,14 @@
 //! Whether the NVSwitches are set up. Until they are, CUDA fails with error 802.
 
 use super::each_gpu;
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "gpu-fabric", judge: Judge::EachGpuNode(judge) };
 
 const FIX: &str = "start nvidia-fabricmanager, in exactly the driver's version; in a rack, check the switch trays";
 
-fn judge(machine: &Machine, _: &Fleet) -> Option<Finding> {
-    let reports_state =
-        |gpu: &crate::health::parse::smi::Gpu| gpu.get("Fabric/State").is_some_and(|state| state != "Not Supported");
+pub fn judge(machine: &Machine, _: &Fleet) -> Option<Finding> {
     // From Hopper on the GPUs say so themselves, also where the manager runs on another machine.
-    if machine.gpus().iter().any(reports_state) {
+    if machine.gpus().iter().any(|gpu| gpu.get("Fabric/State").is_some_and(|state| state != "Not Supported")) {
         return each_gpu(machine, "Fabric", |gpu| match (gpu.get("Fabric/State"), gpu.get("Fabric/Status")) {
             (Some("Completed"), Some("Success")) => {
                 match (gpu.get("Fabric/Health/Summary"), gpu.get("Fabric/Health/Bandwidth")) {

@@ -3,14 +3,12 @@
 use crate::counted;
 
 use crate::health::parse::Ending;
-use crate::health::quick::{Check, Fleet, Judge, Machine, commonest};
+use crate::health::quick::{Fleet, Machine, commonest};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "gpu-count", judge: Judge::EachNode(judge) };
 
 const FIX: &str = "look for Xid 79 in `dmesg`, and reboot; a GPU that stays away needs repair";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     let found = machine.gpus().len();
     // A container or a job sees all of its host's PCI devices, including GPUs that it was not given.
     let on_bus = machine.number("pci_gpus").filter(|_| !machine.has("confined")).unwrap_or(0) as usize;

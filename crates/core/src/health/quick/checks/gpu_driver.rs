@@ -2,14 +2,12 @@
 
 use super::worst;
 use crate::health::parse::Ending;
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "gpu-driver", judge: Judge::EachNode(judge) };
 
 const REBOOT: &str = "read the NVRM lines in `dmesg`, then reboot the node";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     let ran = machine.ran("gpus");
     let has_none = ran.ending == Ending::Absent || ran.text.contains("No devices were found");
     let none_on_bus = machine.number("pci_gpus") == Some(0) && ran.ending != Ending::Hung && machine.gpus().is_empty();
@@ -21,13 +19,12 @@ fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     if let Some(lost) = machine.query.lost.first() {
         return Some(Finding::fail(lost, REBOOT));
     }
-    match (ran.ending, ran.trouble("nvidia-smi")) {
-        (Ending::Hung, _) => {
-            return Some(Finding::fail(format!("nvidia-smi hung for {} s", fleet.limits().gpu_seconds), REBOOT));
-        }
-        (Ending::Absent, Some(trouble)) => return Some(Finding::fail(trouble, "install the NVIDIA driver")),
-        (_, Some(trouble)) => return Some(Finding::fail(trouble, REBOOT)),
-        (_, None) => {}
+    if let Some(trouble) = ran.trouble("nvidia-smi") {
+        return Some(match ran.ending {
+            Ending::Hung => Finding::fail(format!("nvidia-smi hung for {} s", fleet.limits().gpu_seconds), REBOOT),
+            Ending::Absent => Finding::fail(trouble, "install the NVIDIA driver"),
+            _ => Finding::fail(trouble, REBOOT),
+        });
     }
     let demands = machine.gpus().iter().enumerate().filter_map(|(index, gpu)| {
         let action = gpu
@@ -37,10 +34,8 @@ fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
         let detail = format!("GPU {index} asks for recovery: {}", action.or(older)?);
         Some(Finding::fail(detail, "end its jobs, then run `nvidia-smi --gpu-reset` or reboot"))
     });
-    worst(demands).or_else(|| {
-        Some(match &machine.query.driver {
-            Some(version) => Finding::pass(format!("driver {version}")),
-            None => Finding::unknown("nvidia-smi names no driver version", "see what `nvidia-smi -q` prints"),
-        })
-    })
+    Some(worst(demands).unwrap_or_else(|| match &machine.query.driver {
+        Some(version) => Finding::pass(format!("driver {version}")),
+        None => Finding::unknown("nvidia-smi names no driver version", "see what `nvidia-smi -q` prints"),
+    }))
 }

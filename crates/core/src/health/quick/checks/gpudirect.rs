@@ -1,14 +1,12 @@
 //! Whether RDMA adapters can reach GPU memory. Without that, data takes a detour through the host's.
 
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "gpudirect", judge: Judge::EachGpuNode(judge) };
 
 /// The first Linux whose RDMA stack takes dma-buf.
 const DMA_BUF_KERNEL: [u32; 2] = [5, 12];
 
-fn judge(machine: &Machine, _: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, _: &Fleet) -> Option<Finding> {
     machine.fabric.as_ref().filter(|_| machine.has_real_gpus())?;
     let kernel: Vec<u32> =
         machine.fact("kernel").unwrap_or_default().split('.').map_while(|n| n.parse().ok()).collect();

@@ -1,15 +1,13 @@
 //! Whether GPUs in one NVLink domain can share memory across nodes.
 
 use crate::health::parse::Ending;
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "gpu-imex", judge: Judge::EachGpuNode(judge) };
 
 const START: &str = "start nvidia-imex, with every node of the domain in /etc/nvidia-imex/nodes_config.cfg";
 const CHANNEL: &str = "load the driver with NVreg_CreateImexChannel0=1, or give the job a ComputeDomain";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     let domain = machine.nvlink_domain()?;
     let members: Vec<&Machine> = fleet.machines.iter().filter(|peer| peer.nvlink_domain() == Some(domain)).collect();
     if members.len() < 2 {

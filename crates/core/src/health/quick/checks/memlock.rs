@@ -1,14 +1,12 @@
 //! Whether a job may lock the memory that RDMA registers. Without RDMA the limit does not matter.
 
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "memlock", judge: Judge::EachNode(judge) };
 
 const FIX: &str =
     "make it unlimited for what starts jobs: LimitMEMLOCK in the unit of slurmd or containerd, or limits.d";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     machine.fabric.as_ref().filter(|_| machine.has("verbs"))?;
     let least = fleet.limits().memlock_mib;
     Some(match (machine.fact("memlock"), machine.number("memlock").map(|bytes| bytes >> 20)) {

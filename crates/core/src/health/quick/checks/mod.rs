@@ -23,34 +23,35 @@ mod shm;
 mod throttle;
 mod xid;
 
-use super::{Check, Machine};
+use super::Judge::{self, EachGpuNode, EachNode, Together};
+use super::Machine;
 use crate::health::parse::smi::Gpu;
 use crate::health::report::{Finding, Verdict};
 
-pub const ALL: &[Check] = &[
-    probe::CHECK,
-    gpu_count::CHECK,
-    gpu_driver::CHECK,
-    xid::CHECK,
-    ecc::CHECK,
-    remap::CHECK,
-    throttle::CHECK,
-    nvlink::CHECK,
-    pcie::CHECK,
-    fabric_manager::CHECK,
-    imex::CHECK,
-    rdma_ports::CHECK,
-    rdma_errors::CHECK,
-    gpudirect::CHECK,
-    memlock::CHECK,
-    network::LINK,
-    network::MTU,
-    names::CHECK,
-    clock::CHECK,
-    shm::CHECK,
-    disk::CHECK,
-    shared::CHECK,
-    odd_one_out::CHECK,
+pub const ALL: &[(&str, Judge)] = &[
+    ("probe", Together(probe::judge)),
+    ("gpu-count", EachNode(gpu_count::judge)),
+    ("gpu-driver", EachNode(gpu_driver::judge)),
+    ("gpu-xid", EachGpuNode(xid::judge)),
+    ("gpu-ecc", EachGpuNode(ecc::judge)),
+    ("gpu-remap", EachGpuNode(remap::judge)),
+    ("gpu-throttle", EachGpuNode(throttle::judge)),
+    ("gpu-nvlink", EachGpuNode(nvlink::judge)),
+    ("gpu-pcie", EachGpuNode(pcie::judge)),
+    ("gpu-fabric", EachGpuNode(fabric_manager::judge)),
+    ("gpu-imex", EachGpuNode(imex::judge)),
+    ("rdma-ports", EachNode(rdma_ports::judge)),
+    ("rdma-errors", EachNode(rdma_errors::judge)),
+    ("gpudirect", EachGpuNode(gpudirect::judge)),
+    ("memlock", EachNode(memlock::judge)),
+    ("link", Together(network::links)),
+    ("mtu", Together(network::mtu)),
+    ("names", Together(names::judge)),
+    ("clock", Together(clock::judge)),
+    ("shm", EachNode(shm::judge)),
+    ("disk", EachNode(disk::judge)),
+    ("shared", Together(shared::judge)),
+    ("odd-one-out", Together(odd_one_out::judge)),
 ];
 
 const MOST_DETAILS: usize = 3;

@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use crate::health::parse::{Ending, network};
-use crate::health::quick::{Check, Fleet, Judge};
+use crate::health::quick::Fleet;
 use crate::health::report::{Finding, Verdict, abridged};
-
-pub const CHECK: Check = Check { name: "names", judge: Judge::Together(judge) };
 
 const FIX: &str = "correct /etc/hosts or DNS; `inspan up` restores its own entries";
 
-fn judge(fleet: &Fleet) -> Vec<Finding> {
+pub fn judge(fleet: &Fleet) -> Vec<Finding> {
     let known: BTreeMap<&str, Ipv4Addr> = fleet.cluster.nodes.iter().map(|node| (&*node.name, node.address)).collect();
     let mut findings = Vec::new();
     let mut lookups: Vec<(&str, Vec<(String, Verdict)>)> = Vec::new();
@@ -38,11 +36,8 @@ fn judge(fleet: &Fleet) -> Vec<Finding> {
     let nobody_finds = |name: &str| tallies.get(name).is_some_and(|(failed, asked)| *asked >= 2 && failed == asked);
     for (node, names) in &lookups {
         let with = |wanted: Verdict| -> Vec<String> {
-            names
-                .iter()
-                .filter(|(name, verdict)| *verdict == wanted && !nobody_finds(name))
-                .map(|(name, _)| name.clone())
-                .collect()
+            let found = names.iter().filter(|(name, verdict)| *verdict == wanted && !nobody_finds(name));
+            found.map(|(name, _)| name.clone()).collect()
         };
         let (missing, elsewhere) = (with(Verdict::Fail), with(Verdict::Warn));
         let finding = if nobody_finds(node) {

@@ -4,17 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::health::parse::network::{self, Path, Reach};
 use crate::health::quick::blame::{self, Pair, pair};
-use crate::health::quick::{Check, Fleet, Judge, Machine, commonest};
+use crate::health::quick::{Fleet, Machine, commonest};
 use crate::health::report::{Finding, Scope, Verdict, abridged};
-
-pub const LINK: Check = Check { name: "link", judge: Judge::Together(links) };
-pub const MTU: Check = Check { name: "mtu", judge: Judge::Together(mtu) };
 
 const FIX_LINK: &str = "check the interface, routes, firewall and switch port; jobs need every port between nodes";
 const FIX_MTU: &str = "give all nodes the same MTU, and the switches one at least as large";
 
+type Paths<'a> = BTreeMap<&'a str, Vec<(&'a str, Path)>>;
+
 /// The paths from each node to the peers that can be judged: those that ran their probe and have their address.
-fn paths(fleet: &Fleet) -> BTreeMap<&str, Vec<(&str, Path)>> {
+fn paths(fleet: &Fleet) -> Paths<'_> {
     let present = || fleet.machines.iter().filter(|machine| machine.has("has_address"));
     let names: BTreeSet<&str> = present().map(Machine::name).collect();
     let from = |machine: &Machine| {
@@ -25,10 +24,7 @@ fn paths(fleet: &Fleet) -> BTreeMap<&str, Vec<(&str, Path)>> {
 }
 
 /// A pair works if neither direction fails.
-fn tally<'a>(
-    paths: &BTreeMap<&'a str, Vec<(&'a str, Path)>>,
-    works: fn(Reach) -> Option<bool>,
-) -> BTreeMap<Pair<'a>, bool> {
+fn tally<'a>(paths: &Paths<'a>, works: fn(Reach) -> Option<bool>) -> BTreeMap<Pair<'a>, bool> {
     let mut pairs = BTreeMap::new();
     for (node, (peer, path)) in paths.iter().flat_map(|(node, paths)| paths.iter().map(move |path| (node, path))) {
         if let Some(works) = works(path.reach) {
@@ -38,7 +34,7 @@ fn tally<'a>(
     pairs
 }
 
-fn links(fleet: &Fleet) -> Vec<Finding> {
+pub fn links(fleet: &Fleet) -> Vec<Finding> {
     if fleet.cluster.nodes.len() < 2 {
         return Vec::new();
     }
@@ -66,7 +62,7 @@ fn links(fleet: &Fleet) -> Vec<Finding> {
     with_passes(findings, reaching.map(|(node, _)| (*node, Finding::pass("every peer that was tried answers"))))
 }
 
-fn mtu(fleet: &Fleet) -> Vec<Finding> {
+pub fn mtu(fleet: &Fleet) -> Vec<Finding> {
     let paths = paths(fleet);
     let mtus = paths.iter().filter_map(|(node, paths)| {
         Some((*node, commonest(paths.iter().map(|(_, path)| path.mtu).filter(|mtu| *mtu > 0))?.0))
@@ -95,22 +91,15 @@ fn mtu(fleet: &Fleet) -> Vec<Finding> {
     let sizes: BTreeSet<String> = mtus.values().map(u32::to_string).collect();
     let lost = format!("small packets arrive but full ones do not (MTU {})", Vec::from_iter(sizes).join(" or "));
     findings.extend(blamed(works, [&lost, &lost], FIX_MTU));
-    let filtered = |node: &str| paths[node].iter().any(|(_, path)| path.reach == Reach::TcpOnly);
-    let others = mtus.iter().filter_map(|(node, mtu)| match proved.contains(node) {
-        true => Some((
-            *node,
-            Finding::pass(format!("packets of {mtu} bytes arrive whole")).figures(
-                (*mtu).into(),
-                f64::from(usual),
-                "bytes",
-            ),
-        )),
-        false => filtered(node).then(|| {
-            (
-                *node,
-                Finding::unknown("UDP or ICMP is filtered, so the MTU could not be proved", "allow both between nodes"),
-            )
-        }),
+    let others = mtus.iter().filter_map(|(&node, &mtu)| {
+        let finding = if proved.contains(node) {
+            Finding::pass(format!("packets of {mtu} bytes arrive whole")).figures(mtu.into(), f64::from(usual), "bytes")
+        } else if paths[node].iter().any(|(_, path)| path.reach == Reach::TcpOnly) {
+            Finding::unknown("UDP or ICMP is filtered, so the MTU could not be proved", "allow both between nodes")
+        } else {
+            return None;
+        };
+        Some((node, finding))
     });
     with_passes(findings, others)
 }

@@ -2,14 +2,12 @@
 
 use super::worst;
 use crate::health::floors;
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "gpu-nvlink", judge: Judge::EachGpuNode(judge) };
 
 const FIX: &str = "see `nvidia-smi nvlink -s`, and reboot; a link that stays down needs repair";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     // A lone GPU has no use for NVLink, and virtual machines with one often have it off.
     if machine.gpus().len() < 2 {
         return None;

@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::worst;
-use crate::health::quick::{Check, Fleet, Judge, Machine, commonest};
+use crate::health::quick::{Fleet, Machine, commonest};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "odd-one-out", judge: Judge::Together(judge) };
 
 type Reader = fn(&Machine) -> Option<String>;
 
@@ -23,7 +21,7 @@ fn distinct<'a>(values: impl Iterator<Item = &'a str>) -> Option<String> {
     (!values.is_empty()).then(|| Vec::from_iter(values).join(" and "))
 }
 
-fn judge(fleet: &Fleet) -> Vec<Finding> {
+pub fn judge(fleet: &Fleet) -> Vec<Finding> {
     let mut kinds = BTreeMap::<_, Vec<&Machine>>::new();
     for machine in &fleet.machines {
         kinds.entry(machine.kind()).or_default().push(machine);

@@ -1,17 +1,15 @@
 //! The width of each GPU's PCIe link. Its generation says nothing: an idle GPU lowers that to save power.
 
 use super::each_gpu;
-use crate::health::quick::{Check, Fleet, Judge, Machine, commonest};
+use crate::health::quick::{Fleet, Machine, commonest};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "gpu-pcie", judge: Judge::EachGpuNode(judge) };
 
 const HEADING: &str = "PCI/GPU Link Info/Link Width";
 const CURRENT: &str = "PCI/GPU Link Info/Link Width/Current";
 const MOST: &str = "PCI/GPU Link Info/Link Width/Max";
 const FIX: &str = "power the node off and on; if the link stays narrow, have the card reseated";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     // A Grace CPU reaches its GPUs over NVLink-C2C, and their PCIe link has one lane by design.
     if machine.gpus().iter().any(|gpu| gpu.get("GPU C2C Mode") == Some("Enabled")) {
         return None;

@@ -1,11 +1,9 @@
 //! Whether each node ran its probe at all.
 
-use crate::health::quick::{Check, Fleet, Judge};
+use crate::health::quick::Fleet;
 use crate::health::report::{Finding, Scope};
 
-pub const CHECK: Check = Check { name: "probe", judge: Judge::Together(judge) };
-
-fn judge(fleet: &Fleet) -> Vec<Finding> {
+pub fn judge(fleet: &Fleet) -> Vec<Finding> {
     // When none of several nodes answers, the fault is more likely on the way to them.
     if let ([], [(_, why), _, ..]) = (&fleet.machines[..], &fleet.silent[..]) {
         let finding = Finding::fail(format!("no node ran the probe: {why}"), "check this machine's way to the cluster");

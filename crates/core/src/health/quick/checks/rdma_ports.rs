@@ -1,14 +1,13 @@
 //! Whether the RDMA ports that carry jobs are up at full rate. Ports that are down may well be spare.
 
 use crate::health::parse::Ending;
-use crate::health::quick::{Check, Fleet, Judge, Machine, commonest};
+use crate::health::quick::{Fleet, Machine, commonest};
 use crate::health::report::Finding;
 
-pub const CHECK: Check = Check { name: "rdma-ports", judge: Judge::EachNode(judge) };
-
 const CABLE: &str = "check the cables, transceivers and switch ports";
+const START_MANAGER: &str = "start opensm, or the switch's own";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     if machine.ran("rdma").ending == Ending::Hung {
         return Some(Finding::fail("reading the state of the RDMA ports hung", "read `dmesg`, then reboot the node"));
     }
@@ -28,15 +27,11 @@ fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     Some(match (usual, unmanaged) {
         _ if active < wanted => Finding::fail(format!("{active} of {wanted} RDMA ports are active{down}"), CABLE)
             .figures(active as f64, wanted as f64, "ports"),
-        (Some(usual), _) if gigabits < usual.gigabits => Finding::fail(
-            format!("{has}, where its peers have {usual}{down}"),
-            CABLE,
-        )
-        .figures(gigabits as f64, usual.gigabits as f64, "Gb/s"),
-        (_, Some(port)) => Finding::warn(
-            format!("{} has a link but no subnet manager", port.name),
-            "start opensm, or the switch's own",
-        ),
+        (Some(usual), _) if gigabits < usual.gigabits => {
+            let detail = format!("{has}, where its peers have {usual}{down}");
+            Finding::fail(detail, CABLE).figures(gigabits as f64, usual.gigabits as f64, "Gb/s")
+        }
+        (_, Some(port)) => Finding::warn(format!("{} has a link but no subnet manager", port.name), START_MANAGER),
         // With nothing better to compare with: designs give each GPU, or each two or four, one port.
         _ if !down.is_empty() && gpus > 0 && !gpus.is_multiple_of(ports) && !ports.is_multiple_of(gpus) => {
             Finding::warn(format!("{has} for {gpus} GPUs{down}"), CABLE)

@@ -1,15 +1,13 @@
 //! Whether damaged memory has been taken out of use: by remapping rows, or on older GPUs by retiring pages.
 
 use super::{each_gpu, worst};
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "gpu-remap", judge: Judge::EachGpuNode(judge) };
 
 const HEALTHY: &str = "no repair of memory is pending or has failed";
 const RESET: &str = "reset the GPU, or reboot";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     let rows = each_gpu(machine, "Remapped Rows", |gpu| {
         let remapped = gpu.number("Remapped Rows/Uncorrectable Error").unwrap_or(0);
         if gpu.get("Remapped Rows/Remapping Failure Occurred") == Some("Yes") {

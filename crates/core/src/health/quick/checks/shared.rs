@@ -3,10 +3,8 @@
 use super::disk::fullness;
 use crate::health::parse::df::{self, Usage};
 use crate::health::parse::{Ending, Ran, last_words};
-use crate::health::quick::{Check, Fleet, Judge, Machine, commonest};
-use crate::health::report::{Finding, Scope, Verdict};
-
-pub const CHECK: Check = Check { name: "shared", judge: Judge::Together(judge) };
+use crate::health::quick::{Fleet, Machine, commonest};
+use crate::health::report::{Finding, Verdict, merged_if_all_fail};
 
 const MOUNT: &str = "check the mount and its server; `inspan up` restores its own";
 
@@ -28,7 +26,7 @@ impl View {
     }
 }
 
-fn judge(fleet: &Fleet) -> Vec<Finding> {
+pub fn judge(fleet: &Fleet) -> Vec<Finding> {
     let Some(folder) = &fleet.cluster.shared else { return Vec::new() };
     let views: Vec<View> = fleet.machines.iter().map(View::of).collect();
     // The node that serves the folder has it on its own disk, under the inode number that the others see.
@@ -46,20 +44,12 @@ fn judge(fleet: &Fleet) -> Vec<Finding> {
             (_, Some(room)) if room.verdict == Verdict::Fail => room,
             _ => {
                 let error = last_words(view.ran.text.lines().last().unwrap_or_default());
-                Finding::fail(
-                    format!("{folder} cannot be written: {}", error.rsplit(": ").next().unwrap_or_default()),
-                    MOUNT,
-                )
+                let why = error.rsplit(": ").next().unwrap_or_default();
+                Finding::fail(format!("{folder} cannot be written: {why}"), MOUNT)
             }
         }
     };
-    let findings: Vec<Finding> =
-        views.iter().zip(&fleet.machines).map(|(view, machine)| judge(view).on([machine.name()])).collect();
-    // When it fails for all, the server is at fault, and taking the nodes away would not help.
-    match findings.first() {
-        Some(first) if findings.len() > 1 && findings.iter().all(|finding| finding.verdict == Verdict::Fail) => {
-            vec![first.clone().on(fleet.machines.iter().map(Machine::name)).scope(Scope::Cluster)]
-        }
-        _ => findings,
-    }
+    let findings = views.iter().zip(&fleet.machines).map(|(view, machine)| judge(view).on([machine.name()]));
+    // When it fails for all, the server is at fault.
+    merged_if_all_fail(findings.collect())
 }

@@ -1,14 +1,12 @@
 //! The size of `/dev/shm`, which NCCL and data loaders use between processes.
 
 use crate::health::parse::df;
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::{Finding, Verdict};
-
-pub const CHECK: Check = Check { name: "shm", judge: Judge::EachNode(judge) };
 
 const FIX: &str = "enlarge it: `--shm-size` for a container, or an emptyDir with `medium: Memory` for a pod";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     let least = fleet.limits().shm_mib;
     let size = df::parse(&machine.ran("disks").text).into_iter().find(|usage| usage.mount == "/dev/shm");
     Some(match size.map(|usage| usage.size / 1024) {
@@ -16,11 +14,8 @@ fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
         Some(mib) if mib >= least => Finding::pass(format!("/dev/shm holds at least {least} MiB")),
         Some(mib) => {
             let verdict = if machine.gpus().is_empty() { Verdict::Warn } else { Verdict::Fail };
-            Finding::new(verdict, format!("/dev/shm holds only {mib} MiB")).fix(FIX).figures(
-                mib as f64,
-                least as f64,
-                "MiB",
-            )
+            let detail = format!("/dev/shm holds only {mib} MiB");
+            Finding::new(verdict, detail, FIX).figures(mib as f64, least as f64, "MiB")
         }
     })
 }

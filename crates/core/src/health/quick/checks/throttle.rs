@@ -1,14 +1,12 @@
 //! GPUs that heat or power holds back. One reading cannot show that this lasts, so it only warns.
 
 use super::{each_gpu, worst};
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "gpu-throttle", judge: Judge::EachGpuNode(judge) };
 
 const FIX: &str = "check the node's cooling and power supplies";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     // Driver 535 renamed the heading.
     worst(["Clocks Event Reasons", "Clocks Throttle Reasons"].into_iter().filter_map(|heading| {
         each_gpu(machine, heading, |gpu| {

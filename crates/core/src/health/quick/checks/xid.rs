@@ -5,16 +5,14 @@ use std::collections::BTreeSet;
 use super::worst;
 use crate::health::parse::Ending;
 use crate::health::parse::xid::{self, Event};
-use crate::health::quick::{Check, Fleet, Judge, Machine};
+use crate::health::quick::{Fleet, Machine};
 use crate::health::report::{Finding, Verdict};
 use crate::health::settings::Thresholds;
-
-pub const CHECK: Check = Check { name: "gpu-xid", judge: Judge::EachGpuNode(judge) };
 
 const RECOVERY_ACTION: u32 = 154;
 const FIX: &str = "`inspan diagnose` explains each Xid; most need a GPU reset or a reboot";
 
-fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
+pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     // Simulated GPUs have no kernel driver, and the log is the host's.
     if machine.is_simulated() {
         return None;
@@ -35,7 +33,7 @@ fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
             verdict => (verdict, String::new()),
         };
         let detail = format!("{} {} on {}{age}", if event.from_switch { "SXid" } else { "Xid" }, event.code, event.bus);
-        seen.insert((verdict, detail.clone())).then(|| Finding::new(verdict, detail).fix(FIX))
+        seen.insert((verdict, detail.clone())).then(|| Finding::new(verdict, detail, FIX))
     });
     worst(findings).or_else(|| Some(Finding::pass("no hardware Xid in the kernel log")))
 }
