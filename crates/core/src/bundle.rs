@@ -20,7 +20,7 @@ pub struct Manifest {
     pub format: u32,
     pub os: String,
     pub arch: String,
-    /// Those that were asked for. Their dependencies are all there too.
+    /// The packages that were asked for. Their dependencies are all there too.
     pub packages: BTreeSet<String>,
     /// apt's list of the packages, each of which is the file `SHA256.deb` there.
     pub list: String,
@@ -61,7 +61,7 @@ pub fn needs(cluster: &Cluster, os: Os, arch: &str) -> Result<(BTreeSet<String>,
     let (mut packages, mut artifacts) = (BTreeSet::new(), Vec::new());
     for resource in stacks::desired(&Fleet::assemble(&cluster, &machines, &names, &network, Default::default())?)? {
         match resource.kind {
-            Kind::Packages(own) => packages.extend(own.names),
+            Kind::Packages(wanted) => packages.extend(wanted.names),
             Kind::Command(command) if resource.node == NodeName::HEAD => artifacts.extend(command.artifacts),
             _ => {}
         }
@@ -82,7 +82,7 @@ impl Manifest {
             return Err(Problem::invalid(cause, fix(facts)));
         }
         let lacking = plan.steps.iter().find_map(|step| match &step.op {
-            Op::Install(own) => own.names.iter().find(|name| !self.packages.contains(*name)).cloned(),
+            Op::Install(packages) => packages.names.iter().find(|name| !self.packages.contains(*name)).cloned(),
             Op::Provision { artifacts, .. } => {
                 artifacts.iter().map(Artifact::label).find(|label| !self.artifacts.contains_key(label))
             }

@@ -42,7 +42,7 @@ pub enum Entry {
     Installing {
         requested: Vec<String>,
         added: Vec<String>,
-        /// Those of `requested` that the user chose.
+        /// The packages of `requested` that the user chose.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         extra: Vec<String>,
     },

@@ -23,7 +23,7 @@ pub enum Shape {
 }
 
 impl Secret {
-    /// Tells it from all others.
+    /// Tells this secret from all others.
     pub fn label(&self) -> String {
         match self.shape {
             Shape::MeshKey(node) => format!("{} {node}", self.name),

@@ -43,7 +43,7 @@ impl Diagnosis {
     ///
     /// # Errors
     ///
-    /// Those of `input`, and a damaged gzip stream. What was read until then still counts.
+    /// The errors of `input`, and a damaged gzip stream. What was read until then still counts.
     pub fn read(&mut self, source: Source, input: impl Read) -> io::Result<()> {
         let room = self.logs.last().map_or(MOST_ALIASES, |log| log.directory.room_left());
         let mut directory = Directory::with_room(room);

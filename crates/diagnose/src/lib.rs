@@ -1,6 +1,6 @@
 //! Finds the root cause of a failure in the logs of a GPU cluster, with no model and no network.
 //!
-//! It reads only the readers that it is given, and never prints.
+//! The crate reads only the readers that it is given, and never prints.
 //!
 //! ```
 //! use inspan_diagnose::{Diagnosis, Fault, Source};

@@ -39,7 +39,7 @@ struct Filed {
     needle: usize,
     /// Where in the needle the word is.
     offset: usize,
-    /// Its first byte, which rules out most needles that merely end alike.
+    /// The needle's first byte, which rules out most needles that merely end alike.
     first: u8,
 }
 

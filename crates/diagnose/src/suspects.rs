@@ -103,8 +103,8 @@ impl<'a> Suspects<'a> {
         let in_log = |log: &'a Log| {
             let host = log.directory.host(alias)?;
             // A log that places only itself is one node's own, and the caller's name for it is the better one.
-            let is_own = || log.directory.hosts().all(|other| other == host);
-            Some(log.source.node.as_deref().filter(|_| is_own()).unwrap_or(host))
+            let is_of_one_node = || log.directory.hosts().all(|other| other == host);
+            Some(log.source.node.as_deref().filter(|_| is_of_one_node()).unwrap_or(host))
         };
         in_log(&self.logs[witness.source]).or_else(|| {
             let mut answers = self.logs.iter().filter_map(in_log);

@@ -37,7 +37,7 @@ impl Release<'_> {
         Some(Index { path, sha256, by_hash })
     }
 
-    /// Such an archive has the packages for all architectures in each one's list, and apt does not read their own.
+    /// Whether each architecture's list has the packages for all architectures too, so that apt skips their own list.
     fn repeats_common_packages(&self) -> bool {
         let declared = self.0.lines().find_map(|line| line.strip_prefix("Architectures:"));
         self.0.contains("No-Support-for-Architecture-all: Packages")

@@ -96,7 +96,7 @@ fn bus_ratio(run: &Run) -> Option<(f64, f64)> {
     (algorithm > 0.1).then(|| ((bus - rounding) / (algorithm + rounding), (bus + rounding) / (algorithm - rounding)))
 }
 
-/// That ratio is 2(n-1)/n for all-reduce over n ranks, and (n-1)/n for all-gather and its kin.
+/// Bus over algorithm bandwidth is 2(n-1)/n for all-reduce over n ranks, and (n-1)/n for all-gather and its kin.
 fn ratio_limit(run: &Run) -> f64 {
     if is_all_reduce(run) { 2.0 } else { 1.0 }
 }

@@ -33,8 +33,8 @@ pub fn default_cap(nodes: usize) -> usize {
 /// `out` has the reason of each node that is drained now. At most `cap` are ever out because of this command.
 pub fn decide(report: &Report, checked: &[&str], deep: bool, out: &BTreeMap<String, String>, cap: usize) -> Drains {
     let is_cleared = |node: &str| {
-        let mut own = report.results.iter().filter(|finding| finding.nodes.iter().any(|other| other == node));
-        checked.contains(&node) && own.all(|finding| finding.verdict <= Verdict::Warn)
+        let mut findings = report.results.iter().filter(|finding| finding.nodes.iter().any(|other| other == node));
+        checked.contains(&node) && findings.all(|finding| finding.verdict <= Verdict::Warn)
     };
     let ours = || out.iter().filter(|(_, reason)| reason.starts_with(QUICK) || reason.starts_with(DEEP));
     let returning = ours().filter(|(node, reason)| (deep || reason.starts_with(QUICK)) && is_cleared(node));

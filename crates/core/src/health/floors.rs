@@ -81,7 +81,7 @@ pub fn board(gpu: &str) -> Option<&'static Board> {
 pub struct Floor {
     pub value: f64,
     pub source: String,
-    /// It rests on a network that was assumed, not seen.
+    /// The floor rests on a network that was assumed, not seen.
     pub assumed: bool,
 }
 

@@ -16,7 +16,7 @@ pub fn periodic_script(node: &str, gpus: u32, settings: &Settings) -> String {
 }
 
 /// For a job that has failed: says what is wrong with the GPUs that it has on this node, and then fails.
-/// Its argument is the age of the job, in seconds.
+/// The script's argument is the age of the job, in seconds.
 pub fn fault_script(gpus: u32, settings: &Settings) -> String {
     script("this node", gpus, settings, include_str!("scripts/job-fault.sh"))
 }

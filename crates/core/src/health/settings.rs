@@ -72,14 +72,14 @@ impl Default for Thresholds {
         Self {
             gpu_seconds: 20,
             command_seconds: 10,
-            // Those that Crusoe calls unhealthy or degraded, less 32, which a program can cause.
+            // The Xids that Crusoe calls unhealthy or degraded, less 32, which a program can cause.
             xid_fail: vec![48, 64, 74, 79, 95, 119, 120, 140, 143],
             xid_ignore: vec![13, 31, 43, 45],
             xid_hours: 24,
             // Both from Meta's gcm.
             ecc_uncorrectable: 0,
             ecc_correctable: 50_000_000,
-            // This and the link losses from Azure's node health checks.
+            // This limit and the link losses from Azure's node health checks.
             remapped_rows: 512,
             gpu_celsius: 85,
             rdma_ports: None,

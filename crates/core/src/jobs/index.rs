@@ -28,13 +28,13 @@ pub fn about(kind: Kind, submitted: i64, name: &str) -> String {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Record {
-    /// The name of its folder.
+    /// The name of the record's folder.
     pub token: String,
     pub id: String,
     pub kind: Kind,
     exit_code: Option<i32>,
     cancelled: bool,
-    /// Its supervisor runs.
+    /// The job's supervisor runs.
     alive: bool,
     submitted: i64,
     name: String,
@@ -119,7 +119,7 @@ impl JobIndex {
         })
     }
 
-    /// Ours first by age, then those that came another way. The allocation is the cluster itself, and no job.
+    /// inspan's jobs first by age, then those that came another way. The allocation is the cluster itself, and no job.
     pub fn jobs(&self) -> Vec<Job> {
         let foreign = self.foreign();
         let mut jobs: Vec<Job> = Vec::new();
@@ -133,12 +133,12 @@ impl JobIndex {
 
     /// The jobs that have no record, each with its scheduler.
     pub fn foreign(&self) -> Vec<(Job, Kind)> {
-        let is_foreign = |queued: &&Queued| !queued.is_proof() && !self.records.iter().any(|own| own.is(queued));
+        let is_foreign = |queued: &&Queued| !queued.is_proof() && !self.records.iter().any(|record| record.is(queued));
         let queued = self.queue.iter().flatten().filter(is_foreign);
         let mut submitted: Vec<&RayJob> = self.ray_jobs().iter().filter(|job| job.is_submitted()).collect();
         submitted.sort_by_key(|job| job.start_time);
         let submitted = submitted.into_iter().map(RayJob::job);
-        let submitted = submitted.filter(|job| !self.records.iter().any(|own| own.id == job.id));
+        let submitted = submitted.filter(|job| !self.records.iter().any(|record| record.id == job.id));
         queued.map(|queued| (queued.job(), Kind::Slurm)).chain(submitted.map(|job| (job, Kind::Ray))).collect()
     }
 }

@@ -52,8 +52,8 @@ impl Queued {
             _ => (JobState::Running, String::new()),
         };
         let code = if self.status & 0x7f == 0 { (self.status >> 8) & 0xff } else { 128 + (self.status & 0x7f) };
-        let is_own = matches!(self.state.as_str(), "COMPLETED" | "FAILED");
-        Job { id: self.id.clone(), name: self.name.clone(), state, exit_code: is_own.then_some(code), detail }
+        let ended_itself = matches!(self.state.as_str(), "COMPLETED" | "FAILED");
+        Job { id: self.id.clone(), name: self.name.clone(), state, exit_code: ended_itself.then_some(code), detail }
     }
 }
 
@@ -95,7 +95,7 @@ impl SlurmNode {
     /// Anything but a plain list of features is left to Slurm.
     fn meets(&self, constraint: &str) -> bool {
         constraint.contains(['|', '[', '*', '('])
-            || constraint.split(['&', ',']).all(|wanted| self.features.split(',').any(|own| own == wanted))
+            || constraint.split(['&', ',']).all(|wanted| self.features.split(',').any(|feature| feature == wanted))
     }
 }
 

@@ -40,8 +40,8 @@ impl Placement {
     pub fn arguments(&self, name: &str, nodes: u32, gpus: u32) -> Vec<String> {
         let gres = (gpus > 0 && !self.names_gpus()).then(|| format!("--gres=gpu:{gpus}"));
         let named = self.named().map(|(flag, value)| format!("--{flag}={value}"));
-        let own = [format!("--job-name={name}"), format!("--nodes={nodes}")];
-        own.into_iter().chain(gres).chain(named).chain(self.raw.iter().cloned()).collect()
+        let basics = [format!("--job-name={name}"), format!("--nodes={nodes}")];
+        basics.into_iter().chain(gres).chain(named).chain(self.raw.iter().cloned()).collect()
     }
 
     /// The partition that a raw argument or else the setting names.

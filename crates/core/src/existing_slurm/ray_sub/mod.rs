@@ -42,19 +42,19 @@ pub fn exclusive(target: &SlurmTarget, placement: &Placement) -> Option<String> 
 
 fn script(cluster: &Cluster, target: &SlurmTarget, directives: &[String]) -> Result<String, Problem> {
     let ray = &cluster.ray;
-    let own = [
+    let settings = [
         ("CONTAINER", ray.container.clone()),
         ("MOUNTS", Some(ray.mounts.join(",")).filter(|mounts| !mounts.is_empty())),
         ("SETUP_COMMAND", ray.setup.clone()),
         ("RAY_START_ARGS", Some(ray.args.join("\n")).filter(|args| !args.is_empty())),
         ("RAY_IDLE_TIMEOUT", target.idle_seconds.map(|seconds| seconds.to_string())),
     ];
-    let own = own.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    let settings = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
     let plain = cluster.env.iter().filter_map(|(name, setting)| match setting {
         Setting::Value(value) => Some((name.as_str(), value.clone())),
         Setting::Env(_) | Setting::File(_) => None,
     });
-    let defaults = own.chain(ray.env.iter().map(|(name, value)| (name.as_str(), value.clone()))).chain(plain);
+    let defaults = settings.chain(ray.env.iter().map(|(name, value)| (name.as_str(), value.clone()))).chain(plain);
     let secrets = cluster.env.iter().filter_map(|(name, setting)| match setting {
         Setting::Value(_) => None,
         Setting::Env(source) => Some((name, source)),

@@ -26,7 +26,7 @@ impl Groups {
     pub fn start(context: &DeepContext, test: Test, groups: Vec<Group>) -> Option<Box<dyn Stage>> {
         let kind = |group: &Group| group.nodes.first().map(|node| context.machine(*node).kind());
         let kinds: Vec<_> = groups.iter().map(kind).collect();
-        let peers = kinds.iter().map(|own| (0..kinds.len()).filter(|other| kinds[*other] == *own).collect()).collect();
+        let peers = kinds.iter().map(|kind| (0..kinds.len()).filter(|peer| kinds[*peer] == *kind).collect()).collect();
         let readings = vec![None; groups.len()];
         (!groups.is_empty())
             .then(|| Box::new(Self { test, groups, peers, readings, running: Vec::new(), trials: 0 }) as _)

@@ -46,8 +46,8 @@ impl Pairs {
 
     fn expectation(&self, pair: Pair) -> String {
         let floor = self.search.floor(pair);
-        let of_hardware =
-            [pair.0, pair.1].into_iter().filter_map(|node| self.floors[&node].as_ref()).find(|own| own.value == floor);
+        let mut hardware_floors = [pair.0, pair.1].into_iter().filter_map(|node| self.floors[&node].as_ref());
+        let of_hardware = hardware_floors.find(|hardware| hardware.value == floor);
         let source = of_hardware
             .map_or(format!("{:.0}% of what peers reach", self.test.peer_share * 100.0), |floor| floor.source.clone());
         format!("the floor is {} ({source})", figure(floor))

@@ -24,7 +24,7 @@ pub enum Ending {
     Succeeded,
     Failed(u32),
     Hung,
-    /// It is not installed, or the probe had no reason to run it.
+    /// The program is not installed, or the probe had no reason to run it.
     Absent,
 }
 

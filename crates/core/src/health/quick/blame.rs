@@ -33,7 +33,7 @@ pub fn blame<'a>(mut works: BTreeMap<Pair<'a>, bool>) -> Blame<'a> {
             *failed += usize::from(!works);
             *tried += 1;
         }
-        // Those that work with nobody go all at once. Any other waits its turn, since they may explain its failures.
+        // Nodes that work with nobody go all at once. Any other waits its turn, since they may explain its failures.
         let candidates = tallies.into_iter().filter(|(_, (failed, tried))| *failed >= 2 && failed * 2 > *tried);
         let (isolated, others): (Vec<_>, Vec<_>) = candidates.partition(|(_, (failed, tried))| failed == tried);
         let worst = others.into_iter().max_by_key(|(_, (failed, tried))| failed * 1000 / tried);

@@ -15,13 +15,13 @@ pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
         return Some(Finding::fail("a local file system does not answer", "read `dmesg` for errors of the disks"));
     }
     // The shared folder is no one node's fault, and has a check of its own.
-    let own =
+    let local =
         |text: &str| df::parse(text).into_iter().filter(|usage| Some(&usage.mount) != fleet.cluster.shared.as_ref());
-    let space: Vec<Finding> = own(&ran.text).map(|usage| fullness(&usage, fleet.limits())).collect();
+    let space: Vec<Finding> = local(&ran.text).map(|usage| fullness(&usage, fleet.limits())).collect();
     if space.is_empty() {
         return Some(Finding::unknown("df reported no file system", "see what `df -Pk /` prints"));
     }
-    let inodes = own(&machine.ran("inodes").text).filter(|usage| usage.size > 0 && usage.free == 0);
+    let inodes = local(&machine.ran("inodes").text).filter(|usage| usage.size > 0 && usage.free == 0);
     let inodes = inodes.map(|usage| Finding::fail(format!("{} has no inode left", usage.mount), "delete small files"));
     worst(space.into_iter().chain(inodes))
 }

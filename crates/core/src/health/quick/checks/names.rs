@@ -58,7 +58,7 @@ fn verdict(known: Ipv4Addr, found: &[Ipv4Addr]) -> Verdict {
     match found {
         _ if found.contains(&known) => Verdict::Pass,
         _ if found.iter().all(Ipv4Addr::is_loopback) => Verdict::Fail,
-        // It may be the same node on another network.
+        // The address may be that of the same node on another network.
         _ => Verdict::Warn,
     }
 }

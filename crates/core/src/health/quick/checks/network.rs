@@ -42,9 +42,9 @@ pub fn links(fleet: &Fleet) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut works = tally(&paths, |reach| Some(!matches!(reach, Reach::Lost | Reach::Blocked)));
     for machine in &fleet.machines {
-        let own = paths.get(machine.name()).into_iter().flatten();
+        let tried = paths.get(machine.name()).into_iter().flatten();
         let blocked: Vec<String> =
-            own.filter(|(_, path)| path.reach == Reach::Blocked).map(|(_, path)| path.peer.clone()).collect();
+            tried.filter(|(_, path)| path.reach == Reach::Blocked).map(|(_, path)| path.peer.clone()).collect();
         let finding = if !machine.has("has_address") {
             Finding::fail(format!("it does not have its address, {}", machine.node.address), FIX_LINK)
         } else if !blocked.is_empty() {

@@ -31,9 +31,9 @@ pub fn judge(fleet: &Fleet) -> Vec<Finding> {
         let usual = TRAITS.map(|(_, read)| commonest(peers.iter().filter_map(|peer| read(peer))));
         for machine in peers {
             let differences = TRAITS.iter().zip(&usual).filter_map(|((name, read), usual)| {
-                let (own, (usual, count)) = (read(machine)?, usual.as_ref()?);
-                let detail = format!("{name}: {own}, against {usual} on {count} of {} nodes", peers.len());
-                (own != *usual).then(|| Finding::warn(detail, "bring it in line with its peers"))
+                let (value, (usual, count)) = (read(machine)?, usual.as_ref()?);
+                let detail = format!("{name}: {value}, against {usual} on {count} of {} nodes", peers.len());
+                (value != *usual).then(|| Finding::warn(detail, "bring it in line with its peers"))
             });
             let alike = || Finding::pass("drivers, firmware, kernels and ports are alike");
             findings.push(worst(differences).unwrap_or_else(alike).on([machine.name()]));
