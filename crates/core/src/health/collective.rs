@@ -89,17 +89,14 @@ pub fn is_all_reduce(run: &Run) -> bool {
 
 /// The bounds of bus over algorithm bandwidth, given that both are printed rounded.
 fn bus_ratio(run: &Run) -> Option<(f64, f64)> {
-    let timing = run
-        .rows
-        .iter()
-        .map(|row| row.out_of_place)
-        .max_by(|a, b| a.algorithm_bandwidth.total_cmp(&b.algorithm_bandwidth))?;
+    let timings = run.rows.iter().map(|row| row.out_of_place);
+    let timing = timings.max_by(|a, b| a.algorithm_bandwidth.total_cmp(&b.algorithm_bandwidth))?;
     let (bus, algorithm) = (timing.bus_bandwidth, timing.algorithm_bandwidth);
     let rounding = if algorithm < 1000.0 { 0.005 } else { 0.05 };
     (algorithm > 0.1).then(|| ((bus - rounding) / (algorithm + rounding), (bus + rounding) / (algorithm - rounding)))
 }
 
-/// That ratio is 2(n-1)/n for all-reduce over n ranks, and (n-1)/n for all-gather and its kin.
+/// Bus over algorithm bandwidth is 2(n-1)/n for all-reduce over n ranks, and (n-1)/n for all-gather and its kin.
 fn ratio_limit(run: &Run) -> f64 {
     if is_all_reduce(run) { 2.0 } else { 1.0 }
 }

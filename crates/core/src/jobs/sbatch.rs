@@ -25,15 +25,14 @@ impl Placement {
 
     /// These settings, with `defaults` where they say nothing.
     pub fn over(&self, defaults: &Self) -> Self {
-        let own = self.clone();
         let defaults = defaults.clone();
         Self {
-            account: own.account.or(defaults.account),
-            partition: own.partition.or(defaults.partition),
-            time: own.time.or(defaults.time),
-            qos: own.qos.or(defaults.qos),
-            constraint: own.constraint.or(defaults.constraint),
-            raw: [defaults.raw, own.raw].concat(),
+            account: self.account.clone().or(defaults.account),
+            partition: self.partition.clone().or(defaults.partition),
+            time: self.time.clone().or(defaults.time),
+            qos: self.qos.clone().or(defaults.qos),
+            constraint: self.constraint.clone().or(defaults.constraint),
+            raw: [defaults.raw, self.raw.clone()].concat(),
         }
     }
 
@@ -41,8 +40,8 @@ impl Placement {
     pub fn arguments(&self, name: &str, nodes: u32, gpus: u32) -> Vec<String> {
         let gres = (gpus > 0 && !self.names_gpus()).then(|| format!("--gres=gpu:{gpus}"));
         let named = self.named().map(|(flag, value)| format!("--{flag}={value}"));
-        let own = [format!("--job-name={name}"), format!("--nodes={nodes}")];
-        own.into_iter().chain(gres).chain(named).chain(self.raw.iter().cloned()).collect()
+        let basics = [format!("--job-name={name}"), format!("--nodes={nodes}")];
+        basics.into_iter().chain(gres).chain(named).chain(self.raw.iter().cloned()).collect()
     }
 
     /// The partition that a raw argument or else the setting names.

@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::worst;
-use crate::health::quick::{Check, Fleet, Judge, Machine, commonest};
+use crate::health::quick::{Fleet, Machine, commonest};
 use crate::health::report::Finding;
-
-pub const CHECK: Check = Check { name: "odd-one-out", judge: Judge::Together(judge) };
 
 type Reader = fn(&Machine) -> Option<String>;
 
@@ -23,7 +21,7 @@ fn distinct<'a>(values: impl Iterator<Item = &'a str>) -> Option<String> {
     (!values.is_empty()).then(|| Vec::from_iter(values).join(" and "))
 }
 
-fn judge(fleet: &Fleet) -> Vec<Finding> {
+pub fn judge(fleet: &Fleet) -> Vec<Finding> {
     let mut kinds = BTreeMap::<_, Vec<&Machine>>::new();
     for machine in &fleet.machines {
         kinds.entry(machine.kind()).or_default().push(machine);
@@ -33,9 +31,9 @@ fn judge(fleet: &Fleet) -> Vec<Finding> {
         let usual = TRAITS.map(|(_, read)| commonest(peers.iter().filter_map(|peer| read(peer))));
         for machine in peers {
             let differences = TRAITS.iter().zip(&usual).filter_map(|((name, read), usual)| {
-                let (own, (usual, count)) = (read(machine)?, usual.as_ref()?);
-                let detail = format!("{name}: {own}, against {usual} on {count} of {} nodes", peers.len());
-                (own != *usual).then(|| Finding::warn(detail, "bring it in line with its peers"))
+                let (value, (usual, count)) = (read(machine)?, usual.as_ref()?);
+                let detail = format!("{name}: {value}, against {usual} on {count} of {} nodes", peers.len());
+                (value != *usual).then(|| Finding::warn(detail, "bring it in line with its peers"))
             });
             let alike = || Finding::pass("drivers, firmware, kernels and ports are alike");
             findings.push(worst(differences).unwrap_or_else(alike).on([machine.name()]));
