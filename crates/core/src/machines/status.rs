@@ -20,15 +20,12 @@ pub struct NodeObservation {
 impl Status {
     /// `observations` are in the order of their nodes.
     pub fn judge(cluster: &Cluster, observations: &[NodeObservation]) -> Self {
-        if observations.iter().all(|observation| {
-            observation.facts.as_ref().is_ok_and(|facts| facts.record.is_none() && facts.locked_by().is_none())
-        }) {
+        let is_untouched = |facts: &Facts| facts.record.is_none() && facts.locked_by().is_none();
+        if observations.iter().all(|observation| observation.facts.as_ref().is_ok_and(is_untouched)) {
             return Self::bare(cluster, State::Terminated, "inspan has nothing on these machines");
         }
-        let head = observations
-            .iter()
-            .find(|observation| observation.node == NodeName::HEAD)
-            .and_then(|head| head.facts.as_ref().ok());
+        let head = observations.iter().find(|observation| observation.node == NodeName::HEAD);
+        let head = head.and_then(|head| head.facts.as_ref().ok());
         // The file may have been edited since the last `up`.
         let stack = head.and_then(|head| StackName::from_word(&head.roster.as_ref()?.stack)).unwrap_or(cluster.stack);
         let nodes: Vec<NodeStatus> =

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{At, Fault};
+use super::{At, Fault, numbers};
 
 /// From here on, NVIDIA's packages have no branch in their names.
 const OLDEST_BRANCH: u32 = 580;
@@ -28,12 +28,10 @@ pub struct Driver {
 
 impl Section {
     pub(crate) fn validate(self) -> Result<Driver, Fault> {
-        let parts: Option<Vec<u32>> = self.version.value.split('.').map(|part| part.parse().ok()).collect();
-        if !parts.is_some_and(|parts| parts.len() >= 2 && parts[0] >= OLDEST_BRANCH) {
+        let version = &self.version.value;
+        if !numbers(version).is_some_and(|parts| parts.len() >= 2 && parts[0] >= OLDEST_BRANCH) {
             let fix = format!("write all of it, as in 580.95.05; the oldest branch is {OLDEST_BRANCH}");
-            return Err(self
-                .version
-                .refuse(format!("`{}` is not a driver that inspan installs", self.version.value), fix));
+            return Err(self.version.refuse(format!("`{version}` is not a driver that inspan installs"), fix));
         }
         let repository =
             self.repository.unwrap_or_else(|| "https://developer.download.nvidia.com/compute/cuda/repos".into());

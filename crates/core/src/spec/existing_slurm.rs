@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::jobs::sbatch::{self, Placement};
-use crate::spec::{At, Fault, Host, MAX_NODES, OneOrMany, number};
+use crate::spec::{At, Fault, Host, MAX_NODES, OneOrMany, entries, number};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -64,7 +64,7 @@ impl Section {
         let word = |value: &Option<At<String>>| value.as_ref().map(|at| checked(at, sbatch::check_word)).transpose();
         let seconds = |time: &At<String>| sbatch::seconds(&time.value).map_err(|problem| time.fault(problem));
         self.time.as_ref().map(seconds).transpose()?;
-        let raw = self.sbatch.iter().flat_map(|list| &list.0.value);
+        let raw = entries(&self.sbatch).iter();
         let login = |login: &At<String>| Host::parse(&login.value).map_err(|problem| login.fault(problem));
         Ok(SlurmTarget {
             login: self.login.as_ref().map(login).transpose()?,

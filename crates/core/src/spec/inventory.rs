@@ -57,10 +57,9 @@ pub(super) fn hosts(text: &str, group: Option<&str>, has_ssh_config: bool) -> Re
         hosts.push(host);
     }
     if hosts.is_empty() {
-        Err(Problem::invalid("it lists no hosts", "list at least one; the first is the head"))
-    } else {
-        Ok(hosts)
+        return Err(Problem::invalid("it lists no hosts", "list at least one; the first is the head"));
     }
+    Ok(hosts)
 }
 
 fn connection(name: &str, variables: &Variables) -> Result<Host, Problem> {
@@ -119,12 +118,11 @@ impl Inventory {
             }
             _ => return Err(Problem::invalid(format!("`:{part}` is no kind of section"), "use :vars or :children")),
         }
-        match self.names.len() > MAX_NODES {
-            true => {
-                Err(Problem::invalid(format!("there are more than {MAX_NODES} hosts"), "split them into several files"))
-            }
-            false => Ok(()),
+        if self.names.len() > MAX_NODES {
+            let cause = format!("there are more than {MAX_NODES} hosts");
+            return Err(Problem::invalid(cause, "split them into several files"));
         }
+        Ok(())
     }
 
     /// How many groups lie between `group` and the host, if it holds the host at all.

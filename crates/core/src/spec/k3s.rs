@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::spec::{At, Fault, OneOrMany, checked, each};
+use crate::spec::{At, Fault, OneOrMany, accept, checked, each};
 use crate::{Problem, digest};
 
 const VERSION: &str = "v1.35.1+k3s1";
@@ -103,7 +103,5 @@ fn place(text: &str) -> Result<String, Problem> {
 
 fn archive(path: &str) -> Result<String, Problem> {
     let is_archive = [".tar", ".tar.gz", ".tar.zst"].iter().any(|ending| path.ends_with(ending));
-    let refusal =
-        || Problem::invalid(format!("`{path}` is not an archive's full path"), "write it as in /data/images.tar");
-    (is_archive && path.starts_with('/')).then(|| path.to_owned()).ok_or_else(refusal)
+    accept(path, is_archive && path.starts_with('/'), "an archive's full path", "write it as in /data/images.tar")
 }

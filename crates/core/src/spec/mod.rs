@@ -28,8 +28,9 @@ use self::gke::GkeTarget;
 pub use self::host::Host;
 use self::kubernetes::{Build, KubernetesTarget, Slinky};
 pub(crate) use self::outline::Outline;
+use self::validate::{accept, checked, choice, each, entries, node_names, number, numbers, package_names, required};
 pub use self::validate::{check_name, check_sandbox};
-use self::validate::{checked, choice, each, number, package_names, required};
+use self::yaml::choices;
 pub(crate) use self::yaml::{At, Fault, OneOrMany, Word};
 use crate::{Choice, NodeName};
 
@@ -46,7 +47,7 @@ pub type Reader<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>, String>;
 
 /// As [`parse`], for a file that may name an inventory.
 pub fn parse_with(path: &str, bytes: &[u8], read: Reader) -> Result<Cluster, FileError> {
-    let text = yaml::decode(bytes).map_err(|fault| FileError::new(path, "", fault))?;
+    let text = text(path, bytes)?;
     yaml::read(&text)
         .and_then(|file| validate::cluster(file, &text, read))
         .map_err(|fault| FileError::new(path, &text, fault))

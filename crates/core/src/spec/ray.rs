@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::Problem;
 use crate::spec::kubernetes::{Head, names};
-use crate::spec::{At, Fault, OneOrMany, Target, Word, check_variable_name, checked, each, required};
+use crate::spec::{At, Fault, OneOrMany, Target, Word, accept, check_variable_name, checked, each, numbers, required};
 
 pub const DEFAULT_VERSION: &str = "2.59.0";
 const TOKENS_SINCE: [u32; 2] = [2, 52];
@@ -154,17 +154,12 @@ fn one_line(text: &str) -> Result<String, Problem> {
     }
 }
 
-fn numbers(text: &str) -> Option<Vec<u32>> {
-    text.split('.').map(|part| part.parse().ok()).collect()
-}
-
 fn version(text: &str) -> Result<String, Problem> {
+    let fix = format!("write it as in {DEFAULT_VERSION}");
     match numbers(text).as_deref() {
         Some([major, minor]) => Ok(format!("{major}.{minor}.0")),
         Some([major, minor, patch]) => Ok(format!("{major}.{minor}.{patch}")),
-        _ => {
-            Err(Problem::invalid(format!("`{text}` is not a Ray version"), format!("write it as in {DEFAULT_VERSION}")))
-        }
+        _ => Err(Problem::invalid(format!("`{text}` is not a Ray version"), fix)),
     }
 }
 
@@ -180,28 +175,23 @@ fn python(text: &str) -> Result<Python, Problem> {
 }
 
 fn requirement(text: &str) -> Result<String, Problem> {
-    if !text.starts_with(|c: char| c.is_ascii_alphanumeric()) || text.contains("://") {
-        let fix = "name a package of the index, as in torch==2.9.0; `ray.index` chooses another index";
-        return Err(Problem::invalid(format!("`{text}` is not a package requirement"), fix));
-    }
-    one_line(text)
+    let is_fit = text.starts_with(|c: char| c.is_ascii_alphanumeric()) && !text.contains("://");
+    let fix = "name a package of the index, as in torch==2.9.0; `ray.index` chooses another index";
+    accept(text, is_fit, "a package requirement", fix).and(one_line(text))
 }
 
 fn index(text: &str) -> Result<String, Problem> {
     let place = text.strip_prefix("https://").or(text.strip_prefix("http://"));
-    match place.filter(|place| !place.contains(['@', ' '])) {
-        Some(_) => one_line(text.trim_end_matches('/')),
-        None => {
-            Err(Problem::invalid("the index is not a plain URL", format!("write it as in {PYPI}, with no password")))
-        }
+    if place.is_none_or(|place| place.contains(['@', ' '])) {
+        let fix = format!("write it as in {PYPI}, with no password");
+        return Err(Problem::invalid("the index is not a plain URL", fix));
     }
+    one_line(text.trim_end_matches('/'))
 }
 
 fn argument(text: &str) -> Result<String, Problem> {
     let flag = text.split('=').next().unwrap_or_default();
-    if !flag.starts_with("--") || flag.contains(' ') {
-        return Err(Problem::invalid(format!("`{text}` is not one argument"), "write each as --name=value"));
-    }
+    accept(text, flag.starts_with("--") && !flag.contains(' '), "one argument", "write each as --name=value")?;
     if ["--head", "--address", "--block", "--port", "--temp-dir", "--dashboard-port"].contains(&flag) {
         return Err(Problem::invalid(format!("`{flag}` is set by inspan"), "remove it"));
     }
@@ -213,17 +203,13 @@ pub fn check_mounts(list: &str) -> Result<(), Problem> {
     let is_path = |path: &str| path.starts_with('/') && !path.chars().any(char::is_control);
     let is_flags =
         |flags: &str| !flags.is_empty() && flags.chars().all(|c| c.is_ascii_lowercase() || "+-=".contains(c));
-    let is_mount = |mount: &&str| match mount.split(':').collect::<Vec<_>>()[..] {
+    let is_mount = |mount: &str| match mount.split(':').collect::<Vec<_>>()[..] {
         [path] => is_path(path),
         [source, destination] => is_path(source) && is_path(destination),
         [source, destination, flags] => is_path(source) && is_path(destination) && is_flags(flags),
         _ => false,
     };
-    match list.split(',').filter(|mount| !mount.is_empty()).find(|mount| !is_mount(mount)) {
-        Some(mount) => Err(Problem::invalid(
-            format!("`{mount}` is not a mount"),
-            "write SOURCE:DESTINATION or SOURCE:DESTINATION:ro, with full paths",
-        )),
-        None => Ok(()),
-    }
+    let fix = "write SOURCE:DESTINATION or SOURCE:DESTINATION:ro, with full paths";
+    let mut mounts = list.split(',').filter(|mount| !mount.is_empty());
+    mounts.try_for_each(|mount| accept(mount, is_mount(mount), "a mount", fix).map(drop))
 }

@@ -51,7 +51,7 @@ pub(super) fn cluster(file: ClusterFile, text: &str, read: Reader) -> Result<Clu
         hardware: section(file.hardware).iter().map(hardware).collect::<Result<_, _>>()?,
         mpi: tools.mpi.unwrap_or(true),
         pdsh: tools.pdsh.unwrap_or(true),
-        extra_packages: packages.extra.as_ref().map(package_names).transpose()?.unwrap_or_default(),
+        extra_packages: package_names(&packages.extra)?,
         package_route: choice(&packages.via, "via")?,
         link: file.link.as_ref().map(link).transpose()?,
         env: file.env.unwrap_or_default().validate()?,
@@ -98,13 +98,11 @@ fn check_fit(file: &ClusterFile, target: &Target, stack: StackName) -> Result<()
         ("driver", file.driver.as_ref().map(At::place)),
         ("link", file.link.as_ref().map(At::place)),
     ];
-    match of_the_base.iter().find(|(_, place)| place.is_some() && !target.is_machines()) {
-        Some((key, Some(place))) => Err(place.refuse(
-            format!("`{key}` sets up machines, and with the target `{}` inspan does not", target.kind()),
-            "remove it",
-        )),
-        _ => Ok(()),
+    if let Some((key, Some(place))) = of_the_base.iter().find(|(_, place)| place.is_some() && !target.is_machines()) {
+        let cause = format!("`{key}` sets up machines, and with the target `{}` inspan does not", target.kind());
+        return Err(place.refuse(cause, "remove it"));
     }
+    Ok(())
 }
 
 fn check_kubernetes_fit(file: &ClusterFile, target: &Target, stack: StackName) -> Result<(), Fault> {
@@ -134,10 +132,8 @@ pub fn check_name(name: &str) -> Result<(), Problem> {
     } else {
         return Ok(());
     };
-    Err(Problem::invalid(
-        format!("the name `{name}` {why}"),
-        "use up to 40 lower-case letters, digits and hyphens, as in train-1",
-    ))
+    let fix = "use up to 40 lower-case letters, digits and hyphens, as in train-1";
+    Err(Problem::invalid(format!("the name `{name}` {why}"), fix))
 }
 
 pub fn check_sandbox(sandbox: &SandboxTarget) -> Result<(), Problem> {
@@ -164,7 +160,21 @@ pub(super) fn required<T>(written: &At<String>, read: impl Fn(&str) -> Result<T,
 }
 
 pub(super) fn each<T>(list: &Option<OneOrMany>, read: impl Fn(&str) -> Result<T, Problem>) -> Result<Vec<T>, Fault> {
-    list.iter().flat_map(|list| &list.0.value).map(|entry| required(entry, &read)).collect()
+    entries(list).iter().map(|entry| required(entry, &read)).collect()
+}
+
+pub(super) fn entries(list: &Option<OneOrMany>) -> &[At<String>] {
+    list.as_ref().map_or(&[], |list| &list.0.value)
+}
+
+/// The text if it is fit, and else the refusal that it is not `what`.
+pub(super) fn accept(text: &str, is_fit: bool, what: &str, fix: &str) -> Result<String, Problem> {
+    if is_fit { Ok(text.to_owned()) } else { Err(Problem::invalid(format!("`{text}` is not {what}"), fix)) }
+}
+
+/// The parts of a version such as `2.59.0`.
+pub(super) fn numbers(text: &str) -> Option<Vec<u32>> {
+    text.split('.').map(|part| part.parse().ok()).collect()
 }
 
 pub(crate) fn number(setting: &str, value: &Option<At<u32>>, range: RangeInclusive<u32>) -> Result<Option<u32>, Fault> {
@@ -196,14 +206,11 @@ fn target(
         gke.as_ref().map(|own| (own.place(), on_gke(&own.value))),
     ];
     let mut given = given.into_iter().flatten();
-    match (given.next(), given.next()) {
-        (Some((_, target)), None) => target,
-        (_, Some((second, _))) => {
-            Err(second.refuse("a cluster has one target, but two are given", "remove one of them"))
-        }
-        (None, None) => {
-            Err(section.refuse("the target is empty", "write `ssh: {hosts: [...]}` or `sandbox: {nodes: 2}`"))
-        }
+    let empty = || section.refuse("the target is empty", "write `ssh: {hosts: [...]}` or `sandbox: {nodes: 2}`");
+    let (_, target) = given.next().ok_or_else(empty)?;
+    match given.next() {
+        Some((second, _)) => Err(second.refuse("a cluster has one target, but two are given", "remove one of them")),
+        None => target,
     }
 }
 
@@ -226,41 +233,39 @@ fn subnet(text: &At<String>) -> Result<Ipv4Net, Fault> {
 
 fn export(text: &At<String>) -> Result<String, Fault> {
     let is_plain = |part: &str| part.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c));
-    match text.value.trim().split_once(":/") {
-        Some((server, path))
-            if server.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && is_plain(server)
-                && is_plain(path)
-                && !path.starts_with('/') =>
-        {
-            Ok(text.value.trim().to_owned())
-        }
-        _ => {
-            Err(text.refuse(format!("`{}` is not an NFS export", text.value), "write it as in 10.0.0.5:/export/shared"))
-        }
-    }
+    let export = text.value.trim();
+    let is_fit = export.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && export
+            .split_once(":/")
+            .is_some_and(|(server, path)| is_plain(server) && is_plain(path) && !path.starts_with('/'));
+    let cause = format!("`{}` is not an NFS export", text.value);
+    is_fit.then(|| export.to_owned()).ok_or_else(|| text.refuse(cause, "write it as in 10.0.0.5:/export/shared"))
 }
 
-fn hardware(section: &HardwareSection) -> Result<HardwareOverride, Fault> {
+pub(super) fn node_names(entries: &[At<String>]) -> Result<Vec<NodeName>, Fault> {
     let mut nodes = Vec::new();
-    for entry in section.nodes.iter().flat_map(|list| &list.0.value) {
+    for entry in entries {
         for name in hostlist::expand(&entry.value, MAX_NODES).map_err(|problem| entry.fault(problem))? {
             let refusal =
                 || entry.refuse(format!("`{name}` is not a node name"), "use the names in the plan, as in node-[0-3]");
             nodes.push(NodeName::parse(&name).ok_or_else(refusal)?);
         }
     }
+    Ok(nodes)
+}
+
+fn hardware(section: &HardwareSection) -> Result<HardwareOverride, Fault> {
     Ok(HardwareOverride {
-        nodes,
+        nodes: node_names(entries(&section.nodes))?,
         gpus: number("gpus", &section.gpus, 0..=64)?,
         cpus: number("cpus", &section.cpus, 1..=4096)?,
         memory_gib: number("memory_gib", &section.memory_gib, 1..=65_536)?,
     })
 }
 
-pub(crate) fn package_names(list: &OneOrMany) -> Result<Vec<String>, Fault> {
+pub(crate) fn package_names(list: &Option<OneOrMany>) -> Result<Vec<String>, Fault> {
     let mut names = Vec::new();
-    for entry in &list.0.value {
+    for entry in entries(list) {
         for name in entry.value.split([',', ' ']).filter(|name| !name.is_empty()) {
             // To apt, a trailing hyphen means "remove".
             let valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -284,8 +289,6 @@ fn link(path: &At<String>) -> Result<String, Fault> {
     if outside_ours && trimmed.strip_prefix('/').is_some_and(|rest| rest.split('/').all(plain)) {
         return Ok(trimmed.to_owned());
     }
-    Err(path.refuse(
-        format!("`{}` cannot be linked to /etc/inspan", path.value),
-        "use an absolute path, as in /etc/provider",
-    ))
+    let fix = "use an absolute path, as in /etc/provider";
+    Err(path.refuse(format!("`{}` cannot be linked to /etc/inspan", path.value), fix))
 }

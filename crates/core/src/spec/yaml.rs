@@ -171,6 +171,12 @@ impl<T: JsonSchema> JsonSchema for At<T> {
     }
 }
 
+/// The fix for a word that is none of the `known` ones, which are called `plural`.
+pub(super) fn choices(word: &str, plural: &str, known: &[&str]) -> String {
+    let guess = nearest(word, known.iter().copied()).map(|near| format!("did you mean `{near}`? "));
+    format!("{}the {plural} are {}", guess.unwrap_or_default(), known.join(", "))
+}
+
 /// A [`Choice`] as it was typed.
 #[derive(Deserialize)]
 #[serde(transparent)]
@@ -182,11 +188,9 @@ impl<T: Choice> Word<T> {
     }
 
     pub fn choice(&self, setting: &str) -> Result<T, Fault> {
-        T::from_word(&self.0.value).ok_or_else(|| {
-            let guess = nearest(&self.0.value, T::words()).map(|word| format!("did you mean `{word}`? "));
-            let fix = format!("{}the choices are {}", guess.unwrap_or_default(), T::words().join(", "));
-            self.0.refuse(format!("`{}` is not a choice for `{setting}`", self.0.value), fix)
-        })
+        let word = &self.0.value;
+        let cause = format!("`{word}` is not a choice for `{setting}`");
+        T::from_word(word).ok_or_else(|| self.0.refuse(cause, choices(word, "choices", &T::words())))
     }
 }
 

@@ -14,7 +14,7 @@ pub use self::network::Address;
 use super::fleet::Roster;
 use super::stacks;
 use crate::record::{Outcome, Record};
-use crate::sections::{self};
+use crate::sections;
 use crate::spec::Os;
 use crate::{Choice, Problem, Sections};
 

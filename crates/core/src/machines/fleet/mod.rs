@@ -121,17 +121,13 @@ impl Fleet {
             .map(|group| format!("{}: {}", NodeName::list(group.iter().map(|(name, _)| *name)), group[0].1))
             .collect();
         let login = &self.head().facts.login;
-        let others = self.nodes.iter().filter(|node| node.facts.login.uid != login.uid).map(|node| node.name);
-        let others = NodeName::list(others);
-        if !others.is_empty() {
+        if let Some(others) = list_where(&self.nodes, |node| node.facts.login.uid != login.uid) {
             warnings.push(format!(
                 "the login user has id {} on the head but not on {others}; jobs and files in /shared go by that id",
                 login.uid
             ));
         }
-        let uninitialised =
-            NodeName::list(self.nodes.iter().filter(|node| !node.facts.is("systemd")).map(|node| node.name));
-        if !uninitialised.is_empty() {
+        if let Some(uninitialised) = list_where(&self.nodes, |node| !node.facts.is("systemd")) {
             warnings.push(format!("{uninitialised} run no systemd: daemons that die are started again, but after a restart of the container run `up`"));
         }
         if let Shared::Impossible(reason) = &self.shared {
@@ -140,6 +136,11 @@ impl Fleet {
         warnings.extend(stacks::get(self.cluster.stack).warnings(self));
         warnings
     }
+}
+
+/// The names of the nodes that pass the test, as in `node-[0-2]`, if any does.
+pub(super) fn list_where(nodes: &[Node], test: impl Fn(&Node) -> bool) -> Option<String> {
+    Some(NodeName::list(nodes.iter().filter(|node| test(node)).map(|node| node.name))).filter(|list| !list.is_empty())
 }
 
 impl Preview {

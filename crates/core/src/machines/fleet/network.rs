@@ -25,22 +25,21 @@ pub struct Candidate {
 
 /// The networks worth proving, best first. A public one is offered only when the file names it.
 pub fn candidates(machines: &[Machine], named: Option<Ipv4Net>) -> Result<Vec<Candidate>, Problem> {
+    let only = |subnet: Ipv4Net, remark: &str, fix: &str| {
+        let refusal = |why| Problem::preflight(format!("{why} in {subnet}{remark}"), fix);
+        Candidate::of(machines, subnet).map(|candidate| vec![candidate]).map_err(refusal)
+    };
     if let Some(subnet) = named {
-        let refusal = |why| Problem::preflight(format!("{why} in {subnet}"), "correct `network.subnet`, or remove it");
-        return Candidate::of(machines, subnet).map(|candidate| vec![candidate]).map_err(refusal);
+        return only(subnet, "", "correct `network.subnet`, or remove it");
     }
     let Some(head) = machines.first() else { return Ok(Vec::new()) };
     let in_use = head.facts.roster.as_ref().map(|roster| roster.subnet);
     // A running cluster stays on its network, rather than moving because one node has left it.
-    let subnets: BTreeSet<Ipv4Net> =
-        match in_use.filter(|subnet| head.facts.addresses.iter().any(|own| subnet.contains(&own.ip))) {
-            Some(subnet) => {
-                let fix = "restore that address, or name another network with `network: {subnet: ...}`";
-                let refusal = |why| Problem::preflight(format!("{why} in {subnet}, the cluster's network"), fix);
-                return Candidate::of(machines, subnet).map(|candidate| vec![candidate]).map_err(refusal);
-            }
-            None => head.facts.addresses.iter().map(|address| address.subnet).collect(),
-        };
+    if let Some(subnet) = in_use.filter(|subnet| head.facts.addresses.iter().any(|held| subnet.contains(&held.ip))) {
+        let fix = "restore that address, or name another network with `network: {subnet: ...}`";
+        return only(subnet, ", the cluster's network", fix);
+    }
+    let subnets: BTreeSet<Ipv4Net> = head.facts.addresses.iter().map(|address| address.subnet).collect();
     let (mut private, public): (Vec<Candidate>, Vec<Candidate>) = (subnets.into_iter())
         .filter_map(|subnet| Candidate::of(machines, subnet).ok())
         .partition(|candidate| candidate.addresses.iter().all(|address| is_private(address.ip)));

@@ -1,9 +1,9 @@
 //! Decides where `/shared` comes from, without ever hiding files that are already there.
 
-use super::Node;
+use super::{Node, list_where};
+use crate::Problem;
 use crate::machines::resource::file_id;
 use crate::spec::{Cluster, SharedMode};
-use crate::{NodeName, Problem};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Shared {
@@ -22,24 +22,21 @@ impl Shared {
 
     pub(super) fn decide(cluster: &Cluster, nodes: &[Node]) -> Result<Self, Problem> {
         let mode = cluster.shared;
-        let those = |test: &dyn Fn(&Node) -> bool| {
-            Some(NodeName::list(nodes.iter().filter(|node| test(node)).map(|node| node.name)))
-                .filter(|list| !list.is_empty())
-        };
         let ours = |node: &Node| node.facts.owns(&file_id(Self::MOUNT_UNIT));
-        let mounted = |node: &Node| node.facts.sections.value("shared", "mount").is_some() && !ours(node);
+        let has_mount = |node: &Node| node.facts.sections.value("shared", "mount").is_some();
+        let mounted = |node: &Node| has_mount(node) && !ours(node);
+        let has_files = |node: &Node| !ours(node) && node.facts.sections.flag("shared", "has_files");
         if let Some(export) = &cluster.shared_from {
-            let hides = |node: &Node| mounted(node) || (!ours(node) && node.facts.sections.flag("shared", "has_files"));
-            if let Some(list) = those(&hides) {
+            if let Some(list) = list_where(nodes, |node| mounted(node) || has_files(node)) {
                 let cause = format!("/shared on {list} is a mount already or holds files, which {export} would hide");
                 return Err(Problem::preflight(cause, "unmount it or move them away first"));
             }
             let refusal =
                 |list| Problem::preflight(format!("{list} cannot mount NFS"), "use machines, or write `shared: none`");
-            let unable = those(&|node| node.facts.is("container") || !node.facts.is("nfs_client"));
+            let unable = list_where(nodes, |node| node.facts.is("container") || !node.facts.is("nfs_client"));
             return unable.map_or_else(|| Ok(Self::Outside(export.clone())), |list| Err(refusal(list)));
         }
-        let unmounted = those(&|node| !mounted(node));
+        let unmounted = list_where(nodes, |node| !mounted(node));
         match (mode, &unmounted) {
             (SharedMode::None, _) => return Ok(Self::Off),
             (SharedMode::Auto | SharedMode::Existing, None) => return Ok(Self::Existing),
@@ -51,7 +48,7 @@ impl Shared {
             }
             (SharedMode::Auto | SharedMode::Nfs, _) => {}
         }
-        if let Some(list) = those(&|node| !node.is_head() && mounted(node)) {
+        if let Some(list) = list_where(nodes, |node| !node.is_head() && mounted(node)) {
             return Err(Problem::preflight(
                 format!("/shared is already a mount on {list}, so it cannot come from the head"),
                 "mount the same storage on every node, unmount it there, or write `shared: none`",
@@ -60,18 +57,17 @@ impl Shared {
         let lacks_nfs = |node: &Node| {
             node.facts.is("container") || !node.facts.is(if node.is_head() { "nfs_server" } else { "nfs_client" })
         };
-        if let Some(list) = those(&lacks_nfs).filter(|_| nodes.len() > 1) {
+        if let Some(list) = list_where(nodes, lacks_nfs).filter(|_| nodes.len() > 1) {
             let reason = format!("{list} cannot use NFS (a container, or a kernel without the module)");
+            let fix = "mount shared storage at /shared yourself, or write `shared: none`";
             return match mode {
                 SharedMode::Auto => Ok(Self::Impossible(reason)),
-                _ => {
-                    Err(Problem::preflight(reason, "mount shared storage at /shared yourself, or write `shared: none`"))
-                }
+                _ => Err(Problem::preflight(reason, fix)),
             };
         }
         let earlier = nodes.first().and_then(|head| Some((head, head.facts.roster.as_ref()?.member(head.name)?)));
         if let Some((head, earlier)) = earlier.filter(|(head, earlier)| head.address != earlier.address)
-            && let Some(list) = those(&|node| ours(node) && node.facts.sections.value("shared", "mount").is_some())
+            && let Some(list) = list_where(nodes, |node| ours(node) && has_mount(node))
         {
             let (from, to) = (earlier.address, head.address);
             return Err(Problem::preflight(
@@ -79,7 +75,7 @@ impl Shared {
                 "run `inspan down` first; what is in /shared stays",
             ));
         }
-        match those(&|node| !node.is_head() && !ours(node) && node.facts.sections.flag("shared", "has_files")) {
+        match list_where(nodes, |node| !node.is_head() && has_files(node)) {
             Some(list) => Err(Problem::preflight(
                 format!("/shared on {list} holds files, which a mount would hide"),
                 "move them away, or write `shared: none`",

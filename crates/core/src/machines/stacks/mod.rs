@@ -5,7 +5,7 @@ pub mod k3s;
 pub mod ray;
 pub mod slurm;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::facts::Facts;
 use super::fleet::{Fleet, Machine, Node};
@@ -123,4 +123,12 @@ pub fn desired(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
     let away: BTreeSet<NodeName> = fleet.nodes().iter().filter(|node| node.is_away).map(|node| node.name).collect();
     resources.retain(|resource| !away.contains(&resource.node));
     Ok(resources)
+}
+
+/// Each value with a host that has it, if there are several.
+fn differing(machines: &[Machine], value: impl Fn(&Facts) -> Option<String>) -> Option<String> {
+    let holders: BTreeMap<_, _> =
+        machines.iter().rev().filter_map(|machine| Some((value(&machine.facts)?, &machine.host))).collect();
+    (holders.len() > 1)
+        .then(|| holders.iter().map(|(value, host)| format!("{value} on {host}")).collect::<Vec<_>>().join(", "))
 }

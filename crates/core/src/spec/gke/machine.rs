@@ -1,6 +1,7 @@
 //! The GPU machines that inspan knows. Another is one more row of [`MACHINES`].
 
-use crate::{Problem, nearest};
+use crate::Problem;
+use crate::spec::choices;
 
 /// Its word is as in the label `kubernetes.io/arch`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
@@ -114,11 +115,9 @@ impl Machine {
     }
 
     pub fn named(name: &str) -> Result<&'static Self, Problem> {
-        MACHINES.iter().find(|machine| machine.name == name).ok_or_else(|| {
-            let guess = nearest(name, Self::names()).map(|own| format!("did you mean `{own}`? ")).unwrap_or_default();
-            let fix = format!("{guess}the choices are {}", Self::names().join(", "));
-            Problem::invalid(format!("`{name}` is not a GPU machine that inspan knows"), fix)
-        })
+        let cause = format!("`{name}` is not a GPU machine that inspan knows");
+        let refusal = || Problem::invalid(cause, choices(name, "choices", &Self::names()));
+        MACHINES.iter().find(|machine| machine.name == name).ok_or_else(refusal)
     }
 
     /// The nodes of each pool. Domains fill in order, so a resize touches only the last ones.

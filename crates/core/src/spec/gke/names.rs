@@ -1,14 +1,11 @@
 //! Google Cloud's rules for names. Each check returns the name that passed.
 
 use crate::Problem;
+use crate::spec::accept;
 
 const AREAS: [&str; 8] = ["africa", "asia", "australia", "europe", "me", "northamerica", "southamerica", "us"];
 const DIRECTIONS: [&str; 9] =
     ["central", "east", "north", "northeast", "northwest", "south", "southeast", "southwest", "west"];
-
-fn passed(name: &str, is_valid: bool, what: &str, fix: &str) -> Result<String, Problem> {
-    if is_valid { Ok(name.to_owned()) } else { Err(Problem::invalid(format!("`{name}` is not {what}"), fix)) }
-}
 
 pub fn is_label(name: &str) -> bool {
     name.len() <= 63
@@ -26,14 +23,14 @@ pub fn is_host(name: &str) -> bool {
 
 pub fn resource(name: &str) -> Result<String, Problem> {
     let fix = "use at most 63 lower-case letters, digits and hyphens, with a letter first and no hyphen last";
-    passed(name, is_label(name), "a name that Compute Engine allows", fix)
+    accept(name, is_label(name), "a name that Compute Engine allows", fix)
 }
 
 pub fn project(name: &str) -> Result<String, Problem> {
     // Old projects carry their organisation's domain.
     let id = name.split_once(':').filter(|(domain, _)| is_host(domain)).map_or(name, |(_, id)| id);
     let fix = "write the id that `gcloud projects list` shows: 6 to 30 lower-case letters, digits and hyphens";
-    passed(name, is_label(id) && (6..=30).contains(&id.len()), "a project id", fix)
+    accept(name, is_label(id) && (6..=30).contains(&id.len()), "a project id", fix)
 }
 
 pub fn zone(name: &str) -> Result<String, Problem> {
@@ -50,16 +47,16 @@ pub fn zone(name: &str) -> Result<String, Problem> {
         [area, place, own] if is_region(area, place) && is_label(own) && (own.len() == 1 || own.starts_with("ai")) => {
             Ok(name.to_owned())
         }
-        _ => passed(name, false, "a zone", "write one such as us-central1-b; `gcloud compute zones list` has them"),
+        _ => accept(name, false, "a zone", "write one such as us-central1-b; `gcloud compute zones list` has them"),
     }
 }
 
 pub fn cpu_machine(name: &str) -> Result<String, Problem> {
-    passed(name, is_label(name) && name.contains('-'), "a machine type", "write one such as e2-standard-4")
+    accept(name, is_label(name) && name.contains('-'), "a machine type", "write one such as e2-standard-4")
 }
 
 pub fn service_account(name: &str) -> Result<String, Problem> {
     let is_valid = name.split_once('@').is_some_and(|(user, host)| is_host(user) && is_host(host))
         && name.ends_with(".gserviceaccount.com");
-    passed(name, is_valid, "a service account", "write its address, as in nodes@PROJECT.iam.gserviceaccount.com")
+    accept(name, is_valid, "a service account", "write its address, as in nodes@PROJECT.iam.gserviceaccount.com")
 }

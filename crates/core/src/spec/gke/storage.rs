@@ -1,6 +1,7 @@
 //! Where `/shared` comes from.
 
-use super::{FilestoreSection, Mistake, NfsSection, Section, Settings, names, refuse};
+use super::{About, FilestoreSection, Mistake, NfsSection, Section, Settings, names, refuse};
+use crate::spec::accept;
 
 pub const FILESTORE_SHARE: &str = "shared";
 /// Stands in manifests for an address that exists only once the instance does.
@@ -88,15 +89,8 @@ fn filestore(written: &FilestoreSection) -> Result<Filestore, Mistake> {
 }
 
 fn nfs(NfsSection { server, path }: &NfsSection) -> Result<Share, Mistake> {
-    if !names::is_host(server) {
-        return refuse(
-            "nfs.server",
-            format!("`{server}` is not an address or a host name"),
-            "put the folder in `path`",
-        );
-    }
-    if !path.starts_with('/') || path.contains(char::is_control) {
-        return refuse("nfs.path", format!("`{path}` is not an absolute path"), "write one such as /export/shared");
-    }
-    Ok(Share { server: server.clone(), path: path.clone(), mount_options: &[] })
+    let is_path = path.starts_with('/') && !path.contains(char::is_control);
+    let server = accept(server, names::is_host(server), "an address or a host name", "put the folder in `path`");
+    let path = accept(path, is_path, "an absolute path", "write one such as /export/shared");
+    Ok(Share { server: server.about("nfs.server")?, path: path.about("nfs.path")?, mount_options: &[] })
 }

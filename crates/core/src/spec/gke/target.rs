@@ -2,9 +2,9 @@
 
 use super::machine::Architecture;
 use super::{DraVersion, INSTALLER, Mistake, Section, Settings};
-use crate::spec::kubernetes::{self, Head, Pull, RegistrySection, charts, names};
+use crate::Choice;
+use crate::spec::kubernetes::{self, Head, Pull, RegistrySection, charts, check_one_login, names};
 use crate::spec::{At, Cluster, Fault, Outline, StackName, checked};
-use crate::{Choice, Problem};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct GkeTarget {
@@ -65,9 +65,7 @@ fn pods(section: &Section, cloud: &Settings) -> Result<kubernetes::Settings, Fau
     let namespace = checked(&section.namespace, names::namespace)?.unwrap_or_else(|| cloud.name.clone());
     let defaults = kubernetes::Settings::new(&namespace, cloud.nodes);
     let login = section.registry.as_ref().map(RegistrySection::validate).transpose()?;
-    if let (Some(_), Some(secret)) = (&login, &section.pull_secret) {
-        return Err(secret.refuse("both `registry` and `pull_secret` are given", "keep one of the two"));
-    }
+    check_one_login(&section.registry, &section.pull_secret)?;
     let driver = cloud.dra_version.as_ref().map(DraVersion::chart);
     let known: Vec<&str> = kubernetes::CHARTS.into_iter().chain([INSTALLER]).chain(driver).collect();
     let settings = kubernetes::Settings {
@@ -81,16 +79,11 @@ fn pods(section: &Section, cloud: &Settings) -> Result<kubernetes::Settings, Fau
         worker_patches: section.pod.iter().cloned().collect(),
         ..defaults
     };
-    let is_too_large = settings.memory.is_some() && settings.shared_memory > settings.memory;
-    if let Some(size) = section.shared_memory.as_ref().filter(|_| is_too_large) {
-        return Err(size.refuse("`shared_memory` is more than `memory`, which it is part of", "lower it"));
-    }
+    settings.check_shared_memory(&section.shared_memory)?;
     // The cluster's APIs and the ComputeDomains depend on it.
     let versioned = driver.filter(|name| settings.charts.get(*name).is_some_and(|own| own.version.is_some()));
     match versioned.and_then(|name| section.charts.as_ref()?.get(name)) {
-        Some(chart) => {
-            Err(chart.fault(Problem::invalid("this chart takes no `version`", "write `dra_version` instead")))
-        }
+        Some(chart) => Err(chart.refuse("this chart takes no `version`", "write `dra_version` instead")),
         None => Ok(settings),
     }
 }

@@ -10,12 +10,13 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub use self::names::check_image;
-pub(crate) use self::parts::{ChartSection, RegistrySection, charts};
+pub(crate) use self::parts::{ChartSection, RegistrySection, charts, check_one_login};
 pub(crate) use self::section::Section;
 pub use self::stacks::{Accounting, Build, Head, Slinky};
 pub(crate) use self::stacks::{BuildSection, SlinkySection};
 use crate::objects::Pod;
 use crate::objects::item::{Item, SecretSource};
+use crate::spec::{At, Fault};
 
 /// The keys of `charts` in the cluster file.
 pub const CHARTS: [&str; 6] =
@@ -135,5 +136,12 @@ pub struct ChartOverride {
 impl Settings {
     pub fn new(namespace: &str, nodes: u32) -> Self {
         Self { namespace: namespace.to_owned(), nodes, helper_image: HELPER_IMAGE.to_owned(), ..Self::default() }
+    }
+
+    pub(crate) fn check_shared_memory(&self, written: &Option<At<String>>) -> Result<(), Fault> {
+        match written.as_ref().filter(|_| self.memory.is_some() && self.shared_memory > self.memory) {
+            Some(size) => Err(size.refuse("`shared_memory` is more than `memory`, which it is part of", "lower it")),
+            None => Ok(()),
+        }
     }
 }

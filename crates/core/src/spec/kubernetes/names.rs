@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::Problem;
 use crate::objects::json::tidy;
 use crate::objects::quantity;
+use crate::spec::{accept, numbers};
 
 fn is_word(text: &str, limit: usize, inside: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric();
@@ -12,10 +13,6 @@ fn is_word(text: &str, limit: usize, inside: &str) -> bool {
         && text.starts_with(is_plain)
         && text.ends_with(is_plain)
         && text.chars().all(|c| is_plain(c) || inside.contains(c))
-}
-
-fn accept(text: &str, is_fit: bool, what: &str, fix: &str) -> Result<String, Problem> {
-    is_fit.then(|| text.to_owned()).ok_or_else(|| Problem::invalid(format!("`{text}` is not {what}"), fix))
 }
 
 pub(crate) fn namespace(text: &str) -> Result<String, Problem> {
@@ -96,7 +93,6 @@ pub(crate) fn split_tag(image: &str) -> (&str, Option<&str>) {
 /// The version in the tag of one of Ray's own images.
 pub(crate) fn ray_version(image: &str) -> Option<&str> {
     let (name, tag) = split_tag(image);
-    let version =
-        tag?.split('-').next().filter(|own| own.split('.').filter(|part| part.parse::<u32>().is_ok()).count() == 3);
-    version.filter(|own| name.contains("rayproject/ray") && own.split('.').count() == 3)
+    let version = tag?.split('-').next()?;
+    (name.contains("rayproject/ray") && numbers(version)?.len() == 3).then_some(version)
 }

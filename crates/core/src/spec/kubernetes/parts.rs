@@ -8,10 +8,9 @@ use serde_json::{Map, Value};
 
 use super::names;
 use super::{ChartOverride, Fabric, Mtu, Pool, Pull, Volume};
-use crate::nearest;
 use crate::objects::item::SecretSource;
 use crate::objects::quantity::GIB;
-use crate::spec::{At, Fault, OneOrMany, StackName, check_variable_name, checked, each, number, required};
+use crate::spec::{At, Fault, OneOrMany, StackName, check_variable_name, checked, choices, each, number, required};
 
 const DEFAULT_SIZE: i64 = 100 * GIB;
 const NFS_OPTIONS: [&str; 2] = ["vers=4.1", "nconnect=8"];
@@ -120,6 +119,13 @@ impl RegistrySection {
     }
 }
 
+pub(crate) fn check_one_login(registry: &Option<RegistrySection>, secret: &Option<At<String>>) -> Result<(), Fault> {
+    match secret.as_ref().filter(|_| registry.is_some()) {
+        Some(secret) => Err(secret.refuse("both `registry` and `pull_secret` are given", "keep one of the two")),
+        None => Ok(()),
+    }
+}
+
 impl SecretSection {
     pub(crate) fn validate(&self) -> Result<SecretSource, Fault> {
         match &self.0.value {
@@ -175,9 +181,7 @@ pub(crate) fn charts(
 ) -> Result<BTreeMap<String, ChartOverride>, Fault> {
     let chart = |(name, section): (&String, &At<ChartSection>)| {
         if !known.contains(&name.as_str()) {
-            let guess = nearest(name, known.iter().copied()).map(|word| format!("did you mean `{word}`? "));
-            let fix = format!("{}the charts are {}", guess.unwrap_or_default(), known.join(", "));
-            return Err(section.refuse(format!("inspan installs no chart `{name}`"), fix));
+            return Err(section.refuse(format!("inspan installs no chart `{name}`"), choices(name, "charts", known)));
         }
         let chart = &section.value;
         let mut places = chart.location.iter().chain(&chart.repository);

@@ -69,7 +69,13 @@ pub(crate) struct Section {
 
 impl Section {
     pub(crate) fn validate(&self, cluster: &str, stack: StackName) -> Result<KubernetesTarget, Fault> {
-        self.check_fit(stack)?;
+        if let Some(image) = self.image.as_ref().filter(|_| stack != StackName::None) {
+            return Err(image.refuse("`image` is for `stack: none`", "write `ray.image` or `slinky.image`"));
+        }
+        let host_network = self.host_network.as_ref().filter(|wanted| wanted.value);
+        if let Some(wanted) = host_network.filter(|_| stack == StackName::Slurm) {
+            return Err(wanted.refuse("`host_network` is for Ray and jobs", "for RDMA, use `fabric`"));
+        }
         let namespace = checked(&self.namespace, names::namespace)?.unwrap_or_else(|| cluster.to_owned());
         let defaults = Settings::new(&namespace, number("nodes", &self.nodes, 1..=MAX_NODES as u32)?.unwrap_or(1));
         let (management, state_class) =
@@ -84,7 +90,7 @@ impl Section {
             memory: checked(&self.memory, names::size)?,
             shared_memory: checked(&self.shared_memory, names::size)?,
             architecture: checked(&self.architecture, architecture)?,
-            host_network: self.host_network.as_ref().is_some_and(|wanted| wanted.value),
+            host_network: host_network.is_some(),
             interface: checked(&self.interface, names::interface)?,
             runtime_class: checked(&self.runtime_class, names::object)?,
             autoscaling: self.autoscaling.unwrap_or(false),
@@ -97,33 +103,13 @@ impl Section {
             worker_patches: self.pod.iter().cloned().collect(),
             ..defaults
         };
-        self.check_together(&settings)?;
+        parts::check_one_login(&self.registry, &self.pull_secret)?;
+        settings.check_shared_memory(&self.shared_memory)?;
+        if let Some(wanted) = host_network.filter(|_| !settings.fabric.nics.is_empty()) {
+            return Err(wanted.refuse("a pod on the host's network takes no `fabric.nics`", "keep one"));
+        }
         let (kubeconfig, context) = (checked(&self.kubeconfig, names::plain)?, checked(&self.context, names::plain)?);
         Ok(KubernetesTarget { kubeconfig, context, settings })
-    }
-
-    fn check_fit(&self, stack: StackName) -> Result<(), Fault> {
-        if let Some(image) = self.image.as_ref().filter(|_| stack != StackName::None) {
-            return Err(image.refuse("`image` is for `stack: none`", "write `ray.image` or `slinky.image`"));
-        }
-        match self.host_network.as_ref().filter(|wanted| wanted.value && stack == StackName::Slurm) {
-            Some(wanted) => Err(wanted.refuse("`host_network` is for Ray and jobs", "for RDMA, use `fabric`")),
-            None => Ok(()),
-        }
-    }
-
-    fn check_together(&self, settings: &Settings) -> Result<(), Fault> {
-        if let (Some(_), Some(secret)) = (&self.registry, &self.pull_secret) {
-            return Err(secret.refuse("both `registry` and `pull_secret` are given", "keep one of the two"));
-        }
-        let is_too_large = settings.memory.is_some() && settings.shared_memory > settings.memory;
-        if let Some(size) = self.shared_memory.as_ref().filter(|_| is_too_large) {
-            return Err(size.refuse("`shared_memory` is more than `memory`, which it is part of", "lower it"));
-        }
-        match self.host_network.as_ref().filter(|wanted| wanted.value && !settings.fabric.nics.is_empty()) {
-            Some(wanted) => Err(wanted.refuse("a pod on the host's network takes no `fabric.nics`", "keep one")),
-            None => Ok(()),
-        }
     }
 }
 

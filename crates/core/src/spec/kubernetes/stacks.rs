@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::names;
 use super::parts::SecretSection;
 use crate::objects::item::SecretSource;
-use crate::spec::{At, Fault, OneOrMany, checked, number, package_names, required};
+use crate::spec::{At, Fault, OneOrMany, checked, entries, number, package_names, required};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -107,12 +107,11 @@ impl AccountingSection {
 
 impl BuildSection {
     pub(crate) fn validate(self) -> Result<Build, Fault> {
-        let lines = self.run.iter().flat_map(|list| &list.0.value);
         Ok(Build {
             base: checked(&self.base, names::image)?,
-            packages: self.packages.as_ref().map(package_names).transpose()?.unwrap_or_default(),
+            packages: package_names(&self.packages)?,
             nccl_tests: self.nccl_tests.unwrap_or(true),
-            run: lines.map(|line| line.value.clone()).collect(),
+            run: entries(&self.run).iter().map(|line| line.value.clone()).collect(),
         })
     }
 }

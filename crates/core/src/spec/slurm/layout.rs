@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::jobs::sbatch;
-use crate::spec::{At, Fault, MAX_NODES, OneOrMany};
-use crate::{NodeName, Problem, hostlist};
+use crate::spec::{At, Fault, OneOrMany, node_names};
+use crate::{NodeName, Problem};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -52,10 +52,8 @@ pub(super) fn validate(
     let mut layout = Layout::default();
     for (name, section) in partitions {
         if name == default {
-            return Err(section
-                .nodes
-                .0
-                .refuse(format!("`{name}` is the partition of all nodes"), "choose another name"));
+            let cause = format!("`{name}` is the partition of all nodes");
+            return Err(section.nodes.0.refuse(cause, "choose another name"));
         }
         if let Some(time) = &section.max_time {
             sbatch::seconds(&time.value).map_err(|problem| time.fault(problem))?;
@@ -81,14 +79,7 @@ pub(super) fn validate(
 }
 
 fn nodes(name: &str, list: &OneOrMany) -> Result<BTreeSet<NodeName>, Fault> {
-    let mut nodes = BTreeSet::new();
-    for entry in &list.0.value {
-        for text in hostlist::expand(&entry.value, MAX_NODES).map_err(|problem| entry.fault(problem))? {
-            let refusal =
-                || entry.refuse(format!("`{text}` is not a node name"), "use the names in the plan, as in node-[0-3]");
-            nodes.insert(NodeName::parse(&text).ok_or_else(refusal)?);
-        }
-    }
+    let nodes = BTreeSet::from_iter(node_names(&list.0.value)?);
     if !is_name(name) || nodes.is_empty() {
         let fix = "give it some nodes, and a name of letters, digits, `_` and `-`";
         return Err(list.0.refuse(format!("`{name}` is empty, or no name that Slurm takes"), fix));

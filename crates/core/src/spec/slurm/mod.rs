@@ -80,7 +80,11 @@ impl Settings {
 
 impl Section {
     pub(crate) fn validate(self) -> Result<Settings, Fault> {
-        let partition = self.partition.as_ref().map(partition).transpose()?.unwrap_or_else(|| "gpu".to_owned());
+        if let Some(name) = self.partition.as_ref().filter(|name| !layout::is_name(&name.value)) {
+            let fix = "use up to 40 letters, digits, `_` and `-`, starting with a letter; Slurm reserves `default`";
+            return Err(name.refuse(format!("`{}` cannot name a partition", name.value), fix));
+        }
+        let partition = self.partition.map_or_else(|| "gpu".to_owned(), |name| name.value);
         let mut conf = RawSettings::new();
         for (key, value) in self.conf.unwrap_or_default() {
             if key.is_empty() || !key.chars().all(|c| c.is_ascii_alphanumeric()) {
@@ -108,15 +112,5 @@ impl Section {
             partition,
             conf,
         })
-    }
-}
-
-fn partition(name: &At<String>) -> Result<String, Fault> {
-    let valid = layout::is_name(&name.value);
-    let fix = "use up to 40 letters, digits, `_` and `-`, starting with a letter; Slurm reserves `default`";
-    if valid {
-        Ok(name.value.clone())
-    } else {
-        Err(name.refuse(format!("`{}` cannot name a partition", name.value), fix))
     }
 }

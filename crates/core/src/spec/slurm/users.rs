@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::spec::{At, Fault, OneOrMany, number};
+use crate::Problem;
+use crate::spec::{At, Fault, OneOrMany, each, number};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -24,33 +25,26 @@ pub struct User {
 
 pub(super) fn validate(sections: &[Section]) -> Result<Vec<User>, Fault> {
     let mut users: Vec<User> = Vec::new();
-    for Section { name, uid, ssh_keys } in sections {
+    for section in sections {
+        let name = section.name.value.clone();
         let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-".contains(c);
-        if name.value.len() > 32
-            || !name.value.starts_with(|c: char| c.is_ascii_lowercase())
-            || !name.value.chars().all(is_plain)
-        {
-            return Err(name.refuse(
-                format!("`{}` cannot name a user", name.value),
-                "use lower-case letters, digits, `_` and `-`",
-            ));
+        if name.len() > 32 || !name.starts_with(|c: char| c.is_ascii_lowercase()) || !name.chars().all(is_plain) {
+            let fix = "use lower-case letters, digits, `_` and `-`";
+            return Err(section.name.refuse(format!("`{name}` cannot name a user"), fix));
         }
-        let user = User { name: name.value.clone(), uid: number("uid", uid, 1000..=60_000)?, keys: Vec::new() };
-        if users.iter().any(|other| other.name == user.name || (other.uid.is_some() && other.uid == user.uid)) {
-            return Err(
-                name.refuse(format!("the name or id of `{}` is listed twice", user.name), "give each user their own")
-            );
+        let uid = number("uid", &section.uid, 1000..=60_000)?;
+        if users.iter().any(|other| other.name == name || (uid.is_some() && other.uid == uid)) {
+            let cause = format!("the name or id of `{name}` is listed twice");
+            return Err(section.name.refuse(cause, "give each user their own"));
         }
-        let keys = ssh_keys.iter().flat_map(|list| &list.0.value).map(key).collect::<Result<_, _>>()?;
-        users.push(User { keys, ..user });
+        users.push(User { name, uid, keys: each(&section.ssh_keys, key)? });
     }
     Ok(users)
 }
 
-fn key(line: &At<String>) -> Result<String, Fault> {
-    let text = line.value.trim();
+fn key(text: &str) -> Result<String, Problem> {
     if text.chars().any(char::is_control) || !text.split(' ').any(|word| word.starts_with("AAAA")) {
-        return Err(line.refuse("this is not a public SSH key", "paste the one line of a .pub file"));
+        return Err(Problem::invalid("this is not a public SSH key", "paste the one line of a .pub file"));
     }
     Ok(text.to_owned())
 }

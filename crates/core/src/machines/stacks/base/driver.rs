@@ -49,15 +49,11 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
         let system = node.facts.os_name.replace(['-', '.'], "");
         let arch = if node.facts.arch == "aarch64" { "sbsa" } else { "x86_64" };
         let repository = format!("{}/{system}/{arch}", driver.repository.trim_end_matches('/'));
+        let keyring = Artifact::Debs { variable: "KEYRING", repository, names: &["cuda-keyring"], version: "1.1-1" };
         let source = Command {
             summary: "add NVIDIA's package source and its key".to_owned(),
             script: Script::new(include_str!("scripts/nvidia-source.sh")),
-            artifacts: vec![Artifact::Debs {
-                variable: "KEYRING",
-                repository,
-                names: &["cuda-keyring"],
-                version: "1.1-1",
-            }],
+            artifacts: vec![keyring],
         };
         let pin = render(include_str!("templates/nvidia-pin.j2"), json!({ "version": driver.version }))?;
         let load = Script::new(include_str!("scripts/load-driver.sh")).args([&driver.version, NEEDS_REBOOT]);

@@ -1,6 +1,6 @@
 //! Lets the nodes through each other's firewalls, and keeps outsiders from ports that ask for no credential.
 
-use super::{daemon_reload, mesh};
+use super::{mesh, unit_file};
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{File, PACKAGES, Resource, Unit, file_id};
 use crate::machines::stacks;
@@ -36,8 +36,7 @@ pub(super) fn resources(fleet: &Fleet) -> Vec<Resource> {
         let settings = settings.reloaded_by(Script::new(include_str!("scripts/reload-firewall.sh")));
         let inputs = [
             File::program("/etc/inspan/firewall/firewall.sh", include_str!("scripts/firewall.sh")),
-            File::public(format!("/etc/systemd/system/{UNIT}"), include_str!("templates/inspan-firewall.service"))
-                .reloaded_by(daemon_reload()),
+            unit_file(UNIT, include_str!("templates/inspan-firewall.service")),
         ];
         let unit = Resource::unit(node.name, Unit::new(UNIT, inputs.iter().map(|file| file_id(&file.path))));
         let unit = unit.after_own([PACKAGES.to_owned(), file_id(&settings.path)]);

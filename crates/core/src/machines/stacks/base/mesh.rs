@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::daemon_reload;
+use super::unit_file;
 use crate::machines::fleet::network::MESH_INTERFACE;
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{File, Kind, PACKAGES, Ref, Resource, Unit, file_id, unit_id};
@@ -39,11 +39,7 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
         let inputs = [
             File::secret("/etc/inspan/mesh/key", key_of(node.name), "root"),
             File::program("/etc/inspan/mesh/mesh.sh", include_str!("scripts/mesh.sh")),
-            File::public(
-                format!("/etc/systemd/system/{UNIT}"),
-                render(include_str!("templates/inspan-mesh.service.j2"), values)?,
-            )
-            .reloaded_by(daemon_reload()),
+            unit_file(UNIT, render(include_str!("templates/inspan-mesh.service.j2"), values)?),
         ];
         // No input of the unit's: nodes come and go without the others' connections being cut.
         let peers = File::public("/etc/inspan/mesh/peers.conf", peers);

@@ -17,8 +17,9 @@ use super::Stack;
 use crate::machines::facts::Facts;
 use crate::machines::fleet::{Fleet, Node, Roster};
 use crate::machines::plan::{Nodes, Op, Step};
-use crate::machines::resource::{File, Resource, unit_id};
+use crate::machines::resource::{Command, File, PACKAGES, Resource, unit_id};
 use crate::secret::{self, Secret};
+use crate::text::Text;
 use crate::{Harm, NodeName, Problem, Script, Work, counted, quote};
 
 pub struct Base;
@@ -105,8 +106,15 @@ pub(super) fn service(node: &Node, name: &str, user: &str, line: &str) -> Option
 }
 
 pub(crate) const SERVICES: &str = "/etc/inspan/services";
+pub(super) const SYSTEMD_UNITS: &str = "/etc/systemd/system";
 
-/// Makes systemd read its unit files again.
-pub(super) fn daemon_reload() -> Script {
-    Script::new(include_str!("scripts/daemon-reload.sh"))
+/// A file in systemd's folder of units. A change to it makes systemd read its unit files again.
+pub(super) fn unit_file(name: &str, text: impl Into<Text>) -> File {
+    let reload = Script::new(include_str!("scripts/daemon-reload.sh"));
+    File::public(format!("{SYSTEMD_UNITS}/{name}"), text).reloaded_by(reload)
+}
+
+/// A command whose artifacts may come by way of the head.
+pub(super) fn install(fleet: &Fleet, node: &Node, name: &str, command: Command) -> Resource {
+    Resource::supplied(node.name, name, command).after_own([PACKAGES]).after(ssh_route(node, fleet.head()))
 }

@@ -1,10 +1,9 @@
 //! PyTorch for `check --deep`, in an environment of its own. It comes on request, and then stays until `down`.
 
-use super::ssh_route;
 use crate::Script;
 use crate::machines::artifact::{Artifact, Wheels, own_python};
 use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{Command, PACKAGES, Resource, command_id};
+use crate::machines::resource::{Command, Resource, command_id};
 
 const NAME: &str = "probe";
 const PREFIX: &str = "/opt/inspan/probe";
@@ -28,20 +27,15 @@ pub(super) fn package(fleet: &Fleet, node: &Node) -> Option<String> {
 pub(super) fn resources(fleet: &Fleet) -> Vec<Resource> {
     let install = |node: &Node| {
         let index = &fleet.cluster.ray.index;
+        let (facts, arch) = (&node.facts, node.facts.arch.clone());
         // The index has only the build for CUDA, which is several times larger.
         let artifact = match needs_cuda(node) {
-            true => {
-                Artifact::Wheels(Wheels::new(&node.facts, vec!["torch".into()], own_python(&node.facts).into(), index))
-            }
-            false => Artifact::Conda {
-                package: "pytorch=2.*=cpu_generic*".into(),
-                prefix: PREFIX,
-                arch: node.facts.arch.clone(),
-            },
+            true => Artifact::Wheels(Wheels::new(facts, vec!["torch".into()], own_python(facts).into(), index)),
+            false => Artifact::Conda { package: "pytorch=2.*=cpu_generic*".into(), prefix: PREFIX, arch },
         };
         let script = Script::new(include_str!("scripts/install-probe.sh")).arg(index);
         let command = Command { summary: format!("install PyTorch in {PREFIX}"), script, artifacts: vec![artifact] };
-        Resource::supplied(node.name, NAME, command).after_own([PACKAGES]).after(ssh_route(node, fleet.head()))
+        super::install(fleet, node, NAME, command)
     };
     fleet.nodes().iter().filter(|_| is_wanted(fleet)).map(install).collect()
 }

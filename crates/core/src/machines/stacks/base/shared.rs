@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::daemon_reload;
 use super::launch::{self, HOSTFILE};
+use super::unit_file;
 use crate::machines::fleet::{Fleet, Node, Shared};
 use crate::machines::resource::{File, PACKAGES, Ref, Resource, Unit, command_id, file_id, unit_id};
 use crate::template::render;
@@ -92,7 +92,7 @@ fn client(node: &Node, export: &str, kind: &str, served: &[Ref]) -> Result<[Reso
     let unit = Resource::unit(node.name, Unit::new(MOUNT_UNIT, [file_id(Shared::MOUNT_UNIT)]));
     Ok([
         folder(node, "root"),
-        Resource::file(node.name, File::public(Shared::MOUNT_UNIT, text).reloaded_by(daemon_reload())),
+        Resource::file(node.name, unit_file(MOUNT_UNIT, text)),
         unit.after(served.to_vec()).after_own([PACKAGES.to_owned(), command_id(FOLDER), command_id(NO_RPCBIND)]),
     ])
 }

@@ -4,7 +4,7 @@ use super::has_gpus;
 use crate::machines::artifact::{Artifact, Published};
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Command, File, PACKAGES, Resource, Unit, command_id, file_id};
-use crate::machines::stacks::base::{daemon_reload, ssh_route};
+use crate::machines::stacks::base::{install, unit_file};
 use crate::spec::PackageRoute;
 use crate::{Script, digest};
 
@@ -30,14 +30,11 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
         let (folder, list) = (format!("{}/{}", settings.mirror, settings.version), format!("sha256sum-{arch}.txt"));
         Artifact::Published(Published { variable, folder, file, list, sha256 })
     };
-    let command = |name, summary: String, script, artifacts| {
-        let resource = Resource::supplied(node.name, name, Command { summary, script, artifacts });
-        resource.after_own([PACKAGES]).after(ssh_route(node, fleet.head()))
-    };
-    let install = Script::new(include_str!("scripts/install.sh")).arg(&settings.version);
-    let install = install.arg(settings.sha256.as_deref().unwrap_or_default());
+    let command = |name, summary, script, artifacts| install(fleet, node, name, Command { summary, script, artifacts });
+    let script = Script::new(include_str!("scripts/install.sh")).arg(&settings.version);
+    let script = script.arg(settings.sha256.as_deref().unwrap_or_default());
     let binary = vec![published("K3S", program.to_owned(), settings.sha256.clone())];
-    let mut resources = vec![command(K3S, format!("install k3s {}", settings.version), install, binary)];
+    let mut resources = vec![command(K3S, format!("install k3s {}", settings.version), script, binary)];
 
     let needs_archive = is_air_gapped(node) || fleet.cluster.package_route == PackageRoute::Operator;
     let own = needs_archive.then(|| published("K3S_IMAGES", format!("k3s-airgap-images-{arch}.tar.zst"), None));
@@ -47,28 +44,21 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
     if !archives.is_empty() {
         let stamp = digest::of(format!("{} {needs_archive} {}", settings.version, settings.images.join(" ")));
         let script = Script::new(include_str!("scripts/images.sh")).arg(stamp);
-        resources.push(
-            command(IMAGES, "give k3s its images as archives".to_owned(), script, archives)
-                .after_own([command_id(K3S)]),
-        );
+        let summary = "give k3s its images as archives".to_owned();
+        resources.push(command(IMAGES, summary, script, archives).after_own([command_id(K3S)]));
     }
     if has_gpus(node) {
         let repository = format!("{}/{arch}", settings.toolkit_mirror);
         let packages =
             Artifact::Debs { variable: "DEBS", repository, names: &TOOLKIT_PACKAGES, version: TOOLKIT_VERSION };
         let script = Script::new(include_str!("scripts/toolkit.sh"));
-        resources.push(command(
-            TOOLKIT,
-            format!("install NVIDIA's container toolkit {TOOLKIT_VERSION}"),
-            script,
-            vec![packages],
-        ));
+        let summary = format!("install NVIDIA's container toolkit {TOOLKIT_VERSION}");
+        resources.push(command(TOOLKIT, summary, script, vec![packages]));
     }
     if is_air_gapped(node) {
         let files = [
             File::program("/etc/inspan/k3s/route.sh", include_str!("scripts/route.sh")),
-            File::public(format!("/etc/systemd/system/{ROUTE}"), include_str!("templates/inspan-k3s-route.service"))
-                .reloaded_by(daemon_reload()),
+            unit_file(ROUTE, include_str!("templates/inspan-k3s-route.service")),
         ];
         // Last, since with it whatever looks for a way out waits instead of failing.
         let unit = Resource::unit(node.name, Unit::new(ROUTE, files.iter().map(|file| file_id(&file.path))));

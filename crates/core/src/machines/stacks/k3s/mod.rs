@@ -2,18 +2,17 @@
 
 mod installation;
 mod service;
-mod view;
 
 use std::collections::BTreeSet;
 
 use super::Stack;
 use crate::machines::facts::Facts;
-use crate::machines::fleet::{Fleet, Node};
+use crate::machines::fleet::{Fleet, Node, list_where};
 use crate::machines::plan::{Nodes, Step};
 use crate::machines::resource::{Resource, command_id};
 use crate::secret::{Secret, Shape};
 use crate::spec::Cluster;
-use crate::{Harm, NodeName, Problem, Script, Work};
+use crate::{Harm, NodeName, Problem, Script, Work, counted};
 
 /// On the head, where the login user can read it.
 pub const KUBECONFIG: &str = "/etc/rancher/k3s/k3s.yaml";
@@ -23,6 +22,7 @@ pub const RUNTIME_CLASS: &str = "nvidia";
 const SERVER_TOKEN: Secret = Secret { name: "k3s_token", shape: Shape::Random(32) };
 const AGENT_TOKEN: Secret = Secret { name: "k3s_agent_token", shape: Shape::Random(32) };
 const DEVICE_PLUGIN: &str = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0";
+const SILENT: &str = "Kubernetes' API server does not answer";
 
 pub struct K3s;
 
@@ -38,10 +38,9 @@ impl Stack for K3s {
     }
 
     fn warnings(&self, fleet: &Fleet) -> Vec<String> {
-        let lacking = fleet.nodes().iter().filter(|node| installation::is_air_gapped(node) && has_gpus(node));
-        let nodes = NodeName::list(lacking.map(|node| node.name));
-        let warning = format!("{nodes} cannot pull {DEVICE_PLUGIN}; list an archive of it in `kubernetes.images`");
-        (!nodes.is_empty() && fleet.cluster.k3s.images.is_empty()).then_some(warning).into_iter().collect()
+        let lacking = list_where(fleet.nodes(), |node| installation::is_air_gapped(node) && has_gpus(node));
+        let Some(nodes) = lacking.filter(|_| fleet.cluster.k3s.images.is_empty()) else { return Vec::new() };
+        vec![format!("{nodes} cannot pull {DEVICE_PLUGIN}; list an archive of it in `kubernetes.images`")]
     }
 
     fn secrets(&self) -> &'static [Secret] {
@@ -62,8 +61,18 @@ impl Stack for K3s {
         Ok(resources)
     }
 
+    /// The users' pods there, and on the head those that wait for a node. A DaemonSet's pod loses nothing with its node.
     fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
-        view::work(head, node, facts)
+        let is_there =
+            |place| NodeName::parse(place).map_or(place.is_empty() && node == NodeName::HEAD, |own| own == node);
+        let pods = head.sections.rows("k3s_pods").filter(|[place, owner, _]| is_there(place) && *owner != "DaemonSet");
+        match facts {
+            _ if head.sections.has("k3s_pods_failed") => Work::Unknown("`kubectl get pods` failed".to_owned()),
+            _ if head.sections.has("k3s_pods") => Work::of(pods.map(|[.., pod]| pod.to_owned())),
+            Some(facts) => Work::unheard(SILENT, facts.sections.lines("k3s_traces")),
+            None if head.sections.has("k3s_server") => Work::Unknown(format!("{SILENT}, and neither does {node}")),
+            None => Work::Idle,
+        }
     }
 
     /// Removing the cluster is what `down` is asked for, but another stack in the file only implies it.
@@ -73,7 +82,18 @@ impl Stack for K3s {
     }
 
     fn trouble(&self, head: &Facts, node: NodeName) -> Option<String> {
-        view::trouble(head, node)
+        if !head.sections.has("k3s_nodes") {
+            return (node == NodeName::HEAD).then(|| SILENT.to_owned());
+        }
+        let expected = head.roster.as_ref()?.member(node)?.gpus;
+        match nodes(head).find(|(name, ..)| *name == node.to_string()) {
+            None => Some("it has not joined Kubernetes".to_owned()),
+            Some((_, false, _)) => Some("it is not ready in Kubernetes".to_owned()),
+            Some((.., gpus)) if gpus < expected => {
+                Some(format!("pods can have {} there, not {expected}", counted(gpus, "GPU")))
+            }
+            Some(_) => None,
+        }
     }
 
     fn drain(&self, nodes: &[NodeName]) -> Option<Script> {
@@ -86,7 +106,9 @@ impl Stack for K3s {
     }
 
     fn summary(&self, head: &Facts) -> String {
-        view::summary(head)
+        let (count, gpus) = (nodes(head).count(), nodes(head).map(|(.., gpus)| gpus).sum());
+        let version = head.sections.value("k3s", "version").unwrap_or_default();
+        format!("k3s {version}: {} ready, {} allocatable", counted(count, "node"), counted(gpus, "GPU"))
     }
 
     fn examples(&self, _gpus: &[usize]) -> Vec<String> {
@@ -96,4 +118,9 @@ impl Stack for K3s {
 
 fn has_gpus(node: &Node) -> bool {
     node.shape.expected_gpus > 0
+}
+
+/// What the API server says of each node: its name, whether it is ready, and its allocatable GPUs.
+fn nodes(head: &Facts) -> impl Iterator<Item = (&str, bool, usize)> {
+    head.sections.rows("k3s_nodes").map(|[name, ready, gpus]| (name, ready == "True", gpus.parse().unwrap_or_default()))
 }

@@ -7,7 +7,7 @@ use super::installation::{IMAGES, K3S, ROUTE, TOOLKIT};
 use super::{AGENT_TOKEN, DEVICE_PLUGIN, KUBECONFIG, PORT, RUNTIME_CLASS, SERVER_TOKEN, has_gpus};
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{File, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
-use crate::machines::stacks::base::{HOSTS, daemon_reload};
+use crate::machines::stacks::base::{HOSTS, unit_file};
 use crate::objects::OWNER;
 use crate::objects::json::{merge, tidy, to_yaml};
 use crate::template::render;
@@ -28,14 +28,11 @@ fn unit_of(node: &Node) -> &'static str {
 
 pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Problem> {
     let values = json!({ "is_server": node.is_head(), "login": node.facts.login.name, "kubeconfig": KUBECONFIG });
-    let unit_file = render(include_str!("templates/k3s.service.j2"), values)?;
+    let config = format!("# Written by inspan.\n{}", to_yaml(&configuration(fleet, node)));
     let mut files = vec![
         File::secret(AGENT_TOKEN_PATH, AGENT_TOKEN, "root"),
-        File::public(
-            "/etc/rancher/k3s/config.yaml",
-            format!("# Written by inspan.\n{}", to_yaml(&configuration(fleet, node))),
-        ),
-        File::public(format!("/etc/systemd/system/{}", unit_of(node)), unit_file).reloaded_by(daemon_reload()),
+        File::public("/etc/rancher/k3s/config.yaml", config),
+        unit_file(unit_of(node), render(include_str!("templates/k3s.service.j2"), values)?),
     ];
     files.extend(node.is_head().then(|| File::secret(SERVER_TOKEN_PATH, SERVER_TOKEN, "root")));
     // k3s looks for NVIDIA's runtime and for archives only when it starts.

@@ -1,26 +1,15 @@
 //! `/opt/inspan/ray`: a Python environment that is the same on every node.
 
-use std::collections::BTreeMap;
-
 use crate::machines::artifact::{Artifact, Wheels, own_python};
-use crate::machines::fleet::{Fleet, Machine, Node};
+use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{Command, File, PACKAGES, Resource, command_id, file_id};
 use crate::machines::stacks::base::ssh_route;
-use crate::spec::ray::{Python, Settings};
-use crate::{Problem, Script, digest};
+use crate::spec::ray::Python;
+use crate::{Script, digest};
 
 pub(super) const INSTALL: &str = "ray-environment";
 pub(super) const REQUIREMENTS: &str = "/etc/inspan/ray/requirements.txt";
 const OTHER_PYTHON: &str = "/opt/inspan/python";
-
-pub(super) fn disagreement(settings: &Settings, machines: &[Machine]) -> Option<Problem> {
-    let hosts: BTreeMap<_, _> = machines.iter().rev().map(|own| (own_python(&own.facts), &own.host)).collect();
-    let list: Vec<String> = hosts.iter().map(|(version, host)| format!("{version} on {host}")).collect();
-    (settings.python == Python::Own && hosts.len() > 1).then(|| {
-        let cause = format!("Ray needs one Python everywhere, but the hosts have {}", list.join(", "));
-        Problem::preflight(cause, "choose one, as in `ray: {python: \"3.12\"}`")
-    })
-}
 
 pub(super) fn uses_own_python(fleet: &Fleet) -> bool {
     match &fleet.cluster.ray.python {

@@ -2,19 +2,20 @@
 
 mod environment;
 mod service;
-mod view;
 
 use std::collections::BTreeSet;
 
-use super::Stack;
+use super::{Stack, differing};
+use crate::jobs::ray::{self, Answer, RayJob, RayNode};
+use crate::machines::artifact::own_python;
 use crate::machines::facts::Facts;
 use crate::machines::fleet::{Fleet, Machine, Node};
 use crate::machines::plan::{Nodes, Step};
 use crate::machines::resource::{Resource, unit_id};
 use crate::secret::{Secret, Shape};
 use crate::spec::Cluster;
-use crate::spec::ray::has_tokens;
-use crate::{Harm, NodeName, Problem, Work};
+use crate::spec::ray::{Python, has_tokens};
+use crate::{Harm, NodeName, Problem, Work, counted};
 
 /// On the head.
 pub const DASHBOARD: &str = "127.0.0.1:8265";
@@ -25,6 +26,7 @@ pub const PROOF: &str = include_str!("scripts/prove.py");
 pub(crate) const LAUNCH: &str = include_str!("scripts/launch.sh");
 const TOKEN: Secret = Secret { name: "ray_token", shape: Shape::Random(32) };
 const UNIT: &str = "inspan-ray.service";
+const SILENT: &str = "Ray's dashboard does not answer";
 
 pub struct Ray;
 
@@ -40,7 +42,10 @@ impl Stack for Ray {
     }
 
     fn disagreements(&self, cluster: &Cluster, machines: &[Machine]) -> Vec<Problem> {
-        environment::disagreement(&cluster.ray, machines).into_iter().collect()
+        let pythons = differing(machines, |facts| Some(own_python(facts).to_owned()));
+        let Some(list) = pythons.filter(|_| cluster.ray.python == Python::Own) else { return Vec::new() };
+        let cause = format!("Ray needs one Python everywhere, but the hosts have {list}");
+        vec![Problem::preflight(cause, "choose one, as in `ray: {python: \"3.12\"}`")]
     }
 
     fn warnings(&self, fleet: &Fleet) -> Vec<String> {
@@ -66,8 +71,20 @@ impl Stack for Ray {
         Ok(resources)
     }
 
+    /// Any job may have tasks on any node, and any actor may call another.
     fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
-        view::work(head, node, facts)
+        let answer = |section| Answer::parse(head.sections.text(section));
+        let jobs: Option<Vec<RayJob>> = answer("ray_jobs").and_then(|all| all.json().ok());
+        let actors = jobs.as_ref().and_then(|jobs| ray::detached_actors(answer("ray_actors")?, jobs));
+        let listed = Work::of(ray::unfinished(&jobs.unwrap_or_default()));
+        let traces = [Some(head), facts].into_iter().flatten().flat_map(|facts| facts.sections.lines("ray_traces"));
+        listed.and(match actors {
+            Some(actors) => Work::of(actors),
+            None if facts.is_none() && head.sections.has("ray_nodes") => {
+                Work::Unknown(format!("{SILENT}, and neither does {node}"))
+            }
+            None => Work::unheard(SILENT, traces.filter(|title| !ray::is_helper(title.trim_start_matches("ray::")))),
+        })
     }
 
     /// Whatever causes the restart. The head's takes every node's work with it.
@@ -77,7 +94,16 @@ impl Stack for Ray {
     }
 
     fn trouble(&self, head: &Facts, node: NodeName) -> Option<String> {
-        view::trouble(head, node)
+        let nodes = match nodes(head) {
+            Ok(nodes) => nodes,
+            Err(why) => return (node == NodeName::HEAD).then_some(why),
+        };
+        let member = head.roster.as_ref()?.member(node)?;
+        match nodes.iter().find(|own| own.address == member.address.to_string()) {
+            None => Some("it is not alive in Ray".to_owned()),
+            Some(own) if own.gpus as usize == member.gpus => None,
+            Some(own) => Some(format!("Ray has {} there, not {}", counted(own.gpus as usize, "GPU"), member.gpus)),
+        }
     }
 
     fn unguarded_ports(&self, cluster: &Cluster) -> &'static [&'static str] {
@@ -86,10 +112,18 @@ impl Stack for Ray {
     }
 
     fn summary(&self, head: &Facts) -> String {
-        view::summary(head)
+        let nodes = nodes(head).unwrap_or_default();
+        let gpus = nodes.iter().map(|node| node.gpus as usize).sum();
+        let version = head.sections.value("ray", "version").unwrap_or_default();
+        format!("Ray {version}: {} alive, {}", counted(nodes.len(), "node"), counted(gpus, "GPU"))
     }
 
     fn examples(&self, _gpus: &[usize]) -> Vec<String> {
         vec!["ray status".to_owned()]
     }
+}
+
+/// Those that Ray's head has as alive.
+fn nodes(head: &Facts) -> Result<Vec<RayNode>, String> {
+    ray::living_nodes(Answer::parse(head.sections.text("ray_nodes")).ok_or(SILENT)?)
 }

@@ -6,7 +6,7 @@ use super::environment::{INSTALL, REQUIREMENTS};
 use super::{LAUNCH, PROOF, TOKEN, TOKEN_PATH, UNIT};
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{File, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
-use crate::machines::stacks::base::{HOSTS, daemon_reload, service};
+use crate::machines::stacks::base::{HOSTS, service, unit_file};
 use crate::spec::ray::has_tokens;
 use crate::template::render;
 use crate::{Problem, Script, join, quote};
@@ -35,16 +35,13 @@ const ON_THE_HEAD: [&str; 5] = [
 pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Problem> {
     let login = &node.facts.login.name;
     let mode = if has_tokens(&fleet.cluster.ray.version) { "token" } else { "disabled" };
-    let unit_file = render(include_str!("templates/inspan-ray.service.j2"), json!({ "login": login }))?;
+    let client = render(include_str!("templates/client.env.j2"), json!({ "mode": mode }))?;
     let inputs = [
         File::secret(TOKEN_PATH, TOKEN, login),
-        File::public(
-            "/etc/inspan/ray/client.env",
-            render(include_str!("templates/client.env.j2"), json!({ "mode": mode }))?,
-        ),
+        File::public("/etc/inspan/ray/client.env", client),
         File::public("/etc/inspan/ray/node.sh", settings(fleet, node)?),
         File::program("/etc/inspan/ray/start.sh", format!("{LAUNCH}\n{}", include_str!("scripts/start.sh"))),
-        File::public(format!("/etc/systemd/system/{UNIT}"), unit_file).reloaded_by(daemon_reload()),
+        unit_file(UNIT, render(include_str!("templates/inspan-ray.service.j2"), json!({ "login": login }))?),
     ];
     let ids = inputs.iter().map(|file| file_id(&file.path)).chain([file_id(REQUIREMENTS)]);
     let end_work = Some(Script::new(include_str!("scripts/end-work.sh")));
@@ -59,11 +56,8 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Pro
     resources.extend(service(node, UNIT, login, "set -a; . /etc/inspan/ray/client.env; exec /etc/inspan/ray/start.sh"));
     resources.push(unit.after_own([block_id(HOSTS), command_id(INSTALL)]).after(head));
     if node.is_head() {
-        let script = Script::new(concat!(
-            include_str!("../../../jobs/scripts/ray-http.sh"),
-            include_str!("scripts/dashboard.sh")
-        ));
-        let script = script.args([login, include_str!("scripts/dashboard.py")]);
+        let script = concat!(include_str!("../../../jobs/scripts/ray-http.sh"), include_str!("scripts/dashboard.sh"));
+        let script = Script::new(script).args([login, include_str!("scripts/dashboard.py")]);
         let revive = Resource::command(node.name, "ray-dashboard", "bring back Ray's dashboard; jobs go on", script);
         resources.push(revive.after_own([unit_id(UNIT)]));
     }

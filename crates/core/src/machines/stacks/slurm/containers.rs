@@ -3,8 +3,8 @@
 use super::installation::Release;
 use crate::machines::artifact::Artifact;
 use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{Command, File, PACKAGES, Resource, command_id};
-use crate::machines::stacks::base::ssh_route;
+use crate::machines::resource::{Command, File, Resource, command_id};
+use crate::machines::stacks::base::install;
 use crate::spec::slurm::Containers;
 use crate::{Choice, Script};
 
@@ -43,9 +43,8 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
         }
         Containers::Enroot => (enroot(node), File::public(PLUGSTACK, include_str!("templates/plugstack.conf"))),
     };
-    let install = Resource::supplied(node.name, containers.word(), command);
     vec![
-        install.after_own([PACKAGES]).after(ssh_route(node, fleet.head())),
+        install(fleet, node, containers.word(), command),
         Resource::file(node.name, file).after_own([command_id(containers.word())]),
     ]
 }

@@ -1,6 +1,5 @@
 //! The Slurm that a machine has, or will have once its distribution's packages are installed.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use super::SLURM_CONF;
@@ -8,6 +7,7 @@ use crate::Problem;
 use crate::machines::facts::Facts;
 use crate::machines::fleet::Machine;
 use crate::machines::resource::file_id;
+use crate::machines::stacks::differing;
 use crate::spec::Os;
 
 /// munge refuses a credential that is 300 seconds out; this leaves room for drift.
@@ -92,12 +92,4 @@ pub(super) fn disagreements(machines: &[Machine]) -> Vec<Problem> {
             .then(|| Problem::preflight(cause, "run `sudo timedatectl set-ntp true` on both").on(&machine.host))
     });
     releases.into_iter().chain(ids).chain(clocks).collect()
-}
-
-/// Each value with a host that has it, if there are several.
-fn differing(machines: &[Machine], value: impl Fn(&Facts) -> Option<String>) -> Option<String> {
-    let holders: BTreeMap<_, _> =
-        machines.iter().rev().filter_map(|machine| Some((value(&machine.facts)?, &machine.host))).collect();
-    (holders.len() > 1)
-        .then(|| holders.iter().map(|(value, host)| format!("{value} on {host}")).collect::<Vec<_>>().join(", "))
 }

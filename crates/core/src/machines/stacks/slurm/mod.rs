@@ -16,7 +16,7 @@ pub use self::accounting::packages_with_data;
 use self::config::SlurmConfig;
 pub use self::view::drained;
 use super::Stack;
-use super::base::{HOSTS, daemon_reload, driver, service};
+use super::base::{HOSTS, SYSTEMD_UNITS, driver, service, unit_file};
 use crate::health::periodic_script;
 use crate::jobs::LAUNCHERS;
 use crate::machines::facts::Facts;
@@ -37,8 +37,8 @@ const CGROUP_CONF: &str = "/etc/slurm/cgroup.conf";
 const TOPOLOGY_CONF: &str = "/etc/slurm/topology.conf";
 const TASK_PROLOG: &str = "/etc/inspan/task-prolog";
 const HEALTH_CHECK: &str = "/etc/inspan/health-check";
-const SLURMD_DROP_IN: &str = "/etc/systemd/system/slurmd.service.d/inspan.conf";
-const SLURMCTLD_DROP_IN: &str = "/etc/systemd/system/slurmctld.service.d/inspan.conf";
+const SLURMD_DROP_IN: &str = "slurmd.service.d/inspan.conf";
+const SLURMCTLD_DROP_IN: &str = "slurmctld.service.d/inspan.conf";
 const MUNGE: &str = "munge.service";
 const SLURMD: &str = "slurmd.service";
 const SLURMCTLD: &str = "slurmctld.service";
@@ -140,53 +140,38 @@ fn groundwork(conf: &SlurmConfig, node: &Node, slurm_conf: &Text) -> Result<Vec<
         File::public(SLURM_CONF, slurm_conf),
         File { ends_work: true, ..File::public(GRES_CONF, config::gres_conf(node)?) },
         File::public(CGROUP_CONF, conf.cgroup_conf(node)?),
-        File::public(SLURMD_DROP_IN, drop_in).reloaded_by(daemon_reload()),
+        unit_file(SLURMD_DROP_IN, drop_in),
     ];
     let mut resources = Vec::from(files.map(|file| Resource::file(node.name, file)));
     let spool = Script::new(include_str!("scripts/spool.sh"));
     resources.push(Resource::command(node.name, SPOOL, "make folders for Slurm's state", spool));
     if conf.needs_pmix_link() {
         let script = Script::new(include_str!("scripts/pmix-link.sh"));
-        resources.push(Resource::command(
-            node.name,
-            PMIX_LINK,
-            "link the PMIx library where Slurm looks for it",
-            script,
-        ));
+        let summary = "link the PMIx library where Slurm looks for it";
+        resources.push(Resource::command(node.name, PMIX_LINK, summary, script));
     }
     resources.push(Resource::unit(node.name, Unit::new(MUNGE, [file_id(MUNGE_KEY_PATH)])));
     Ok(resources.into_iter().map(|resource| resource.after_own([PACKAGES])).collect())
 }
 
 fn without_systemd(node: &Node) -> impl Iterator<Item = Resource> {
-    let own_folder = |user: &str, folder: &str| format!("install -d -o {user} /run/{folder} &&");
-    let munge = format!(
-        "{} exec setpriv --reuid=munge --regid=munge --clear-groups munged --foreground",
-        own_folder("munge", "munge")
-    );
-    let controller = format!("{} exec slurmctld -D", own_folder("slurm", "slurmctld"));
+    let as_munge = "setpriv --reuid=munge --regid=munge --clear-groups";
+    let munge = format!("install -d -o munge /run/munge && exec {as_munge} munged --foreground");
+    let controller = "install -d -o slurm /run/slurmctld && exec slurmctld -D".to_owned();
     let worker = format!("ulimit -l unlimited; exec slurmd -D -N {}", node.name);
     let lines = [(MUNGE, munge), (SLURMD, worker)].into_iter().chain(node.is_head().then_some((SLURMCTLD, controller)));
     lines.filter_map(|(unit, line)| service(node, unit, "root", &line))
 }
 
 fn daemon(node: NodeName, unit: Unit) -> Resource {
-    let first = [
-        block_id(HOSTS),
-        file_id(TASK_PROLOG),
-        file_id(HEALTH_CHECK),
-        command_id(SPOOL),
-        command_id(PMIX_LINK),
-        unit_id(MUNGE),
-    ];
-    Resource::unit(node, unit).after_own(first)
+    let files = [block_id(HOSTS), file_id(TASK_PROLOG), file_id(HEALTH_CHECK)];
+    Resource::unit(node, unit).after_own(files).after_own([command_id(SPOOL), command_id(PMIX_LINK), unit_id(MUNGE)])
 }
 
 fn controller() -> [Resource; 3] {
     let head = NodeName::HEAD;
-    let drop_in =
-        File::public(SLURMCTLD_DROP_IN, include_str!("templates/slurmctld.service")).reloaded_by(daemon_reload());
-    let inputs = [SLURM_CONF, GRES_CONF, CGROUP_CONF, TOPOLOGY_CONF, SLURMCTLD_DROP_IN].map(file_id);
+    let drop_in = unit_file(SLURMCTLD_DROP_IN, include_str!("templates/slurmctld.service"));
+    let inputs = [SLURM_CONF, GRES_CONF, CGROUP_CONF, TOPOLOGY_CONF, &drop_in.path].map(file_id);
     let answers = Resource::proof(head, "slurmctld", Script::new(include_str!("scripts/prove-controller.sh")));
     [
         Resource::file(head, drop_in).after_own([PACKAGES]),
@@ -197,7 +182,8 @@ fn controller() -> [Resource; 3] {
 
 /// `slurmd` starts once the controller answers; if it started earlier it would wait out a long retry.
 fn worker(node: &Node, conf: &SlurmConfig, controller: Ref) -> [Resource; 2] {
-    let inputs = [SLURM_CONF, GRES_CONF, CGROUP_CONF, TOPOLOGY_CONF, SLURMD_DROP_IN].map(file_id);
+    let drop_in = format!("{SYSTEMD_UNITS}/{SLURMD_DROP_IN}");
+    let inputs = [SLURM_CONF, GRES_CONF, CGROUP_CONF, TOPOLOGY_CONF, &drop_in].map(file_id);
     let end_work = Some(Script::new(include_str!("scripts/end-work.sh")).arg(node.name));
     let job = Script::new(include_str!("scripts/prove-job.sh"))
         .arg(node.name)
