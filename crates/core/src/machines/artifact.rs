@@ -63,18 +63,20 @@ impl Artifact {
     /// Says what it is, the same on every operator's machine. A bundle knows its artifacts by this.
     pub fn label(&self) -> String {
         match self {
-            Self::Wheels(own) => {
-                format!("{} for Python {} on {}", own.requirements.join(" "), own.python, own.platform)
+            Self::Wheels(wheels) => {
+                format!("{} for Python {} on {}", wheels.requirements.join(" "), wheels.python, wheels.platform)
             }
             Self::Conda { package, arch, .. } => format!("{package} from conda-forge for {arch}"),
             Self::Git { url, commit, .. } => format!("{url} at {commit}"),
-            Self::Published(own) => format!("{} of {}", own.file, own.folder.rsplit('/').next().unwrap_or_default()),
+            Self::Published(Published { file, folder, .. }) => format!("{file} of {}", last_part(folder)),
             Self::Debs { names, version, .. } => format!("{} {version}", names.join(" ")),
-            Self::Files { paths, .. } => {
-                paths.iter().filter_map(|path| path.rsplit('/').next()).collect::<Vec<_>>().join(" ")
-            }
+            Self::Files { paths, .. } => paths.iter().map(|path| last_part(path)).collect::<Vec<_>>().join(" "),
         }
     }
+}
+
+fn last_part(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
 }
 
 impl Wheels {
@@ -83,7 +85,7 @@ impl Wheels {
             Os::Ubuntu2204 => "2_35",
             Os::Debian12 => "2_36",
             Os::Ubuntu2404 => "2_39",
-            // It has 2.41, which uv has no name for.
+            // Debian 13 has 2.41, which uv has no name for.
             Os::Debian13 => "2_40",
         };
         let (arch, platform) = (facts.arch.clone(), format!("{}-manylinux_{glibc}", facts.arch));

@@ -15,7 +15,7 @@ type Variables = BTreeMap<String, String>;
 struct Inventory {
     /// In the order of their first lines.
     names: Vec<String>,
-    own: BTreeMap<String, Variables>,
+    by_host: BTreeMap<String, Variables>,
     groups: BTreeMap<String, Group>,
 }
 
@@ -109,10 +109,10 @@ impl Inventory {
                 }
                 for name in hostlist::expand(&with_slurm_ranges(pattern), MAX_NODES)? {
                     Host::parse(&name)?;
-                    if !self.own.contains_key(&name) {
+                    if !self.by_host.contains_key(&name) {
                         self.names.push(name.clone());
                     }
-                    self.own.entry(name.clone()).or_default().extend(rest.split_whitespace().filter_map(pair));
+                    self.by_host.entry(name.clone()).or_default().extend(rest.split_whitespace().filter_map(pair));
                     group.hosts.insert(name);
                 }
             }
@@ -148,7 +148,8 @@ impl Inventory {
         let mut groups: Vec<_> =
             setting.filter_map(|(name, group)| Some((self.distance(name, host)?, group))).collect();
         groups.sort_by_key(|(distance, _)| std::cmp::Reverse(*distance));
-        groups.into_iter().map(|(_, group)| &group.variables).chain(self.own.get(host)).flat_map(Clone::clone).collect()
+        let inherited = groups.into_iter().map(|(_, group)| &group.variables);
+        inherited.chain(self.by_host.get(host)).flat_map(Clone::clone).collect()
     }
 }
 

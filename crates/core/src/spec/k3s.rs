@@ -91,7 +91,7 @@ fn version(text: &str) -> Result<String, Problem> {
 
 fn sha256(text: &str) -> Result<String, Problem> {
     let refusal = || Problem::invalid("this is not a SHA-256", "write its 64 hexadecimal digits");
-    Some(text.to_lowercase()).filter(|own| digest::is_valid(own)).ok_or_else(refusal)
+    Some(text.to_lowercase()).filter(|hash| digest::is_valid(hash)).ok_or_else(refusal)
 }
 
 fn place(text: &str) -> Result<String, Problem> {

@@ -19,7 +19,7 @@ impl At<Outline> {
     /// `path` is as in `target.gke.ranges.rdma.2`. Where the file lacks it, the nearest entry above it.
     pub fn find(&self, path: &str) -> &Self {
         let (key, rest) = path.split_once('.').unwrap_or((path, ""));
-        self.value.0.iter().find(|(own, _)| own == key).map_or(self, |(_, entry)| entry.find(rest))
+        self.value.0.iter().find(|(name, _)| name == key).map_or(self, |(_, entry)| entry.find(rest))
     }
 }
 

@@ -152,7 +152,7 @@ pub(super) fn checked<T>(
     written: &Option<At<String>>,
     read: impl Fn(&str) -> Result<T, Problem>,
 ) -> Result<Option<T>, Fault> {
-    written.as_ref().map(|own| required(own, read)).transpose()
+    written.as_ref().map(|text| required(text, read)).transpose()
 }
 
 pub(super) fn required<T>(written: &At<String>, read: impl Fn(&str) -> Result<T, Problem>) -> Result<T, Fault> {
@@ -195,15 +195,15 @@ fn target(
     read: Reader,
 ) -> Result<Target, Fault> {
     let TargetSection { ssh, sandbox, slurm, kubernetes, gke } = &section.value;
-    let on_gke = |own| Ok(Target::Gke(Box::new(GkeTarget::read(own, name, &At::of(text)?)?)));
+    let on_gke = |gke| Ok(Target::Gke(Box::new(GkeTarget::read(gke, name, &At::of(text)?)?)));
     let given = [
         ssh.as_ref().map(|ssh| (ssh.place(), hosts::target(ssh, read).map(Target::Ssh))),
         sandbox.as_ref().map(|sandbox| (sandbox.place(), sandbox_target(&sandbox.value).map(Target::Sandbox))),
         slurm.as_ref().map(|slurm| (slurm.place(), slurm.value.validate().map(Box::new).map(Target::Slurm))),
         kubernetes
             .as_ref()
-            .map(|own| (own.place(), own.value.validate(name, stack).map(Box::new).map(Target::Kubernetes))),
-        gke.as_ref().map(|own| (own.place(), on_gke(&own.value))),
+            .map(|pods| (pods.place(), pods.value.validate(name, stack).map(Box::new).map(Target::Kubernetes))),
+        gke.as_ref().map(|gke| (gke.place(), on_gke(&gke.value))),
     ];
     let mut given = given.into_iter().flatten();
     let empty = || section.refuse("the target is empty", "write `ssh: {hosts: [...]}` or `sandbox: {nodes: 2}`");

@@ -70,7 +70,7 @@ impl Facts {
         let system = |key| sections.required::<String>("system", key);
         let count = |key| sections.required::<u32>("system", key).map(|count| count.max(1));
         let hostname = system("hostname")?.split('.').next().unwrap_or_default().to_owned();
-        // It is written into files on every other node.
+        // The host name is written into files on every other node.
         if hostname.is_empty() || !hostname.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
             return Err(sections::unreadable("hostname"));
         }

@@ -51,9 +51,9 @@ pub fn assign(machines: &[Machine]) -> Result<Assignment, Problem> {
     let names: Vec<NodeName> = names.into_iter().filter_map(|name| name.or_else(|| free.next())).collect();
 
     for (index, machine) in machines.iter().enumerate() {
-        if let Some(own) = own_name(index).filter(|own| *own != names[index] && names.contains(own)) {
+        if let Some(name) = own_name(index).filter(|name| *name != names[index] && names.contains(name)) {
             return Err(Problem::preflight(
-                format!("{} has the host name {own}, which is another node's name in this cluster", machine.host),
+                format!("{} has the host name {name}, which is another node's name in this cluster", machine.host),
                 "change its host name; if that is node-0, you can list it first instead",
             ));
         }
@@ -72,9 +72,9 @@ fn offer(names: &mut [Option<NodeName>], taken: &mut BTreeSet<NodeName>, wish: i
 }
 
 fn check_head(head: &Machine, machines: &[Machine]) -> Result<(), Problem> {
-    let own = membership(head).filter(|membership| membership.node == NodeName::HEAD);
+    let of_head = membership(head).filter(|membership| membership.node == NodeName::HEAD);
     let follows_another = |machine: &&Machine| {
-        membership(machine).is_some_and(|theirs| own.is_none_or(|own| own.cluster_id != theirs.cluster_id))
+        membership(machine).is_some_and(|theirs| of_head.is_none_or(|of_head| of_head.cluster_id != theirs.cluster_id))
     };
     let Some(follower) = machines.iter().find(follows_another) else { return Ok(()) };
     let is_head = |machine: &&Machine| membership(machine).is_some_and(|theirs| theirs.node == NodeName::HEAD);

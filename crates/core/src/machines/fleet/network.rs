@@ -68,7 +68,7 @@ pub fn candidates(machines: &[Machine], named: Option<Ipv4Net>) -> Result<Vec<Ca
 pub fn mesh(machines: &[Machine], names: &[NodeName], named: Option<Ipv4Net>) -> Result<Candidate, Problem> {
     let subnet = named.unwrap_or(MESH_SUBNET);
     let refusal = |cause: String| Problem::preflight(cause, "give the mesh another range in `network.subnet`");
-    let overlaps = |own: &Address| subnet.contains(&own.ip) || own.subnet.contains(&subnet.addr());
+    let overlaps = |held: &Address| subnet.contains(&held.ip) || held.subnet.contains(&subnet.addr());
     if let Some(machine) = machines.iter().find(|machine| machine.facts.addresses.iter().any(overlaps)) {
         return Err(refusal(format!("{} is in {subnet} already", machine.host)));
     }
@@ -77,15 +77,15 @@ pub fn mesh(machines: &[Machine], names: &[NodeName], named: Option<Ipv4Net>) ->
             subnet.hosts().nth(name.0 as usize).ok_or_else(|| refusal(format!("{subnet} has no room for {name}")))?;
         Ok(Address { interface: MESH_INTERFACE.to_owned(), ip, subnet, has_default_route: false })
     };
-    let own_subnets = machines.iter().take(1).flat_map(|head| &head.facts.addresses).filter(|own| !is_virtual(own));
-    let common = own_subnets.filter_map(|own| Candidate::of(machines, own.subnet).ok()).next();
+    let of_the_head = machines.iter().take(1).flat_map(|head| &head.facts.addresses).filter(|held| !is_virtual(held));
+    let common = of_the_head.filter_map(|held| Candidate::of(machines, held.subnet).ok()).next();
     let endpoint = |(index, machine): (usize, &Machine)| {
-        let real = || machine.facts.addresses.iter().filter(|own| !is_virtual(own));
-        let public = real().find(|own| !is_private(own.ip));
+        let real = || machine.facts.addresses.iter().filter(|held| !is_virtual(held));
+        let public = real().find(|held| !is_private(held.ip));
         // Behind a cloud's address translation, only the name in the file leads to the machine.
         let listed = Some(&machine.host.name).filter(|name| name.contains('.') && !name.starts_with("127."));
-        let known = public.or(common.as_ref().map(|common| &common.addresses[index])).map(|own| own.ip.to_string());
-        let guessed = || real().min_by_key(|own| !own.has_default_route).map(|own| own.ip.to_string());
+        let known = public.or(common.as_ref().map(|common| &common.addresses[index])).map(|held| held.ip.to_string());
+        let guessed = || real().min_by_key(|held| !held.has_default_route).map(|held| held.ip.to_string());
         let none = || Problem::preflight("has no IPv4 address", "give it one that the others reach").on(&machine.host);
         known.or(listed.cloned()).or_else(guessed).ok_or_else(none)
     };
@@ -155,7 +155,7 @@ fn is_private(ip: Ipv4Addr) -> bool {
 
 fn listing(machines: &[Machine]) -> String {
     let line = |machine: &Machine| {
-        let addresses = machine.facts.addresses.iter().map(|own| format!("{}/{}", own.ip, own.subnet.prefix_len()));
+        let addresses = machine.facts.addresses.iter().map(|held| format!("{}/{}", held.ip, held.subnet.prefix_len()));
         format!("\n  {} has {}", machine.host, addresses.collect::<Vec<_>>().join(", "))
     };
     machines.iter().take(12).map(line).collect()

@@ -13,12 +13,12 @@ pub fn check(cluster: &Cluster, machines: &[Machine]) -> Vec<Problem> {
     let stack = stacks::get(cluster.stack);
     let mut problems = duplicates(machines);
     for machine in machines {
-        let own = [
+        let found = [
             unsupported(cluster, &machine.facts),
             other_cluster(&cluster.name, machine),
             stack.conflict(&machine.facts),
         ];
-        problems.extend(own.into_iter().flatten().map(|problem| problem.on(&machine.host)));
+        problems.extend(found.into_iter().flatten().map(|problem| problem.on(&machine.host)));
     }
     problems.extend(stack.disagreements(cluster, machines));
     problems

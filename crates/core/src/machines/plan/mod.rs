@@ -169,8 +169,8 @@ impl NodeState {
 pub fn plan(desired: &[Resource], nodes: &Nodes, secrets: &Fingerprints, delete_data: bool) -> Result<Plan, Problem> {
     let by_reference: BTreeMap<Ref, &Resource> =
         desired.iter().map(|resource| (resource.reference(), resource)).collect();
-    let mut own: BTreeMap<NodeName, Vec<&Resource>> = nodes.keys().map(|node| (*node, Vec::new())).collect();
-    desired.iter().for_each(|resource| own.entry(resource.node).or_default().push(resource));
+    let mut wanted: BTreeMap<NodeName, Vec<&Resource>> = nodes.keys().map(|node| (*node, Vec::new())).collect();
+    desired.iter().for_each(|resource| wanted.entry(resource.node).or_default().push(resource));
 
     let mut steps: Vec<Step> = Vec::new();
     let mut positions: BTreeMap<Ref, usize> = BTreeMap::new();
@@ -178,14 +178,14 @@ pub fn plan(desired: &[Resource], nodes: &Nodes, secrets: &Fingerprints, delete_
     let mut removals = BTreeSet::new();
     for (node, state) in nodes.iter().rev() {
         let mut needs = if *node == NodeName::HEAD { removals.clone() } else { BTreeSet::new() };
-        for step in revert::steps(*node, state, &own[node], delete_data).map_err(|problem| problem.on(node))? {
+        for step in revert::steps(*node, state, &wanted[node], delete_data).map_err(|problem| problem.on(node))? {
             steps.push(Step { needs, ..step });
             needs = BTreeSet::from([steps.len() - 1]);
         }
         if *node != NodeName::HEAD {
             removals.extend(needs);
         }
-        for step in apply::steps(state, &own[node], secrets).map_err(|problem| problem.on(node))? {
+        for step in apply::steps(state, &wanted[node], secrets).map_err(|problem| problem.on(node))? {
             positions.insert(Ref { node: *node, id: step.resource.clone() }, steps.len());
             steps.push(step);
         }
@@ -198,7 +198,7 @@ pub fn plan(desired: &[Resource], nodes: &Nodes, secrets: &Fingerprints, delete_
         steps[*position].needs.extend(removals);
     }
     for step in &mut steps {
-        let harm = guard::harm(step, !own[&step.node].is_empty(), nodes);
+        let harm = guard::harm(step, !wanted[&step.node].is_empty(), nodes);
         step.change = step.change.take().map(|change| Change { harm: change.harm.or(harm), ..change });
     }
     Ok(Plan { steps })

@@ -57,9 +57,9 @@ pub fn queries<'a>(desired: impl IntoIterator<Item = &'a Resource>, record: Opti
         ids.insert(resource.id.as_str());
         queries.extend(match &resource.kind {
             Kind::Packages(packages) => Some(Query::Packages(packages.names.clone())),
-            Kind::File(own) => Some(match &own.content {
-                Content::Text(text) => file(&own.path, &own.owner, Some(text.digest().to_owned()), false),
-                Content::Secret(_) => file(&own.path, &own.owner, None, true),
+            Kind::File(wanted) => Some(match &wanted.content {
+                Content::Text(text) => file(&wanted.path, &wanted.owner, Some(text.digest().to_owned()), false),
+                Content::Secret(_) => file(&wanted.path, &wanted.owner, None, true),
             }),
             Kind::Block(block) => Some(file(&block.path, &block.owner, None, false)),
             Kind::Unit(unit) => Some(Query::Unit(unit.name.clone())),

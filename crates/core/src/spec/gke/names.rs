@@ -44,7 +44,7 @@ pub fn zone(name: &str) -> Result<String, Problem> {
             format!("write the zone of the reservation, as in {name}-b"),
         )),
         // Zones for accelerators have names such as us-central1-ai1a.
-        [area, place, own] if is_region(area, place) && is_label(own) && (own.len() == 1 || own.starts_with("ai")) => {
+        [area, place, end] if is_region(area, place) && is_label(end) && (end.len() == 1 || end.starts_with("ai")) => {
             Ok(name.to_owned())
         }
         _ => accept(name, false, "a zone", "write one such as us-central1-b; `gcloud compute zones list` has them"),

@@ -26,11 +26,11 @@ impl Reservation {
             )
         };
         let parts: Vec<&str> = text.split('/').collect();
-        let (owner, own) = match &parts[..] {
-            ["projects", owner, "reservations", own @ ..] => (Some(*owner), own),
-            own => (None, own),
+        let (owner, rest) = match &parts[..] {
+            ["projects", owner, "reservations", rest @ ..] => (Some(*owner), rest),
+            rest => (None, rest),
         };
-        let (name, block, sub_block) = match *own {
+        let (name, block, sub_block) = match *rest {
             [name] => (name, None, None),
             [name, "reservationBlocks", block] => (name, Some(block), None),
             [name, "reservationBlocks", block, "reservationSubBlocks", sub] => (name, Some(block), Some(sub)),

@@ -33,7 +33,8 @@ impl GkeTarget {
             ("target.gke.image", &self.written.job_image),
         ];
         for (key, image) in on_gpu_nodes {
-            image.iter().try_for_each(|image| cloud.check_image(image)).map_err(|own| file.find(key).fault(own))?;
+            let fit = image.iter().try_for_each(|image| cloud.check_image(image));
+            fit.map_err(|problem| file.find(key).fault(problem))?;
         }
         if self.written.job_image.is_some() && cluster.stack != StackName::None {
             let fix = "write `ray.image` or `slinky.image`";
@@ -81,7 +82,7 @@ fn pods(section: &Section, cloud: &Settings) -> Result<kubernetes::Settings, Fau
     };
     settings.check_shared_memory(&section.shared_memory)?;
     // The cluster's APIs and the ComputeDomains depend on it.
-    let versioned = driver.filter(|name| settings.charts.get(*name).is_some_and(|own| own.version.is_some()));
+    let versioned = driver.filter(|name| settings.charts.get(*name).is_some_and(|chart| chart.version.is_some()));
     match versioned.and_then(|name| section.charts.as_ref()?.get(name)) {
         Some(chart) => Err(chart.refuse("this chart takes no `version`", "write `dra_version` instead")),
         None => Ok(settings),

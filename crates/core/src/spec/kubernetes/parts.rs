@@ -161,7 +161,7 @@ pub(crate) fn volume(written: &Option<At<VolumeSection>>, stack: StackName) -> R
 
 pub(crate) fn fabric(written: &At<FabricSection>) -> Result<Fabric, Fault> {
     let section = &written.value;
-    // It also becomes part of an object's name.
+    // The prefix also becomes part of an object's name.
     let fit = |text: &str| names::interface(&format!("{text}00")).and(names::namespace(text));
     let prefix = checked(&section.prefix, fit)?.unwrap_or_else(|| "fabric".to_owned());
     let nics = (0..number("nics", &section.nics, 0..=64)?.unwrap_or(0)).map(|index| format!("{prefix}{index}"));

@@ -69,11 +69,11 @@ pub(super) fn validate(
     };
     layout.are_domains = topology.value.nvlink_domains.is_some();
     for (name, list) in groups {
-        let own = nodes(name, list)?;
-        if let Some(twice) = layout.groups.values().flatten().find(|node| own.contains(node)) {
+        let members = nodes(name, list)?;
+        if let Some(twice) = layout.groups.values().flatten().find(|node| members.contains(node)) {
             return Err(list.0.refuse(format!("{twice} is in two places"), "list each node once"));
         }
-        layout.groups.insert(name.clone(), own);
+        layout.groups.insert(name.clone(), members);
     }
     Ok(layout)
 }
@@ -107,7 +107,7 @@ impl Layout {
     /// The plugin and its file. Nodes that are in no group make one more, since Slurm would not join them to any.
     pub(crate) fn topology(&self, members: &[NodeName], has_blocks: bool) -> Option<(&'static str, String)> {
         let rest: BTreeSet<NodeName> =
-            members.iter().filter(|node| !self.groups.values().any(|own| own.contains(node))).copied().collect();
+            members.iter().filter(|node| !self.groups.values().any(|group| group.contains(node))).copied().collect();
         let groups = self.groups.iter().map(|(name, nodes)| (name.as_str(), nodes));
         let groups: Vec<_> = groups.chain((!rest.is_empty()).then_some(("inspan-others", &rest))).collect();
         let lines = |key: &str| -> String {

@@ -27,7 +27,7 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
     let names = Text::from(fleet.nodes().iter().map(|node| format!("{}\n", node.name)).collect::<String>());
     // Left alone, Open MPI also tries addresses that only look shared, such as every node's docker0.
     let interfaces =
-        |node: &Node| node.facts.addresses.iter().map(|own| own.interface.clone()).collect::<BTreeSet<_>>();
+        |node: &Node| node.facts.addresses.iter().map(|address| address.interface.clone()).collect::<BTreeSet<_>>();
     // k3s and the mesh are about to add interfaces of their own.
     let gains_some = fleet.cluster.stack == StackName::Kubernetes || fleet.cluster.wireguard;
     let subnet = (gains_some || fleet.nodes().iter().any(|node| interfaces(node).len() > 1)).then_some(fleet.subnet);

@@ -58,10 +58,10 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
 
 /// Whatever uses the private network waits until its node has one, and lets its peers through.
 pub(crate) fn come_first(resources: &mut [Resource]) {
-    let own = [unit_id(UNIT), unit_id(super::firewall::UNIT), PROOF.to_owned()];
-    for resource in resources.iter_mut().filter(|resource| !own.contains(&resource.id)) {
+    let first = [unit_id(UNIT), unit_id(super::firewall::UNIT), PROOF.to_owned()];
+    for resource in resources.iter_mut().filter(|resource| !first.contains(&resource.id)) {
         if matches!(resource.kind, Kind::Unit(_) | Kind::Proof(_)) {
-            resource.after.extend(own.iter().map(|id| Ref { node: resource.node, id: id.clone() }));
+            resource.after.extend(first.iter().map(|id| Ref { node: resource.node, id: id.clone() }));
         }
     }
 }

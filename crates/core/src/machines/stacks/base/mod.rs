@@ -35,8 +35,8 @@ impl Stack for Base {
 
     fn packages(&self, fleet: &Fleet, node: &Node) -> BTreeSet<String> {
         let tools = [fleet.cluster.mpi.then_some(launch::MPI), fleet.cluster.pdsh.then_some(launch::PDSH)];
-        let own = [shared::program(fleet, node), firewall::program(fleet, node), mesh::program(node)];
-        let programs: Vec<_> = tools.into_iter().chain(own).flatten().collect();
+        let needed = [shared::program(fleet, node), firewall::program(fleet, node), mesh::program(node)];
+        let programs: Vec<_> = tools.into_iter().chain(needed).flatten().collect();
         let others =
             probe::package(fleet, node).into_iter().chain(mesh::fallback(node)).chain(driver::packages(fleet, node));
         node.facts.missing(&programs).into_iter().chain(others).collect()

@@ -27,9 +27,9 @@ fn own_name(node: &Node) -> Option<&str> {
 
 pub(super) fn resources(fleet: &Fleet) -> Vec<Resource> {
     let aliases = aliases(fleet);
-    let lines_for = |own: Option<&Node>| {
+    let lines_for = |reader: Option<&Node>| {
         let line = |(other, alias): (&Node, &Option<&str>)| {
-            let alias = own.filter(|own| own.name == other.name).map_or(*alias, own_name);
+            let alias = reader.filter(|reader| reader.name == other.name).map_or(*alias, own_name);
             format!("{} {}{}\n", other.address, other.name, alias.map(|name| format!(" {name}")).unwrap_or_default())
         };
         Text::from(fleet.nodes().iter().zip(&aliases).map(line).collect::<String>())

@@ -37,7 +37,7 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
     let hostfile = Resource::file(head.name, hostfile).after_own([command_id(FOLDER), unit_id(MOUNT_UNIT)]);
     let published = hostfile.reference();
     let mut resources = match &fleet.shared {
-        // It may speak only NFSv3, which needs rpcbind.
+        // An outside server may speak only NFSv3, which needs rpcbind.
         Shared::Outside(export) => {
             let mounts = fleet.nodes().iter().map(|node| client(node, export, "nfs", &[]));
             mounts.collect::<Result<Vec<_>, _>>()?.concat()

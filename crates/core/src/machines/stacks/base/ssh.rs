@@ -22,7 +22,7 @@ const SERVER_CONFIG: &str = "/etc/ssh/sshd_config.d/inspan.conf";
 
 pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
     let nodes = fleet.nodes();
-    // The one with which the network was proved. Every node gets them all, and an RSA key is seven times as long.
+    // The key with which the network was proved. Every node gets all the pins, and an RSA key is seven times as long.
     let pin = |node: &Node| Some(format!("{} {}\n", node.name, node.facts.host_keys.first()?));
     let known_hosts = Text::from(nodes.iter().filter_map(pin).collect::<String>());
     let peers: Vec<_> = (nodes.iter().zip(names::aliases(fleet)))

@@ -37,10 +37,10 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
     let mut resources = vec![command(K3S, format!("install k3s {}", settings.version), script, binary)];
 
     let needs_archive = is_air_gapped(node) || fleet.cluster.package_route == PackageRoute::Operator;
-    let own = needs_archive.then(|| published("K3S_IMAGES", format!("k3s-airgap-images-{arch}.tar.zst"), None));
+    let of_k3s = needs_archive.then(|| published("K3S_IMAGES", format!("k3s-airgap-images-{arch}.tar.zst"), None));
     let others =
         (!settings.images.is_empty()).then(|| Artifact::Files { variable: "IMAGES", paths: settings.images.clone() });
-    let archives: Vec<Artifact> = own.into_iter().chain(others).collect();
+    let archives: Vec<Artifact> = of_k3s.into_iter().chain(others).collect();
     if !archives.is_empty() {
         let stamp = digest::of(format!("{} {needs_archive} {}", settings.version, settings.images.join(" ")));
         let script = Script::new(include_str!("scripts/images.sh")).arg(stamp);

@@ -64,7 +64,7 @@ impl Stack for K3s {
     /// The users' pods there, and on the head those that wait for a node. A DaemonSet's pod loses nothing with its node.
     fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
         let is_there =
-            |place| NodeName::parse(place).map_or(place.is_empty() && node == NodeName::HEAD, |own| own == node);
+            |place| NodeName::parse(place).map_or(place.is_empty() && node == NodeName::HEAD, |name| name == node);
         let pods = head.sections.rows("k3s_pods").filter(|[place, owner, _]| is_there(place) && *owner != "DaemonSet");
         match facts {
             _ if head.sections.has("k3s_pods_failed") => Work::Unknown("`kubectl get pods` failed".to_owned()),

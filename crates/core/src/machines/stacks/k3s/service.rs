@@ -59,7 +59,7 @@ fn configuration(fleet: &Fleet, node: &Node) -> Value {
     });
     if node.is_head() {
         let overlaps = |range: &&str| {
-            range.parse::<Ipv4Net>().is_ok_and(|own| own.contains(&fleet.subnet) || fleet.subnet.contains(&own))
+            range.parse::<Ipv4Net>().is_ok_and(|range| range.contains(&fleet.subnet) || fleet.subnet.contains(&range))
         };
         let [pods, services] = RANGES[usize::from(RANGES[0].iter().any(overlaps))];
         let server = json!({

@@ -99,15 +99,15 @@ impl Stack for Ray {
             Err(why) => return (node == NodeName::HEAD).then_some(why),
         };
         let member = head.roster.as_ref()?.member(node)?;
-        match nodes.iter().find(|own| own.address == member.address.to_string()) {
+        match nodes.iter().find(|alive| alive.address == member.address.to_string()) {
             None => Some("it is not alive in Ray".to_owned()),
-            Some(own) if own.gpus as usize == member.gpus => None,
-            Some(own) => Some(format!("Ray has {} there, not {}", counted(own.gpus as usize, "GPU"), member.gpus)),
+            Some(alive) if alive.gpus as usize == member.gpus => None,
+            Some(alive) => Some(format!("Ray has {} there, not {}", counted(alive.gpus as usize, "GPU"), member.gpus)),
         }
     }
 
     fn unguarded_ports(&self, cluster: &Cluster) -> &'static [&'static str] {
-        // Its metrics never ask for the token.
+        // Ray's metrics never ask for the token.
         if has_tokens(&cluster.ray.version) { &["tcp dport 6386-6388"] } else { &["tcp dport 6379-8199"] }
     }
 

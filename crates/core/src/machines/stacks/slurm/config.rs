@@ -81,7 +81,7 @@ impl<'a> SlurmConfig<'a> {
     fn with_raw_settings(&self, defaults: &str) -> String {
         let raw = &self.fleet.cluster.slurm.conf;
         let replaced = |line: &str| {
-            line.split_once('=').is_some_and(|(key, _)| raw.keys().any(|own| own.eq_ignore_ascii_case(key)))
+            line.split_once('=').is_some_and(|(key, _)| raw.keys().any(|name| name.eq_ignore_ascii_case(key)))
         };
         let mut text: String = defaults.split_inclusive('\n').filter(|line| !replaced(line)).collect();
         if !raw.is_empty() {
