@@ -15,7 +15,7 @@ type Variables = BTreeMap<String, String>;
 struct Inventory {
     /// In the order of their first lines.
     names: Vec<String>,
-    own: BTreeMap<String, Variables>,
+    by_host: BTreeMap<String, Variables>,
     groups: BTreeMap<String, Group>,
 }
 
@@ -57,10 +57,9 @@ pub(super) fn hosts(text: &str, group: Option<&str>, has_ssh_config: bool) -> Re
         hosts.push(host);
     }
     if hosts.is_empty() {
-        Err(Problem::invalid("it lists no hosts", "list at least one; the first is the head"))
-    } else {
-        Ok(hosts)
+        return Err(Problem::invalid("it lists no hosts", "list at least one; the first is the head"));
     }
+    Ok(hosts)
 }
 
 fn connection(name: &str, variables: &Variables) -> Result<Host, Problem> {
@@ -110,21 +109,20 @@ impl Inventory {
                 }
                 for name in hostlist::expand(&with_slurm_ranges(pattern), MAX_NODES)? {
                     Host::parse(&name)?;
-                    if !self.own.contains_key(&name) {
+                    if !self.by_host.contains_key(&name) {
                         self.names.push(name.clone());
                     }
-                    self.own.entry(name.clone()).or_default().extend(rest.split_whitespace().filter_map(pair));
+                    self.by_host.entry(name.clone()).or_default().extend(rest.split_whitespace().filter_map(pair));
                     group.hosts.insert(name);
                 }
             }
             _ => return Err(Problem::invalid(format!("`:{part}` is no kind of section"), "use :vars or :children")),
         }
-        match self.names.len() > MAX_NODES {
-            true => {
-                Err(Problem::invalid(format!("there are more than {MAX_NODES} hosts"), "split them into several files"))
-            }
-            false => Ok(()),
+        if self.names.len() > MAX_NODES {
+            let cause = format!("there are more than {MAX_NODES} hosts");
+            return Err(Problem::invalid(cause, "split them into several files"));
         }
+        Ok(())
     }
 
     /// How many groups lie between `group` and the host, if it holds the host at all.
@@ -150,7 +148,8 @@ impl Inventory {
         let mut groups: Vec<_> =
             setting.filter_map(|(name, group)| Some((self.distance(name, host)?, group))).collect();
         groups.sort_by_key(|(distance, _)| std::cmp::Reverse(*distance));
-        groups.into_iter().map(|(_, group)| &group.variables).chain(self.own.get(host)).flat_map(Clone::clone).collect()
+        let inherited = groups.into_iter().map(|(_, group)| &group.variables);
+        inherited.chain(self.by_host.get(host)).flat_map(Clone::clone).collect()
     }
 }
 

@@ -14,7 +14,7 @@ pub use self::network::Address;
 use super::fleet::Roster;
 use super::stacks;
 use crate::record::{Outcome, Record};
-use crate::sections::{self};
+use crate::sections;
 use crate::spec::Os;
 use crate::{Choice, Problem, Sections};
 
@@ -70,7 +70,7 @@ impl Facts {
         let system = |key| sections.required::<String>("system", key);
         let count = |key| sections.required::<u32>("system", key).map(|count| count.max(1));
         let hostname = system("hostname")?.split('.').next().unwrap_or_default().to_owned();
-        // It is written into files on every other node.
+        // The host name is written into files on every other node.
         if hostname.is_empty() || !hostname.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
             return Err(sections::unreadable("hostname"));
         }

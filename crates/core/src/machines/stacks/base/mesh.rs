@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::daemon_reload;
+use super::unit_file;
 use crate::machines::fleet::network::MESH_INTERFACE;
 use crate::machines::fleet::{Fleet, Node};
 use crate::machines::resource::{File, Kind, PACKAGES, Ref, Resource, Unit, file_id, unit_id};
@@ -39,11 +39,7 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
         let inputs = [
             File::secret("/etc/inspan/mesh/key", key_of(node.name), "root"),
             File::program("/etc/inspan/mesh/mesh.sh", include_str!("scripts/mesh.sh")),
-            File::public(
-                format!("/etc/systemd/system/{UNIT}"),
-                render(include_str!("templates/inspan-mesh.service.j2"), values)?,
-            )
-            .reloaded_by(daemon_reload()),
+            unit_file(UNIT, render(include_str!("templates/inspan-mesh.service.j2"), values)?),
         ];
         // No input of the unit's: nodes come and go without the others' connections being cut.
         let peers = File::public("/etc/inspan/mesh/peers.conf", peers);
@@ -62,10 +58,10 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
 
 /// Whatever uses the private network waits until its node has one, and lets its peers through.
 pub(crate) fn come_first(resources: &mut [Resource]) {
-    let own = [unit_id(UNIT), unit_id(super::firewall::UNIT), PROOF.to_owned()];
-    for resource in resources.iter_mut().filter(|resource| !own.contains(&resource.id)) {
+    let first = [unit_id(UNIT), unit_id(super::firewall::UNIT), PROOF.to_owned()];
+    for resource in resources.iter_mut().filter(|resource| !first.contains(&resource.id)) {
         if matches!(resource.kind, Kind::Unit(_) | Kind::Proof(_)) {
-            resource.after.extend(own.iter().map(|id| Ref { node: resource.node, id: id.clone() }));
+            resource.after.extend(first.iter().map(|id| Ref { node: resource.node, id: id.clone() }));
         }
     }
 }
