@@ -12,7 +12,7 @@ use crate::existing_slurm::ExistingSlurm;
 use crate::gke::OnGke;
 use crate::kubernetes::OnKubernetes;
 use crate::lifecycle::Lifecycle;
-use crate::machines::OwnMachines;
+use crate::machines::{OwnMachines, Source};
 use crate::schedulers::Scheduler;
 use crate::tunnel::Destination;
 use crate::{Definition, Error, Reporter, Result};
@@ -60,8 +60,8 @@ pub struct Rendered {
 impl Definition {
     pub fn backend(&self) -> Box<dyn Backend + '_> {
         match &self.cluster.target {
-            Target::Ssh(target) => Box::new(OwnMachines::listed(self, target)),
-            Target::Sandbox(shape) => Box::new(OwnMachines::sandbox(self, shape)),
+            Target::Ssh(target) => Box::new(OwnMachines { definition: self, source: Source::Listed(target) }),
+            Target::Sandbox(shape) => Box::new(OwnMachines { definition: self, source: Source::Sandbox(shape) }),
             Target::Slurm(target) => Box::new(ExistingSlurm { definition: self, target }),
             Target::Kubernetes(target) => Box::new(OnKubernetes::existing(self, target)),
             Target::Gke(target) => Box::new(OnGke::new(self, target)),

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use inspan_core::{Code, Problem, digest};
 use inspan_process::{Backoff, poll};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::error::at;
 
@@ -39,6 +40,13 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Problem> {
     let mut file = tempfile::NamedTempFile::new_in(folder).map_err(at(folder))?;
     file.write_all(bytes).and_then(|()| file.as_file().sync_all()).map_err(at(path))?;
     file.persist(path).map(drop).map_err(|error| at(path)(error.error))
+}
+
+pub fn tar_header(size: u64, mode: u32) -> tar::Header {
+    let mut header = tar::Header::new_gnu();
+    header.set_size(size);
+    header.set_mode(mode);
+    header
 }
 
 /// Held until the file is dropped. `None` while another process has it.
@@ -82,7 +90,6 @@ pub fn identity() -> String {
 
 /// Each node takes four descriptors, and macOS starts a process with 256.
 pub fn allow_many_connections() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.unwrap_or(u64::MAX).min(10_240);
     if limit.current.is_some_and(|current| current < wanted) {
@@ -95,7 +102,7 @@ pub fn allow_many_connections() {
 pub fn allow_connections(count: usize) -> Result<(), Problem> {
     allow_many_connections();
     let needed = 4 * count as u64 + 64;
-    match rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
+    match getrlimit(Resource::Nofile).current {
         Some(allowed) if allowed < needed => Err(Problem::new(
             Code::LocalFailure,
             format!("{count} hosts take {needed} open files, and this user may have {allowed}"),

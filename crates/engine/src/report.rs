@@ -1,6 +1,6 @@
 //! Whoever asked for the work: they hear what happens, and agree to changes.
 
-use inspan_core::{Change, Event, Preview};
+use inspan_core::{Change, Event, Preview, Subject};
 
 use crate::{Error, Result};
 
@@ -20,6 +20,10 @@ impl dyn Reporter + '_ {
 
     pub(crate) fn warn(&self, text: impl Into<String>) {
         self.report(Event::Warning { text: text.into() });
+    }
+
+    pub(crate) fn note(&self, node: impl Into<Subject>, text: String) {
+        self.report(Event::Note { node: node.into(), text });
     }
 
     pub(crate) fn announce(&self, changes: &[Change]) {

@@ -5,7 +5,6 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use inspan_core::machines::fleet::Member;
@@ -232,7 +231,7 @@ impl Store {
     pub fn recording<'a>(&self, inner: &'a dyn Reporter) -> Result<Recorder<'a>, Problem> {
         let path = self.history();
         let history = File::options().create(true).append(true).open(&path).map_err(at(&path))?;
-        let recorder = Recorder { inner, history: Mutex::new(history) };
+        let recorder = Recorder { inner, history };
         recorder.add(json!({ "event": "began" }));
         Ok(recorder)
     }
@@ -240,16 +239,14 @@ impl Store {
 
 pub struct Recorder<'a> {
     inner: &'a dyn Reporter,
-    history: Mutex<File>,
+    history: File,
 }
 
 impl Recorder<'_> {
     fn add(&self, mut line: Value) {
         line["time"] = json!(local::now());
-        if let Ok(mut history) = self.history.lock() {
-            // A full disk here must not stop work on the nodes.
-            let _ = history.write_all(format!("{line}\n").as_bytes());
-        }
+        // A full disk here must not stop work on the nodes.
+        let _ = (&self.history).write_all(format!("{line}\n").as_bytes());
     }
 }
 

@@ -10,7 +10,7 @@ use inspan_engine::{Consent, Definition, Saved, Store};
 
 use crate::failure::{Failure, Result};
 use crate::locked;
-use crate::model::{Kind, Progress};
+use crate::model::{Kind, Operation, Progress};
 use crate::operation::{Slot, busy};
 use crate::watch::Watchers;
 use crate::worker::RequestWorkers;
@@ -117,17 +117,16 @@ impl Cluster {
         self.store.lock().await.map(drop).map_err(|problem| Failure::conflict(problem.cause, problem.fix))
     }
 
-    pub fn start_up(self: &Arc<Self>, definition: Definition, consent: Consent) -> Result<()> {
+    pub fn start_up(self: &Arc<Self>, definition: Definition, consent: Consent) -> Result<Operation> {
         let (cluster, definition) = (Arc::clone(self), Definition { remembered: false, ..definition });
         self.lifecycle.start(Kind::Up, definition, async move |definition, approver| {
             let status = cluster.settled(definition.backend().up(consent, approver)).await?;
             let fix = "the nodes stay up; once the cause is fixed, retry";
             (status.state == State::Ready).then_some(()).ok_or_else(|| Failure::conflict(status.stack_detail, fix))
-        })?;
-        Ok(())
+        })
     }
 
-    pub fn start_down(self: &Arc<Self>, definition: Definition, consent: Consent) -> Result<()> {
+    pub fn start_down(self: &Arc<Self>, definition: Definition, consent: Consent) -> Result<Operation> {
         let cluster = Arc::clone(self);
         self.lifecycle.start(Kind::Down, definition, async move |definition, approver| {
             // A file that the engine never saved changed nothing, and its machines may be someone else's.
@@ -135,8 +134,7 @@ impl Cluster {
                 cluster.settled(definition.backend().down(consent, approver)).await?;
             }
             Ok(())
-        })?;
-        Ok(())
+        })
     }
 
     /// What watchers saw before or during the work no longer holds after it.

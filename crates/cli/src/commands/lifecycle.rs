@@ -1,7 +1,6 @@
 //! `plan`, `bundle`, `up`, `list`, `status` and `down`.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use inspan_core::machines::stacks;
 use inspan_core::spec::{Cluster, Os, StackName, Target};
@@ -129,8 +128,7 @@ fn describe(status: &Status) -> String {
 }
 
 fn ago(then: i64) -> String {
-    let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs() as i64);
-    match now.saturating_sub(then).max(0) as usize / 60 {
+    match inspan_engine::now().saturating_sub(then).max(0) as usize / 60 {
         0 => "just now".to_owned(),
         minutes @ ..120 => format!("{} ago", counted(minutes, "minute")),
         minutes @ ..2880 => format!("{} ago", counted(minutes / 60, "hour")),

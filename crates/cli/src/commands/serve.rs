@@ -92,11 +92,8 @@ pub async fn run(flags: Serve, format: Format) -> Result<u8> {
 fn given_token(variable: &str, is_exposed: bool) -> Result<Option<String>> {
     let Some(token) = std::env::var_os(variable) else { return Ok(None) };
     let fix = "unset it to have one generated, or use the output of `openssl rand -hex 24`";
-    match token
-        .into_string()
-        .ok()
-        .filter(|token| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()))
-    {
+    let is_plain = |token: &String| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+    match token.into_string().ok().filter(is_plain) {
         None => Err(Error::usage(format!("{variable} is empty, or has spaces or characters beyond ASCII"), fix)),
         Some(token) if is_exposed && token.len() < SHORTEST_TOKEN => {
             Err(Error::usage(format!("beyond loopback, {variable} needs at least {SHORTEST_TOKEN} characters"), fix))

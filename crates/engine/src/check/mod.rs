@@ -109,13 +109,8 @@ async fn using_gpus(inspection: &dyn Inspection, names: &[String]) -> Vec<String
     let script = Script::new(include_str!("scripts/gpu-users.sh"));
     let round = Round { title: String::new(), nodes: names.to_vec(), script, limit: Duration::from_secs(60) };
     let has_process = |said: &String| said.lines().any(|line| line.trim().parse::<u32>().is_ok());
-    inspection
-        .run(&round)
-        .await
-        .into_iter()
-        .filter(|(_, said)| said.as_ref().is_ok_and(has_process))
-        .map(|own| own.0)
-        .collect()
+    let outputs = inspection.run(&round).await;
+    outputs.into_iter().filter_map(|(node, said)| said.as_ref().is_ok_and(has_process).then_some(node)).collect()
 }
 
 /// A head that is cut off complains of every other node, and a drain of ours only repeats an earlier check.
@@ -150,12 +145,7 @@ pub(crate) async fn output_within(limit: Duration, mut command: Command) -> Resu
 
 /// Refuses a listed node that is not among `known`.
 pub(crate) fn check_listed(options: &Options, known: &[String]) -> Result<()> {
-    match options.nodelist.iter().find(|name| !known.contains(name)) {
-        Some(name) => Err(Error::new(
-            Code::UnknownNode,
-            format!("there is no node `{name}`"),
-            format!("there are {}", hostlist::fold(known)),
-        )),
-        None => Ok(()),
-    }
+    let Some(name) = options.nodelist.iter().find(|name| !known.contains(name)) else { return Ok(()) };
+    let fix = format!("there are {}", hostlist::fold(known));
+    Err(Error::new(Code::UnknownNode, format!("there is no node `{name}`"), fix))
 }

@@ -42,9 +42,7 @@ impl Access for SlurmSession {
             (None, None) if words.is_empty() => ["sh", "-c", "exec \"${SHELL:-bash}\" -l"].map(Into::into).into(),
             (None, None) => vec!["bash".into(), "-c".into(), command],
         };
-        let opened = self.store.transport.open().await?;
-        let line = opened.as_user(&words.iter().map(String::as_str).collect::<Vec<_>>());
-        Err(inspan_process::exec(opened.command(&line, terminal)).into())
+        Err(inspan_process::exec(self.store.transport.open().await?.as_user(&words, terminal)).into())
     }
 
     async fn exec(&self, list: Option<&str>, words: &[String]) -> Result<Vec<Ran>> {
@@ -60,8 +58,7 @@ impl Access for SlurmSession {
         let commands: Vec<(String, Vec<String>)> = names.iter().map(attach).collect::<Result<_>>()?;
         let opened = &self.store.transport.open().await?;
         let runs = stream::iter(commands).map(async |(name, words)| {
-            let line = opened.as_user(&words.iter().map(String::as_str).collect::<Vec<_>>());
-            Ok(Ran::of(name, &inspan_process::run(&mut opened.command(&line, false), tokio::io::empty()).await?))
+            Ok(Ran::of(name, &inspan_process::run(&mut opened.as_user(&words, false), tokio::io::empty()).await?))
         });
         runs.buffered(SESSIONS).try_collect().await
     }

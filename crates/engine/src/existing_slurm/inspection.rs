@@ -83,7 +83,7 @@ async fn allocate(
     let words = ["salloc"].into_iter().chain(spec.arguments.iter().map(String::as_str)).chain(manner.iter().copied());
     let words: Vec<&str> = words.chain(["sh", "-c", include_str!("scripts/held.sh")]).collect();
     let opened = session.store.transport.open().await?;
-    let (hold, said) = Hold::start(opened.command(&opened.as_user(&words), false)).await?;
+    let (hold, said) = Hold::start(opened.as_user(&words, false)).await?;
     let mut words = said.split_whitespace().map(str::to_owned);
     Ok((hold, words.next().unwrap_or_default(), words.collect(), spec.gpus))
 }

@@ -19,7 +19,6 @@ use crate::schedulers::hold::Hold;
 use crate::schedulers::ray::{self, DashboardTunnel};
 use crate::schedulers::slurm::{self, Batch, JobSpec};
 use crate::schedulers::{Scheduler, no_endpoint, work_of};
-use crate::transport::Input;
 use crate::tunnel::Destination;
 use crate::{Reporter, Result, Saved};
 
@@ -48,17 +47,14 @@ impl SlurmSession {
         files.extend(more.iter().map(|(name, text)| (*name, &**text)).chain(shape.map(|own| ("shape", own))));
         let kind = if shape.is_some() { Kind::Allocation } else { Kind::Slurm };
         let archive = JobArchive::pack(kind, &request.job_name(), &files, request.workdir.as_deref())?;
-        let record = self.store.record_path(&archive.token);
         env.set("RAY_SUB_VARIABLES", request.env.reveal().map(|(name, _)| name).collect::<Vec<_>>().join(" "));
         env.set("COMMAND", if shape.is_some() { String::new() } else { command_line(&request.words) });
-        env.set("INSPAN_RECORD", &record);
+        env.set("INSPAN_RECORD", self.store.record_path(&archive.token));
         env.offer("PYTHONUNBUFFERED", 1);
         if let Some(gpus) = request.gpus_per_node.or(self.target.gpus_per_node) {
             env.offer("GPUS_PER_NODE", gpus);
         }
-        let start = if request.workdir.is_some() { format!("{record}/work") } else { self.store.folder.start.clone() };
-        let batch = Batch { script: "ray.sub", output: "slurm.out", start: &start, arguments: &spec.arguments };
-        batch.submit(&self.store, &archive, &env).await
+        Batch { script: "ray.sub", output: "slurm.out", request, spec }.submit(&self.store, &archive, &env).await
     }
 
     /// A file, a flag for sbatch, or restarts ask for a job of its own.
@@ -90,12 +86,8 @@ impl Scheduler for SlurmSession {
             let allocation = self.settled(reporter).await?;
             if let Some(ray) = allocation.as_ref().and_then(|own| own.ray.as_ref()) {
                 let nodes: Vec<_> = ray.nodes.iter().map(|node| (node.name.clone(), node.gpus as u32)).collect();
-                return self
-                    .store
-                    .ray
-                    .get_or_init(|| session::dashboard(ray))
-                    .submit(&self.store, request, &nodes)
-                    .await;
+                let dashboard = self.store.ray.get_or_init(|| session::dashboard(ray));
+                return dashboard.submit(&self.store, request, &nodes).await;
             }
         }
         let spec = self.spec(request).await?;
@@ -131,9 +123,8 @@ impl Scheduler for SlurmSession {
     async fn hold(&self, nodes: &[Node]) -> Result<Hold> {
         let head = self.ready_ray()?.nodes.first().map(|head| head.name.clone()).unwrap_or_default();
         let (words, opened) = (self.attach(&head, &ray::holding("python", nodes))?, self.store.transport.open().await?);
-        let line = opened.as_user(&words.iter().map(String::as_str).collect::<Vec<_>>());
         let has_driver = self.work().await != Work::Idle;
-        let mut hold = Hold::by(opened.command(&line, false)).await?;
+        let mut hold = Hold::by(opened.as_user(&words, false)).await?;
         hold.busy.extend(has_driver.then_some(head));
         Ok(hold)
     }
@@ -144,8 +135,8 @@ impl Scheduler for SlurmSession {
     }
 
     async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()> {
-        let done = self.store.transport.run(slurm::DRAIN, &[node, reason.unwrap_or_default()], Input::default()).await;
-        done.map(drop).map_err(|failure| failure.explain(&format!("drain {node}, which takes an operator's rights")))
+        let doing = format!("drain {node}, which takes an operator's rights");
+        self.store.transport.ask(&doing, slurm::DRAIN, &[node, reason.unwrap_or_default()]).await.map(drop)
     }
 
     fn endpoint(self: Box<Self>) -> Result<Box<dyn Destination>> {

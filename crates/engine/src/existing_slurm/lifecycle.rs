@@ -53,7 +53,7 @@ impl Target for ExistingSlurm<'_> {
     }
 
     async fn plan_up(&self, context: &Context<'_>) -> Result<SlurmPlan> {
-        let session = self.session().await?;
+        let session = SlurmSession::reach(self).await?;
         let env = if context.will_apply { Variables::gather(self.definition, &[])? } else { Variables::default() };
         let name = self.target.job_name.clone().unwrap_or_else(|| session.name().to_owned());
         let request = Request { name: Some(name), env, ..Request::default() };
@@ -72,7 +72,7 @@ impl Target for ExistingSlurm<'_> {
     }
 
     async fn plan_down(&self, _: &Context<'_>) -> Result<SlurmPlan> {
-        SlurmPlan::new(self.session().await?, None).await
+        SlurmPlan::new(SlurmSession::reach(self).await?, None).await
     }
 
     async fn apply_down(&self, plan: Approved<SlurmPlan>, run: &Run<'_>) -> Result<String> {
@@ -81,7 +81,7 @@ impl Target for ExistingSlurm<'_> {
     }
 
     async fn observe(&self, saved: Option<Saved>) -> Result<Status> {
-        let session = self.session().await?;
+        let session = SlurmSession::reach(self).await?;
         if self.definition.remembered && saved.is_none() && !session.has_ray() {
             return Ok(Status::bare(&self.definition.cluster, State::Terminated, "it was taken down"));
         }

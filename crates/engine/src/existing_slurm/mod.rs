@@ -22,24 +22,18 @@ pub struct ExistingSlurm<'a> {
     pub target: &'a SlurmTarget,
 }
 
-impl ExistingSlurm<'_> {
-    async fn session(&self) -> Result<SlurmSession> {
-        SlurmSession::reach(self.definition, self.target).await
-    }
-}
-
 #[async_trait(?Send)]
 impl Backend for ExistingSlurm<'_> {
     async fn access(&self) -> Result<Box<dyn Access>> {
-        Ok(Box::new(self.session().await?))
+        Ok(Box::new(SlurmSession::reach(self).await?))
     }
 
     async fn scheduler(&self) -> Result<Box<dyn Scheduler>> {
-        Ok(Box::new(self.session().await?))
+        Ok(Box::new(SlurmSession::reach(self).await?))
     }
 
     async fn inspect(&self, options: &check::Options, reporter: &dyn Reporter) -> Result<Box<dyn Inspection>> {
-        Ok(Box::new(inspection::Allocated::take(self.session().await?, options, reporter).await?))
+        Ok(Box::new(inspection::Allocated::take(SlurmSession::reach(self).await?, options, reporter).await?))
     }
 
     fn render(&self) -> Result<Vec<Rendered>> {

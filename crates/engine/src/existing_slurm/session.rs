@@ -4,12 +4,13 @@ use inspan_core::existing_slurm::allocation::{Allocation, RayCluster};
 use inspan_core::jobs::index::Kind;
 use inspan_core::spec::StackName;
 use inspan_core::spec::existing_slurm::SlurmTarget;
-use inspan_core::{Code, Problem, Sections};
+use inspan_core::{Code, Sections};
 
+use super::ExistingSlurm;
 use crate::jobs::job_store::{Folder, JobStore};
 use crate::schedulers::ray::Dashboard;
 use crate::ssh::Ssh;
-use crate::transport::{Input, Transport};
+use crate::transport::Transport;
 use crate::{Definition, Error, Result};
 
 /// A working day's pauses, since every login may cost a one-time code.
@@ -28,7 +29,7 @@ pub fn dashboard(ray: &RayCluster) -> Dashboard {
 }
 
 impl SlurmSession {
-    pub async fn reach(definition: &Definition, target: &SlurmTarget) -> Result<Self> {
+    pub async fn reach(&ExistingSlurm { definition, target }: &ExistingSlurm<'_>) -> Result<Self> {
         let transport = match &target.login {
             Some(login) => {
                 let ssh = Ssh::to(&[], definition.ssh_config(target.config.as_deref())?, false).await;
@@ -69,24 +70,18 @@ impl SlurmSession {
     }
 
     pub fn ready_ray(&self) -> Result<&RayCluster> {
-        let not_yet = |own: &Allocation| {
-            Problem::new(
-                Code::NotReady,
-                own.status(&self.definition.cluster).stack_detail,
-                "`inspan up` waits until Ray is ready",
-            )
-        };
-        let none = || {
-            Problem::new(Code::NotUp, format!("`{}` has no allocation", self.name()), "run `inspan up` with its file")
-        };
+        let none =
+            || Error::new(Code::NotUp, format!("`{}` has no allocation", self.name()), "run `inspan up` with its file");
         let allocation = self.live().ok_or_else(none)?;
-        Ok(allocation.ray.as_ref().ok_or_else(|| not_yet(allocation))?)
+        allocation.ray.as_ref().ok_or_else(|| {
+            let cause = allocation.status(&self.definition.cluster).stack_detail;
+            Error::new(Code::NotReady, cause, "`inspan up` waits until Ray is ready")
+        })
     }
 
     /// As Slurm has it now.
     pub async fn find_allocation(&self) -> Result<Option<Allocation>> {
-        let id = self.store.call(&["latest_allocation"], Input::default()).await;
-        let id = id.map_err(|failure| failure.explain("look for an allocation"))?;
+        let id = self.store.ask("look for an allocation", &["latest_allocation"]).await?;
         if id.trim().is_empty() {
             return Ok(None);
         }
@@ -94,8 +89,8 @@ impl SlurmSession {
         let Some(record) = index.records.last().filter(|record| record.kind == Kind::Allocation) else {
             return Ok(None);
         };
-        let described = self.store.call(&["show_allocation", &record.token], Input::default()).await;
-        let sections = Sections::parse(&described.map_err(|failure| failure.explain("look at the allocation"))?);
+        let sections =
+            Sections::parse(&self.store.ask("look at the allocation", &["show_allocation", &record.token]).await?);
         let time_left = index.queued(record).map(|queued| queued.time_left.to_lowercase()).unwrap_or_default();
         Ok(index.judge(record).map(|job| Allocation::new(job, time_left, &sections)))
     }

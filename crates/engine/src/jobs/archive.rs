@@ -26,9 +26,7 @@ impl JobArchive {
         let about = index::about(kind, local::now_in_milliseconds(), name);
         // Last, so that an archive that was cut short is known by its absence.
         for (name, text) in files.iter().chain([&("about", about.as_str())]) {
-            let mut header = tar::Header::new_gnu();
-            header.set_size(text.len() as u64);
-            header.set_mode(0o600);
+            let mut header = local::tar_header(text.len() as u64, 0o600);
             header.set_mtime(local::now() as u64);
             archive.append_data(&mut header, name, text.as_bytes()).map_err(unwritable)?;
         }

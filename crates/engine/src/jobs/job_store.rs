@@ -42,6 +42,7 @@ pub struct Folder {
 }
 
 /// What a scheduler last said of the job that is being followed.
+#[derive(Clone)]
 struct Watch {
     job: Job,
     since: Instant,
@@ -51,8 +52,9 @@ struct Watch {
 impl Folder {
     /// `candidates` are tried in order, and the first that all nodes share wins. They may use `~` and `$USER`.
     pub async fn locate(transport: &Transport, candidates: &[&str]) -> Result<Self> {
-        let output = transport.run(include_str!("scripts/locate.sh"), candidates, Input::default()).await;
-        let found = Sections::parse(&output.map_err(|failure| failure.explain("find a folder for jobs"))?);
+        let found = Sections::parse(
+            &transport.ask("find a folder for jobs", include_str!("scripts/locate.sh"), candidates).await?,
+        );
         let value = |key| found.value("folder", key).unwrap_or_default().to_owned();
         let starts_here = transport.login().is_none() && found.flag("folder", "shares_here");
         let unshared = Some(value("unshared")).filter(|why| !why.is_empty());
@@ -80,6 +82,11 @@ impl JobStore {
         tracing::debug!("{}: {}", self.transport.place(), words.first().unwrap_or(&""));
         let script = format!("{RAY_HTTP}{}", include_str!("scripts/job-store.sh"));
         self.transport.run(&script, &[&[self.folder.path.as_str()], words].concat(), input).await
+    }
+
+    /// As [`Self::call`], with no input. `doing` completes "could not ...".
+    pub async fn ask(&self, doing: &str, words: &[&str]) -> Result<String> {
+        self.call(words, Input::default()).await.map_err(|failure| failure.explain(doing))
     }
 
     /// As [`Self::call`], through lost connections. For what does no harm when it is done twice.
@@ -163,12 +170,11 @@ impl JobStore {
         if !id.starts_with(|c: char| c.is_ascii_alphanumeric()) || !id.chars().all(plain) {
             return Err(unknown());
         }
-        let last = self.watch.borrow().as_ref().filter(|watch| watch.job.id == id).map(|watch| {
+        let last = self.watch.borrow().clone().filter(|watch| watch.job.id == id);
+        let ask = last.as_ref().is_none_or(|watch| {
             // A scheduler that thousands share is asked less often the longer a job takes. The log is only a file.
-            let interval = (watch.since.elapsed() / 5).clamp(Duration::from_secs(1), Duration::from_secs(30));
-            (watch.job.clone(), watch.since, watch.asked, watch.asked.elapsed() >= interval)
+            watch.asked.elapsed() >= (watch.since.elapsed() / 5).clamp(Duration::from_secs(1), Duration::from_secs(30))
         });
-        let ask = last.as_ref().is_none_or(|(.., is_due)| *is_due);
         let sections = self.look(id, if ask { "ask" } else { "spare" }, offset).await?;
         let index = JobIndex::parse(&sections);
         let foreign = index.foreign().into_iter().find(|(job, _)| job.id == id);
@@ -177,11 +183,11 @@ impl JobStore {
             (Some((job, kind)), ..) => (job, Some(kind)),
             (None, Some(job), ..) => (job, None),
             (None, None, Some(problem), _) => return Err(problem.into()),
-            (None, None, None, Some((job, ..))) if !index.records.is_empty() => (job.clone(), None),
+            (None, None, None, Some(watch)) if !index.records.is_empty() => (watch.job.clone(), None),
             (None, None, None, _) => return Err(unknown()),
         };
         let now = Instant::now();
-        let (since, asked) = last.map_or((now, now), |(_, since, asked, _)| (since, if ask { now } else { asked }));
+        let (since, asked) = last.map_or((now, now), |watch| (watch.since, if ask { now } else { watch.asked }));
         self.watch.replace(Some(Watch { job: job.clone(), since, asked }));
         Ok((job, kind, sections))
     }
@@ -190,8 +196,7 @@ impl JobStore {
         let (address, token_file) = self.ray.get().map_or(("", ""), |ray| (&ray.address, &ray.token_file));
         let queue = self.queue.unwrap_or_default();
         let words = ["survey", id, ask, &offset.to_string(), queue, QUEUE_FORMAT, address, token_file];
-        let output = self.call(&words, Input::default()).await;
-        Ok(Sections::parse(&output.map_err(|failure| failure.explain("look at the jobs"))?))
+        Ok(Sections::parse(&self.ask("look at the jobs", &words).await?))
     }
 
     fn trouble(&self, sections: &Sections) -> Option<Problem> {

@@ -98,6 +98,12 @@ impl Request {
         Ok(jobs::fit(&available, count, gpus, place)?)
     }
 
+    /// How many of `nodes` the job takes, which by default is all, and the GPUs of each.
+    pub(crate) fn spread(&self, nodes: &[(String, u32)], place: &str) -> Result<(u32, u32)> {
+        let count = self.node_count(nodes.len() as u32);
+        Ok((count, self.fit(nodes.iter().map(|(name, gpus)| (&**name, *gpus)), count, self.gpus_per_node, place)?))
+    }
+
     /// As many as were asked for or listed, or else `default`.
     pub fn node_count(&self, default: u32) -> u32 {
         self.nodes.unwrap_or(if self.nodelist.is_empty() { default } else { self.nodelist.len() as u32 })

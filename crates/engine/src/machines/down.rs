@@ -6,7 +6,7 @@ use inspan_core::secret::Fingerprints;
 use inspan_core::spec::PackageRoute;
 use inspan_core::{Code, Preview, Problem};
 
-use super::execute::{self, Execution, NodePlan};
+use super::execute::{self, NodePlan};
 use super::members::{Found, Visit, discover_members};
 use super::{Machines, OwnMachines, Source};
 use crate::connections::{self, Connections};
@@ -69,9 +69,8 @@ pub async fn take_down(down: Approved<Down>, run: &Run<'_>) -> Result<&'static s
             let links = connections.links.values_mut().zip(connections.machines.values());
             let recorded = links.filter(|(_, machine)| machine.facts.record.is_some());
             connections::all(recorded.map(|(link, _)| link.set_outcome(&Outcome::Unfinished))).await?;
-            let installer = &Installer::new(PackageRoute::Nodes, &target.ssh, target.head(), reporter);
-            let outcomes =
-                Execution { plan, secrets: &Secrets::default(), installer }.run(&mut connections.links).await;
+            let installer = &Installer::new(PackageRoute::Nodes, &target, None, reporter);
+            let outcomes = execute::run(plan, &Secrets::default(), installer, &mut connections.links).await;
             let fix = "fix that, and run `inspan down` again; it carries on from there";
             execute::check(outcomes, |step| format!("could not undo {step}"), fix)?;
         }

@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use crate::lifecycle::{Approved, Planned};
 use crate::node::Connection;
 use crate::node::steps::ShellRenderer;
-use crate::packages::Installer;
+use crate::packages::{Installer, Recipient};
 use crate::secrets::Secrets;
 use crate::ssh::Progress;
 use crate::{Error, Result};
@@ -56,16 +56,10 @@ pub fn check(outcomes: BTreeMap<NodeName, Outcome>, what: impl Fn(&str) -> Strin
     Error::unless_empty(failures.collect())
 }
 
-pub struct Execution<'a> {
-    pub plan: &'a Approved<NodePlan>,
-    pub secrets: &'a Secrets,
-    pub installer: &'a Installer<'a>,
-}
-
 /// One node's part in an execution.
 struct Worker<'a, 'plan> {
     plan: &'plan Plan,
-    installer: &'a Installer<'plan>,
+    installer: &'a Installer<'a>,
     schedule: &'a RefCell<Schedule<'plan>>,
     /// One for each node, so that a step wakes only those that it concerns.
     wakeups: &'a BTreeMap<NodeName, Notify>,
@@ -75,30 +69,28 @@ struct Worker<'a, 'plan> {
     failure: Option<Outcome>,
 }
 
-impl Execution<'_> {
-    /// `links` has every node of the plan.
-    pub async fn run(&self, links: &mut BTreeMap<NodeName, Connection>) -> BTreeMap<NodeName, Outcome> {
-        let (plan, installer) = (&self.plan.plan, self.installer);
-        installer.reporter.report(Event::planned(plan.steps.iter().map(|step| &*step.resource)));
-        let (schedule, renderer) = (&RefCell::new(Schedule::new(plan)), &ShellRenderer::new(self.secrets));
-        let wakeups = &links.keys().map(|node| (*node, Notify::new())).collect();
-        let work = links.iter_mut().map(|(node, link)| {
-            Worker { plan, installer, schedule, wakeups, renderer, node: *node, failure: None }.work(link)
-        });
-        join_all(work).await.into_iter().collect()
-    }
+/// `links` has every node of the plan.
+pub async fn run(
+    plan: &Approved<NodePlan>,
+    secrets: &Secrets,
+    installer: &Installer<'_>,
+    links: &mut BTreeMap<NodeName, Connection>,
+) -> BTreeMap<NodeName, Outcome> {
+    let plan = &plan.plan;
+    installer.reporter.report(Event::planned(plan.steps.iter().map(|step| &*step.resource)));
+    let (schedule, renderer) = (&RefCell::new(Schedule::new(plan)), &ShellRenderer::new(secrets));
+    let wakeups = &links.keys().map(|node| (*node, Notify::new())).collect();
+    let work = links.iter_mut().map(|(node, link)| {
+        Worker { plan, installer, schedule, wakeups, renderer, node: *node, failure: None }.work(link)
+    });
+    join_all(work).await.into_iter().collect()
 }
 
 impl Worker<'_, '_> {
     async fn work(mut self, link: &mut Connection) -> (NodeName, Outcome) {
-        loop {
-            let (batch, is_over) = {
-                let schedule = self.schedule.borrow();
-                (schedule.batch(self.node), schedule.waiting(self.node).next().is_none())
-            };
-            if is_over {
-                break;
-            } else if batch.is_empty() {
+        while self.schedule.borrow().waiting(self.node).next().is_some() {
+            let batch = self.schedule.borrow().batch(self.node);
+            if batch.is_empty() {
                 self.wakeups[&self.node].notified().await;
             } else {
                 self.run_batch(link, &batch).await;
@@ -112,26 +104,25 @@ impl Worker<'_, '_> {
         let (plan, installer, reporter) = (self.plan, self.installer, self.installer.reporter);
         let (node, renderer) = (self.node, self.renderer);
         self.start(batch[0]);
+        let to = &mut Recipient { node, link, reporter };
         let result = match &plan.steps[batch[0]].op {
-            Op::Install(packages) => installer.install(node, link, packages).await,
-            Op::Uninstall { dropped, added, kept, purge } => {
-                installer.uninstall(node, link, [dropped, added, kept], *purge).await
-            }
+            Op::Install(packages) => installer.install(to, packages).await,
+            Op::Uninstall { dropped, added, kept, purge } => to.uninstall(dropped, added, kept, *purge).await,
             Op::Provision { artifacts, .. } => {
                 let step = renderer.render(&plan.steps[batch[0]]).unwrap_or_default();
-                installer.provision(node, link, artifacts, &step).await
+                installer.provision(to, artifacts, &step).await
             }
             _ => {
                 let rendered = batch.iter().map(|position| renderer.render(&plan.steps[*position]).unwrap_or_default());
                 let mut current = 0;
-                let sent = link.shell.batch(rendered, |progress| match progress {
-                    Progress::Note(text) => reporter.report(Event::Note { node: node.into(), text }),
-                    Progress::Ended(output) if output.succeeded => {
+                let sent = to.link.shell.batch(rendered, |progress| match progress {
+                    Progress::Note(text) => reporter.note(node, text),
+                    Progress::Ended(Ok(_)) => {
                         self.end(batch[current], Ok(()));
                         current += 1;
                         batch.get(current).into_iter().for_each(|next| self.start(*next));
                     }
-                    Progress::Ended(output) => self.end(batch[current], Err(output.log())),
+                    Progress::Ended(Err(log)) => self.end(batch[current], Err(log)),
                 });
                 if let Err(why) = sent.await {
                     self.abandon(batch[current], why);

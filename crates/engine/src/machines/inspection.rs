@@ -10,7 +10,7 @@ use inspan_core::machines::resource::file_id;
 use inspan_core::machines::stacks::{self, base};
 use inspan_core::machines::status::NodeObservation;
 use inspan_core::spec::{Host, StackName};
-use inspan_core::{Choice, Code, NodeName, Problem, State, Status, Work, join};
+use inspan_core::{Choice, Code, NodeName, State, Status, Work, join};
 
 use super::access::Nodes;
 use super::{Machines, OwnMachines, status, up};
@@ -41,12 +41,8 @@ impl Surveyed {
         let head = observations.iter().find(|own| own.node == NodeName::HEAD).and_then(|own| own.facts.clone().ok());
         observations.retain(|observation| observation.member.is_some());
         if observations.is_empty() {
-            return Err(Problem::new(
-                Code::NotUp,
-                format!("there is no node to check: {}", status.stack_detail),
-                "run `inspan up`",
-            )
-            .into());
+            let cause = format!("there is no node to check: {}", status.stack_detail);
+            return Err(Error::new(Code::NotUp, cause, "run `inspan up`"));
         }
         check::check_listed(options, &observations.iter().map(|own| own.node.to_string()).collect::<Vec<_>>())?;
         observations.retain(|own| options.nodelist.is_empty() || options.nodelist.contains(&own.node.to_string()));
@@ -57,10 +53,6 @@ impl Surveyed {
             }
         };
         Ok(Self { target: nodes.target, observations, head, status, has_mpi: cluster.mpi, scheduler })
-    }
-
-    fn stack(&self) -> Option<StackName> {
-        StackName::from_word(self.status.stack)
     }
 
     fn host(&self, name: &str) -> Option<&Host> {
@@ -76,7 +68,7 @@ impl Surveyed {
         let has_work = |observation: &&NodeObservation| {
             let Ok(facts) = &observation.facts else { return false };
             // A Ray job's driver is on the head, and its tasks show when their nodes are held.
-            let counts = self.stack() != Some(StackName::Ray) || observation.node == NodeName::HEAD;
+            let counts = self.status.stack != StackName::Ray.word() || observation.node == NodeName::HEAD;
             let work = stacks::work(self.head.as_ref().unwrap_or(facts), observation.node, Some(facts));
             (if counts { work } else { base::jobs(facts) }) != Work::Idle
         };

@@ -35,25 +35,17 @@ use crate::schedulers::{self, Scheduler};
 use crate::{Backend, Definition, Error, Rendered, Reporter, Result, Saved};
 
 pub struct OwnMachines<'a> {
-    definition: &'a Definition,
-    source: Source<'a>,
+    pub definition: &'a Definition,
+    pub source: Source<'a>,
 }
 
 #[derive(Clone, Copy)]
-enum Source<'a> {
+pub enum Source<'a> {
     Listed(&'a SshTarget),
     Sandbox(&'a SandboxTarget),
 }
 
-impl<'a> OwnMachines<'a> {
-    pub fn listed(definition: &'a Definition, target: &'a SshTarget) -> Self {
-        Self { definition, source: Source::Listed(target) }
-    }
-
-    pub fn sandbox(definition: &'a Definition, shape: &'a SandboxTarget) -> Self {
-        Self { definition, source: Source::Sandbox(shape) }
-    }
-
+impl OwnMachines<'_> {
     async fn api_server(&self) -> Result<ApiServer> {
         ApiServer::behind(Nodes::of(self).await?.transport().await?, &self.definition.cluster.name).await
     }
@@ -97,10 +89,11 @@ impl Target for OwnMachines<'_> {
     async fn has_moved(&self, earlier: &Definition) -> Result<bool> {
         let (Some(old), Some(machines)) = (head(earlier), self.machines().await?) else { return Ok(false) };
         let new = Connection::open(&machines.ssh, machines.head()).await?.gather().await?;
+        if membership::membership(&new).is_some() {
+            return Ok(true);
+        }
         let cause = format!("the head is {old}, but the file now lists {} first", new.host);
-        Ok(membership::membership(&new)
-            .map(|_| true)
-            .ok_or_else(|| membership::head_change(cause, &old.to_string()))?)
+        Err(membership::head_change(cause, &old.to_string()).into())
     }
 
     async fn plan_up(&self, context: &Context<'_>) -> Result<up::Up> {

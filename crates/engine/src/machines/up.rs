@@ -12,7 +12,7 @@ use inspan_core::{Change, Choice, Code, NodeName, Preview, Problem, Script, Stat
 
 use super::conclusion::{Ending, conclude};
 use super::discovery::{Discovery, DiscoveryOptions};
-use super::execute::{self, Execution, NodePlan};
+use super::execute::{self, NodePlan};
 use super::{Machines, OwnMachines, Source, reboot};
 use crate::connections::{self, Connections};
 use crate::lifecycle::{Approved, Context, Planned, Run};
@@ -102,8 +102,7 @@ impl OwnMachines<'_> {
         }
         let mut plan = run.approve(plan, &so_far)?;
 
-        let installer =
-            || Installer::new(cluster.package_route, &machines.ssh, machines.head(), reporter).with(bundle.as_ref());
+        let installer = || Installer::new(cluster.package_route, &machines, bundle.as_ref(), reporter);
         let mut ending = self.converge(&mut discovery, &plan, &installer(), run).await?;
         let due = reboot::due(cluster, &discovery, &ending.outcomes);
         if !due.is_empty() {
@@ -169,9 +168,8 @@ pub async fn install_probe(definition: &Definition, machines: &Machines, reporte
     let whole = plan_nodes(&mut discovery, false).await?.plan;
     let part = whole.only(|step| step.resource == stacks::base::probe::id() || matches!(step.op, Op::Install(_)));
     let plan = &Approved::if_harmless(NodePlan::bare(&cluster.name, part))?;
-    let installer = &Installer::new(cluster.package_route, &machines.ssh, machines.head(), reporter);
-    let outcomes =
-        Execution { plan, secrets: &discovery.secrets, installer }.run(&mut discovery.connections.links).await;
+    let installer = &Installer::new(cluster.package_route, machines, None, reporter);
+    let outcomes = execute::run(plan, &discovery.secrets, installer, &mut discovery.connections.links).await;
     join_all(discovery.connections.links.values_mut().map(|link| link.shell.run("drop_relayed"))).await;
     execute::check(outcomes, |_| "PyTorch was not installed".to_owned(), "fix that, and try again")
 }
@@ -200,8 +198,7 @@ async fn execute(discovery: &mut Discovery, plan: &Approved<NodePlan>, installer
     let outdated =
         links.iter_mut().filter(|(node, _)| changing.contains(node) && machines[node].facts.outcome.is_some());
     connections::all(outdated.map(|(_, link)| link.set_outcome(&Outcome::Unfinished))).await?;
-    let outcomes =
-        Execution { plan, secrets: &discovery.secrets, installer }.run(&mut discovery.connections.links).await;
+    let outcomes = execute::run(plan, &discovery.secrets, installer, &mut discovery.connections.links).await;
     for (node, outcome) in &outcomes {
         if !discovery.names.contains(node) && *outcome == Outcome::Proved {
             discovery.connections.remove(*node);

@@ -7,7 +7,7 @@ use inspan_core::machines::facts::{self, Facts};
 use inspan_core::machines::fleet::Machine;
 use inspan_core::record::{Membership, Outcome};
 use inspan_core::spec::Host;
-use inspan_core::{Code, Event, Problem, Subject, digest, join};
+use inspan_core::{Code, Problem, Subject, digest, join};
 use secrecy::SecretString;
 use serde_json::json;
 
@@ -83,7 +83,7 @@ impl Connection {
         let host = Subject::Other(self.host.to_string());
         let noted = |text| {
             now = local::now();
-            lock.inspect(|lock| lock.reporter.report(Event::Note { node: host.clone(), text }));
+            lock.inspect(|lock| lock.reporter.note(host.clone(), text));
         };
         let [lock, facts, secrets] = self.shell.pipeline(calls, noted).await;
         let facts = facts.map_err(|log| self.could_not("gather facts", &log));

@@ -2,13 +2,12 @@
 
 use std::path::PathBuf;
 
+use inspan_core::join;
 use inspan_core::machines::artifact::Artifact;
 use inspan_core::spec::PackageRoute;
-use inspan_core::{NodeName, join};
 
 use super::relay::FILES;
-use super::{Installer, archives, published, uv};
-use crate::node::Connection;
+use super::{Installer, Recipient, archives, published, uv};
 
 #[derive(Default)]
 pub struct Obtained {
@@ -37,12 +36,7 @@ impl Obtained {
 }
 
 impl Installer<'_> {
-    pub(super) async fn obtain(
-        &self,
-        node: NodeName,
-        link: &mut Connection,
-        artifact: &Artifact,
-    ) -> Result<Obtained, String> {
+    pub(super) async fn obtain(&self, to: &mut Recipient<'_>, artifact: &Artifact) -> Result<Obtained, String> {
         let (cache, none) = (&self.relay.cache, Obtained::default());
         Ok(match artifact {
             Artifact::Conda { package, prefix, arch } => {
@@ -60,13 +54,13 @@ impl Installer<'_> {
                 let installer = none.file("UV", uv::binary(cache, &wanted.index, "linux", &wanted.arch).await?);
                 let reaches = join(["url_answers", &format!("{}/pip/", wanted.index)]);
                 let direct = match self.route {
-                    PackageRoute::Auto => link.shell.run(&reaches).await?.trim() == "yes",
+                    PackageRoute::Auto => to.link.shell.run(&reaches).await?.trim() == "yes",
                     route => route == PackageRoute::Nodes,
                 };
                 if direct {
                     installer
                 } else {
-                    installer.folder("WHEELS", self.wheels.fetch(&self.relay, node, link, wanted).await?)
+                    installer.folder("WHEELS", self.wheels.fetch(&self.relay, to, wanted).await?)
                 }
             }
         })

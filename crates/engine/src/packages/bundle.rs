@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -17,10 +17,10 @@ use inspan_core::{Choice, Code, NodeName, Problem, digest};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::Installer;
 use super::artifacts::Obtained;
 use super::cache::{Cache, digest_of};
 use super::relay::Relay;
+use super::{Installer, Recipient};
 use crate::error::at;
 use crate::node::Connection;
 use crate::sandbox::Sandbox;
@@ -72,16 +72,15 @@ impl Bundle {
     pub(super) async fn deliver_packages(
         &self,
         relay: &Relay<'_>,
-        node: NodeName,
-        link: &mut Connection,
+        to: &mut Recipient<'_>,
         names: &str,
     ) -> Result<Resolution, String> {
         let list = self.manifest.list.clone();
-        let said = link.shell.run(&format!("choose_bundled '{}' {names}", BASE64_STANDARD.encode(&list))).await?;
+        let said = to.link.shell.run(&format!("choose_bundled '{}' {names}", BASE64_STANDARD.encode(&list))).await?;
         let chosen = self.manifest.files.iter().filter(|sha256| said.contains(&format!("{sha256}.deb")));
         let files: Vec<_> = chosen.map(|sha256| (format!("{sha256}.deb"), self.folder.path().join(sha256))).collect();
         if !files.is_empty() {
-            relay.deliver(node, link, &files).await?;
+            relay.deliver(to, &files).await?;
         }
         Ok(Resolution { debs: Vec::new(), added: apt::newly_installed(&said), list })
     }
@@ -147,8 +146,9 @@ async fn gather(
 ) -> Result<(Manifest, BTreeMap<String, PathBuf>)> {
     sandbox.grow(&SandboxTarget { nodes: 1, gpus: 0, os, internet: false }, reporter).await?;
     let target = sandbox.machines(1).await?;
-    let mut link = Connection::open(&target.ssh, target.head()).await?;
-    let installer = Installer::new(PackageRoute::Operator, &target.ssh, target.head(), reporter);
+    let link = &mut Connection::open(&target.ssh, target.head()).await?;
+    let head = &mut Recipient { node: NodeName::HEAD, link, reporter };
+    let installer = Installer::new(PackageRoute::Operator, &target, None, reporter);
     let failed = |log: String| {
         Problem::new(
             Code::CommandFailed,
@@ -159,10 +159,11 @@ async fn gather(
     let mut files = BTreeMap::new();
     if !packages.is_empty() {
         reporter.stage("Choosing the packages, with all that they depend on");
-        link.ask("prepare apt", if manifest.arch == "aarch64" { "pretend_bare arm64" } else { "pretend_bare amd64" })
-            .await?;
+        let pretend = if manifest.arch == "aarch64" { "pretend_bare arm64" } else { "pretend_bare amd64" };
+        head.link.ask("prepare apt", pretend).await?;
+        let sources = head.link.shell.run("describe_sources").await.map_err(failed)?;
         let resolution =
-            installer.relay.choose(&mut link, &Vec::from_iter(packages.iter().cloned())).await.map_err(failed)?;
+            installer.relay.choose(head, &sources, &Vec::from_iter(packages.clone())).await.map_err(failed)?;
         for deb in resolution.debs {
             files.insert(deb.sha256.clone(), Cache::path("packages", &deb.sha256).map_err(failed)?);
         }
@@ -170,7 +171,7 @@ async fn gather(
     }
     for artifact in artifacts {
         reporter.stage(format!("Fetching {}", artifact.label()));
-        let obtained = installer.obtain(NodeName::HEAD, &mut link, &artifact).await.map_err(failed)?;
+        let obtained = installer.obtain(head, &artifact).await.map_err(failed)?;
         let mut stored = Stored { variables: obtained.variables, files: Vec::new() };
         for (name, path) in obtained.files {
             let sha256 = File::open(&path).and_then(digest_of).map_err(at(&path))?;
@@ -185,18 +186,12 @@ async fn gather(
 
 fn pack(manifest: &Manifest, files: &BTreeMap<String, PathBuf>, output: &File) -> io::Result<()> {
     let mut archive = tar::Builder::new(output);
-    let mut add = |name: &str, size: u64, content: &mut dyn Read| {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(size);
-        header.set_mode(0o644);
-        archive.append_data(&mut header, name, content)
-    };
     let text = json!(manifest).to_string();
     for (name, text) in [(CHECKSUM, digest::of(&text)), (MANIFEST, text)] {
-        add(name, text.len() as u64, &mut text.as_bytes())?;
+        archive.append_data(&mut local::tar_header(text.len() as u64, 0o644), name, text.as_bytes())?;
     }
     for (sha256, path) in files {
-        add(sha256, path.metadata()?.len(), &mut File::open(path)?)?;
+        archive.append_data(&mut local::tar_header(path.metadata()?.len(), 0o644), sha256, File::open(path)?)?;
     }
     archive.into_inner()?.sync_all()
 }

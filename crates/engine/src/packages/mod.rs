@@ -14,16 +14,17 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::machines::artifact::Artifact;
 use inspan_core::machines::resource::Packages;
 use inspan_core::record::Entry;
-use inspan_core::spec::{Host, PackageRoute};
-use inspan_core::{Event, NodeName, apt, join};
+use inspan_core::spec::PackageRoute;
+use inspan_core::{NodeName, apt, join};
 
 pub use self::bundle::{Bundle, make_bundle};
 pub use self::published::read as read_published;
 use self::relay::Relay;
 use self::wheels::Wheelhouse;
 use crate::Reporter;
+use crate::machines::Machines;
 use crate::node::{Connection, steps};
-use crate::ssh::{Call, Ssh};
+use crate::ssh::Call;
 
 /// Shared by all nodes of one run. Its errors are the end of a step's log.
 pub struct Installer<'a> {
@@ -35,16 +36,24 @@ pub struct Installer<'a> {
     pub reporter: &'a dyn Reporter,
 }
 
+/// The node that a package step is for.
+pub struct Recipient<'a> {
+    pub node: NodeName,
+    pub link: &'a mut Connection,
+    pub reporter: &'a dyn Reporter,
+}
+
 impl<'a> Installer<'a> {
-    pub fn new(route: PackageRoute, ssh: &'a Ssh, head: &'a Host, reporter: &'a dyn Reporter) -> Self {
-        Self { route, relay: Relay::new(ssh, head, reporter), wheels: Wheelhouse::default(), bundle: None, reporter }
+    pub fn new(
+        route: PackageRoute,
+        target: &'a Machines,
+        bundle: Option<&'a Bundle>,
+        reporter: &'a dyn Reporter,
+    ) -> Self {
+        Self { route, relay: Relay::new(target), wheels: Wheelhouse::default(), bundle, reporter }
     }
 
-    pub fn with(self, bundle: Option<&'a Bundle>) -> Self {
-        Self { bundle, ..self }
-    }
-
-    pub async fn install(&self, node: NodeName, link: &mut Connection, packages: &Packages) -> Result<(), String> {
+    pub async fn install(&self, to: &mut Recipient<'_>, packages: &Packages) -> Result<(), String> {
         let names = join(&packages.names);
         let route = self.bundle.is_none().then_some(self.route);
         let calls = [
@@ -52,54 +61,51 @@ impl<'a> Installer<'a> {
             (route == Some(PackageRoute::Auto)).then_some("sources_answer"),
             route.filter(|route| *route != PackageRoute::Nodes).map(|_| "describe_sources"),
         ];
-        let noted = |text| self.reporter.report(Event::Note { node: node.into(), text });
-        let [settled, answer, description] = link.shell.pipeline(calls.map(|step| step.map(Call::Step)), noted).await;
+        let noted = |text| to.reporter.note(to.node, text);
+        let [settled, answer, description] =
+            to.link.shell.pipeline(calls.map(|step| step.map(Call::Step)), noted).await;
         let direct = settled.and(answer)?.trim().ends_with("yes") || route == Some(PackageRoute::Nodes);
         let (added, install) = if direct {
-            let simulation = self.run(node, link, &format!("simulate_direct {names}")).await?;
+            let simulation = to.run(&format!("simulate_direct {names}")).await?;
             (apt::newly_installed(&simulation), format!("apt_install {names}"))
         } else {
             let resolution = match self.bundle {
-                Some(bundle) => bundle.deliver_packages(&self.relay, node, link, &names).await?,
-                None => self.relay.deliver_packages(node, link, &description?, &packages.names).await?,
+                Some(bundle) => bundle.deliver_packages(&self.relay, to, &names).await?,
+                None => self.relay.deliver_packages(to, &description?, &packages.names).await?,
             };
             (resolution.added, format!("install_relayed '{}' {names}", BASE64_STANDARD.encode(resolution.list)))
         };
         let intent = Entry::Installing { requested: packages.names.clone(), added, extra: packages.extra.clone() };
-        self.run(node, link, &format!("{}\nflush_journal\n{install}", steps::journal(&intent))).await.map(drop)
+        to.run(&format!("{}\nflush_journal\n{install}", steps::journal(&intent))).await.map(drop)
     }
 
     /// Brings `artifacts` to the node, and runs `step` with the variables that name them.
-    pub async fn provision(
-        &self,
-        node: NodeName,
-        link: &mut Connection,
-        artifacts: &[Artifact],
-        step: &str,
-    ) -> Result<(), String> {
+    pub async fn provision(&self, to: &mut Recipient<'_>, artifacts: &[Artifact], step: &str) -> Result<(), String> {
         let (mut files, mut variables) = (Vec::new(), Vec::new());
         for artifact in artifacts {
             let obtained = match self.bundle {
                 Some(bundle) => bundle.obtain(artifact)?,
-                None => self.obtain(node, link, artifact).await?,
+                None => self.obtain(to, artifact).await?,
             };
             files.extend(obtained.files);
             variables.extend(obtained.variables);
         }
-        self.relay.deliver(node, link, &files).await?;
-        self.run(node, link, &format!("export {}\n{step}", join(variables))).await.map(drop)
+        self.relay.deliver(to, &files).await?;
+        to.run(&format!("export {}\n{step}", join(variables))).await.map(drop)
     }
+}
 
+impl Recipient<'_> {
     /// The lists are those of [`inspan_core::machines::plan::Op::Uninstall`].
     pub async fn uninstall(
-        &self,
-        node: NodeName,
-        link: &mut Connection,
-        [dropped, added, kept]: [&[String]; 3],
+        &mut self,
+        dropped: &[String],
+        added: &[String],
+        kept: &[String],
         purge: bool,
     ) -> Result<(), String> {
         let ask = join(["removable_packages", &added.join(" "), &dropped.join(" "), &kept.join(" ")]);
-        let simulation = self.run(node, link, &format!("settle_packages\n{ask}")).await?;
+        let simulation = self.run(&format!("settle_packages\n{ask}")).await?;
         let removed: Vec<String> = (simulation.lines())
             .filter_map(|line| line.strip_prefix("Remv ")?.split(' ').next().map(str::to_owned))
             .collect();
@@ -109,10 +115,10 @@ impl<'a> Installer<'a> {
         let verb = if purge { "purge" } else { "remove" };
         let remove = if removed.is_empty() { String::new() } else { format!("apt_change {verb} {}", join(&removed)) };
         let receipt = steps::journal(&Entry::Purged { requested: dropped.to_vec(), removed });
-        self.run(node, link, &format!("{remove}\n{receipt}")).await.map(drop)
+        self.run(&format!("{remove}\n{receipt}")).await.map(drop)
     }
 
-    async fn run(&self, node: NodeName, link: &mut Connection, step: &str) -> Result<String, String> {
-        link.shell.run_noting(step, |text| self.reporter.report(Event::Note { node: node.into(), text })).await
+    async fn run(&mut self, step: &str) -> Result<String, String> {
+        self.link.shell.run_noting(step, |text| self.reporter.note(self.node, text)).await
     }
 }

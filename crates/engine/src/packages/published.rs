@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use inspan_core::digest;
 use inspan_core::machines::artifact::Published;
-use sha2::{Digest, Sha256};
 
-use super::cache::Cache;
+use super::cache::{Cache, digest_of};
 
 fn is_local(location: &str) -> bool {
     location.starts_with('/')
@@ -27,10 +26,8 @@ async fn checked(cache: &Cache, location: &str, sha256: &str) -> Result<PathBuf,
     if !is_local(location) {
         return cache.file(location, sha256).await;
     }
-    let mut hasher = Sha256::new();
-    let read = std::fs::File::open(location).and_then(|mut file| std::io::copy(&mut file, &mut hasher));
-    read.map_err(|error| format!("{location} on this machine: {error}"))?;
-    match digest::hex(&hasher.finalize()) {
+    let read = std::fs::File::open(location).and_then(digest_of);
+    match read.map_err(|error| format!("{location} on this machine: {error}"))? {
         found if found == sha256 => Ok(location.into()),
         found => Err(format!("{location} has the checksum {found}, not {sha256}")),
     }

@@ -8,15 +8,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::{join_all, try_join_all};
 use inspan_core::apt::{self, Deb, Release, Resolution, Suite};
 use inspan_core::spec::Host;
-use inspan_core::{Event, NodeName, Sections, counted, digest, join, tail};
+use inspan_core::{NodeName, Sections, counted, digest, join, tail};
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 
+use super::Recipient;
 use super::cache::Cache;
+use crate::local;
+use crate::machines::Machines;
 use crate::node::Connection;
-use crate::ssh::Ssh;
-use crate::{Reporter, local};
 
 /// Where delivered files are on a node.
 pub const FILES: &str = "/var/cache/inspan/files";
@@ -26,9 +27,7 @@ const PULLS: usize = 8;
 type Shared = Arc<OnceCell<Result<Resolution, String>>>;
 
 pub struct Relay<'a> {
-    ssh: &'a Ssh,
-    head: &'a Host,
-    reporter: &'a dyn Reporter,
+    machines: &'a Machines,
     pub cache: Cache,
     /// Nodes in the same state share one.
     resolutions: Mutex<BTreeMap<String, Shared>>,
@@ -42,58 +41,44 @@ enum Source {
 }
 
 impl<'a> Relay<'a> {
-    pub fn new(ssh: &'a Ssh, head: &'a Host, reporter: &'a dyn Reporter) -> Self {
+    pub fn new(machines: &'a Machines) -> Self {
         let (resolutions, on_head) = Default::default();
-        Self { ssh, head, reporter, cache: Cache::new(), resolutions, on_head, pulls: Semaphore::new(PULLS) }
+        Self { machines, cache: Cache::new(), resolutions, on_head, pulls: Semaphore::new(PULLS) }
     }
 
     /// Leaves on the node every file that it needs to install `names`, given what `describe_sources` said there.
     pub async fn deliver_packages(
         &self,
-        node: NodeName,
-        link: &mut Connection,
+        to: &mut Recipient<'_>,
         description: &str,
         names: &[String],
     ) -> Result<Resolution, String> {
         let key = digest::of(format!("{description}{}", names.join(" ")));
         let shared = Arc::clone(self.resolutions.lock().await.entry(key.clone()).or_default());
-        let resolution = shared.get_or_init(|| self.obtain(node, link, &key, description, names)).await.clone()?;
+        let obtain = async || {
+            let path = Cache::path("resolutions", &format!("{key}.json"))?;
+            if let Some(kept) = Cache::recent::<Resolution>(&path)
+                && self.download(to, &kept.debs).await.is_ok()
+            {
+                return Ok(kept);
+            }
+            to.reporter.note(to.node, "reading its package sources through this machine".to_owned());
+            let resolution = self.choose(to, description, names).await?;
+            local::write_whole(&path, json!(resolution).to_string().as_bytes()).map_err(|problem| problem.cause)?;
+            Ok(resolution)
+        };
+        let resolution = shared.get_or_init(obtain).await.clone()?;
         if !resolution.debs.is_empty() {
             let file = |deb: &Deb| Ok((deb.file_name(), Cache::path("packages", &deb.sha256)?));
-            self.deliver(node, link, &resolution.debs.iter().map(file).collect::<Result<Vec<_>, String>>()?).await?;
+            self.deliver(to, &resolution.debs.iter().map(file).collect::<Result<Vec<_>, String>>()?).await?;
         }
         Ok(resolution)
     }
 
-    /// As [`Self::deliver_packages`], but the files stay on this machine.
-    pub async fn choose(&self, link: &mut Connection, names: &[String]) -> Result<Resolution, String> {
-        let resolution = {
-            let description = link.shell.run("describe_sources").await?;
-            self.resolve(link, &Sections::parse(&description), names).await?
-        };
-        self.download(NodeName::HEAD, &resolution.debs).await.map(|()| resolution)
-    }
-
-    /// A resolution whose files are all in the cache.
-    async fn obtain(
-        &self,
-        node: NodeName,
-        link: &mut Connection,
-        key: &str,
-        description: &str,
-        names: &[String],
-    ) -> Result<Resolution, String> {
-        let path = Cache::path("resolutions", &format!("{key}.json"))?;
-        if let Some(kept) = Cache::recent::<Resolution>(&path)
-            && self.download(node, &kept.debs).await.is_ok()
-        {
-            return Ok(kept);
-        }
-        self.note(node, "reading its package sources through this machine".to_owned());
-        let resolution = self.resolve(link, &Sections::parse(description), names).await?;
-        self.download(node, &resolution.debs).await?;
-        local::write_whole(&path, json!(resolution).to_string().as_bytes()).map_err(|problem| problem.cause)?;
-        Ok(resolution)
+    /// A new resolution, whose files are all in the cache.
+    pub async fn choose(&self, to: &mut Recipient<'_>, sources: &str, names: &[String]) -> Result<Resolution, String> {
+        let resolution = self.resolve(to.link, &Sections::parse(sources), names).await?;
+        self.download(to, &resolution.debs).await.map(|()| resolution)
     }
 
     async fn resolve(&self, link: &mut Connection, found: &Sections, names: &[String]) -> Result<Resolution, String> {
@@ -147,21 +132,16 @@ impl<'a> Relay<'a> {
         Ok(files)
     }
 
-    async fn download(&self, node: NodeName, debs: &[Deb]) -> Result<(), String> {
+    async fn download(&self, to: &Recipient<'_>, debs: &[Deb]) -> Result<(), String> {
         let missing = debs.iter().filter(|deb| !Cache::has(&deb.sha256)).count();
         if missing > 0 {
-            self.note(node, format!("downloading {} to this machine", counted(missing, "package")));
+            to.reporter.note(to.node, format!("downloading {} to this machine", counted(missing, "package")));
         }
         try_join_all(debs.iter().map(|deb| self.cache.file(&deb.url, &deb.sha256))).await.map(drop)
     }
 
     /// Puts files of this machine under [`FILES`] on the node, by their names. Each crosses to the cluster once.
-    pub async fn deliver(
-        &self,
-        node: NodeName,
-        link: &mut Connection,
-        files: &[(String, PathBuf)],
-    ) -> Result<(), String> {
+    pub async fn deliver(&self, to: &mut Recipient<'_>, files: &[(String, PathBuf)]) -> Result<(), String> {
         let sources = |skipped: &BTreeSet<String>| {
             let wanted = files.iter().filter(|(name, _)| !skipped.contains(name));
             wanted.map(|(name, path)| (name.clone(), Source::Cached(path.clone()))).collect()
@@ -169,17 +149,17 @@ impl<'a> Relay<'a> {
         let names = || files.iter().map(|(name, _)| name.clone());
         {
             let mut on_head = self.on_head.lock().await;
-            self.upload(self.head, FILES, sources(&on_head)).await?;
+            self.upload(self.machines.head(), FILES, sources(&on_head)).await?;
             on_head.extend(names());
         }
-        if node == NodeName::HEAD {
+        if to.node == NodeName::HEAD {
             return Ok(());
         }
         let _turn = self.pulls.acquire().await;
-        match link.shell.run(&format!("pull_packages {}", join(names()))).await {
+        match to.link.shell.run(&format!("pull_packages {}", join(names()))).await {
             Ok(_) => Ok(()),
             // Why nodes cannot log in to each other is for the SSH proof to report.
-            Err(_) => self.upload(&link.host, FILES, sources(&BTreeSet::new())).await,
+            Err(_) => self.upload(&to.link.host, FILES, sources(&BTreeSet::new())).await,
         }
     }
 
@@ -188,8 +168,8 @@ impl<'a> Relay<'a> {
         if files.is_empty() {
             return Ok(());
         }
-        let _turn = self.ssh.handshake().await;
-        let mut command = self.ssh.as_root(host, &["sh", "-c", include_str!("receive.sh"), "inspan", folder]);
+        let _turn = self.machines.ssh.handshake().await;
+        let mut command = self.machines.ssh.as_root(host, &["sh", "-c", include_str!("receive.sh"), "inspan", folder]);
         let failed = |why: String| format!("could not send packages to {host}: {why}");
         let (mut process, input, greeting) = inspan_process::pipe(&mut command).map_err(|problem| problem.cause)?;
         process.child.stdout = Some(greeting);
@@ -200,10 +180,6 @@ impl<'a> Relay<'a> {
         }
         sent.map_err(|error| failed(error.to_string()))
     }
-
-    pub fn note(&self, node: NodeName, text: String) {
-        self.reporter.report(Event::Note { node: node.into(), text });
-    }
 }
 
 async fn send_archive(mut input: tokio::process::ChildStdin, files: Vec<(String, Source)>) -> std::io::Result<()> {
@@ -213,11 +189,8 @@ async fn send_archive(mut input: tokio::process::ChildStdin, files: Vec<(String,
             Source::Cached(path) => (path.metadata()?.len(), Box::new(tokio::fs::File::open(path).await?)),
             Source::Bytes(bytes) => (bytes.len() as u64, Box::new(std::io::Cursor::new(bytes))),
         };
-        let mut header = tar::Header::new_gnu();
-        header.set_size(size);
-        header.set_mode(0o644);
         // Only the header is built in memory, since one wheel can hold gigabytes.
-        archive.append_data(&mut header, name, std::io::empty())?;
+        archive.append_data(&mut local::tar_header(size, 0o644), name, std::io::empty())?;
         input.write_all(&std::mem::take(archive.get_mut())).await?;
         tokio::io::copy_buf(&mut BufReader::with_capacity(1 << 20, &mut content), &mut input).await?;
         input.write_all(&[0; 512][..(size.next_multiple_of(512) - size) as usize]).await?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use inspan_core::machines::artifact::Wheels;
-use inspan_core::{NodeName, apt, counted, digest, join};
+use inspan_core::{apt, counted, digest, join};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::process::Command;
@@ -15,9 +15,8 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::cache::Cache;
 use super::relay::Relay;
-use super::uv;
+use super::{Recipient, uv};
 use crate::local;
-use crate::node::Connection;
 
 /// Each wheel's name, and its file on this machine.
 type Fetched = Result<Vec<(String, PathBuf)>, String>;
@@ -50,10 +49,10 @@ struct Hashes {
 }
 
 impl Wheelhouse {
-    pub async fn fetch(&self, relay: &Relay<'_>, node: NodeName, link: &mut Connection, wanted: &Wheels) -> Fetched {
+    pub async fn fetch(&self, relay: &Relay<'_>, to: &mut Recipient<'_>, wanted: &Wheels) -> Fetched {
         let mut python = wanted.python.clone();
         if python.starts_with('/') {
-            let said = link.shell.run(&join([&python, "--version"])).await?;
+            let said = to.link.shell.run(&join([&python, "--version"])).await?;
             python = said.trim().strip_prefix("Python ").ok_or(format!("{python} is not a Python"))?.to_owned();
         }
         let key = digest::of(json!([wanted.requirements, python, wanted.platform, wanted.index]).to_string());
@@ -66,7 +65,8 @@ impl Wheelhouse {
             };
             let missing = wheels.iter().filter(|wheel| !Cache::has(&wheel.hashes.sha256)).count();
             if missing > 0 {
-                relay.note(node, format!("downloading {} to this machine", counted(missing, "Python package")));
+                to.reporter
+                    .note(to.node, format!("downloading {} to this machine", counted(missing, "Python package")));
             }
             try_join_all(wheels.iter().map(|wheel| wheel.download(&relay.cache))).await
         };

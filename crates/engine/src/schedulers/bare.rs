@@ -28,13 +28,7 @@ impl Scheduler for Bare {
             ));
         }
         let nodes = self.0.head.nodes().await?;
-        let count = request.node_count(nodes.len() as u32);
-        let gpus = request.fit(
-            nodes.iter().map(|(name, gpus)| (&**name, *gpus)),
-            count,
-            request.gpus_per_node,
-            "the cluster",
-        )?;
+        let (count, gpus) = request.spread(&nodes, "the cluster")?;
         let fit = nodes
             .iter()
             .filter(|(name, has)| *has >= gpus && (request.nodelist.is_empty() || request.nodelist.contains(name)));
@@ -49,15 +43,12 @@ impl Scheduler for Bare {
             ("command", &command),
         ];
         let archive = JobArchive::pack(Kind::Bare, &request.job_name(), &files, request.workdir.as_deref())?;
-        self.0
-            .store()
-            .await?
-            .submit(&archive, &request.env, &[&["start_bare", &gpus.to_string()], &*chosen].concat())
-            .await
+        let store = self.0.store().await?;
+        store.submit(&archive, &request.env, &[&["start_bare", &gpus.to_string()], &*chosen].concat()).await
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
-        self.0.list().await
+        self.0.store().await?.list().await
     }
 
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {

@@ -17,11 +17,11 @@ use inspan_core::objects::item::Reference;
 use inspan_core::objects::json::{merge, name, text};
 use inspan_core::spec::StackName;
 use inspan_core::spec::kubernetes::{Pull, Volume};
-use inspan_core::{Code, Problem, Work, counted, tail};
+use inspan_core::{Code, Problem, Work, tail};
 use kube::api::LogParams;
 use serde_json::{Value, json};
 
-use super::{Hold, Scheduler, hold, no_endpoint};
+use super::{Hold, Scheduler, describe_shape, hold, no_endpoint};
 use crate::error::at;
 use crate::jobs::{NO_OUTPUT, Poll, Request, workdir};
 use crate::kubernetes::api::Answer;
@@ -147,10 +147,9 @@ impl Scheduler for KubeJobs {
             restarts: request.restarts.unwrap_or(0),
             has_workdir: request.workdir.is_some(),
         };
-        nodes
-            .as_deref()
-            .map_or(Ok(()), |nodes| order.check(nodes))
-            .map_err(|problem| problem.with_code(Code::DoesNotFit))?;
+        if let Some(nodes) = &nodes {
+            order.check(nodes).map_err(|problem| problem.with_code(Code::DoesNotFit))?;
+        }
         let mut env = request.env.clone();
         order.variables().into_iter().for_each(|(name, value)| env.offer(name, value));
         let variables = env.reveal().map(|(name, value)| (name, value.as_bytes()));
@@ -158,11 +157,7 @@ impl Scheduler for KubeJobs {
         if let Some(folder) = &request.workdir {
             parts.push(with_data(&order.archive(), [(job::WORKDIR_KEY, &pack(folder)?[..])]));
         }
-        reporter.stage(format!(
-            "Starting on {} with {} each",
-            counted(count as usize, "node"),
-            counted(gpus as usize, "GPU")
-        ));
+        reporter.stage(format!("Starting on {}", describe_shape(count, gpus)));
         match self.create(&order, parts).await {
             Err(error) if error.status == 404 => Err(Problem { cause: error.message, ..session.not_up() }.into()),
             created => Ok(created.map(|()| id.clone())?),
@@ -214,10 +209,8 @@ impl Scheduler for KubeJobs {
 
     async fn drained(&self) -> Result<BTreeMap<String, String>> {
         let cordoned = self.session.api.list(&core("Node"), "", "", "spec.unschedulable=true").await?;
-        Ok(cordoned
-            .iter()
-            .map(|node| (name(node).into(), text(&node["metadata"]["annotations"][DRAINED]).into()))
-            .collect())
+        let reason = |node: &Value| (name(node).into(), text(&node["metadata"]["annotations"][DRAINED]).into());
+        Ok(cordoned.iter().map(reason).collect())
     }
 
     async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()> {

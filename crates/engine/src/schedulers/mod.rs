@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use inspan_core::health::Node;
 use inspan_core::jobs::Job;
 use inspan_core::spec::{Cluster, StackName};
-use inspan_core::{Choice, Work};
+use inspan_core::{Choice, Work, counted};
 
 use self::hold::Hold;
 use self::ray::Dashboard;
@@ -111,10 +111,6 @@ impl Session {
         Ok(self.store.borrow_mut().insert(Rc::new(store)).clone())
     }
 
-    async fn list(&self) -> Result<Vec<Job>> {
-        self.store().await?.list().await
-    }
-
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
         let store = self.store().await?;
         match store.poll(id, offset).await {
@@ -126,6 +122,10 @@ impl Session {
             poll => poll,
         }
     }
+}
+
+fn describe_shape(nodes: u32, gpus: u32) -> String {
+    format!("{} with {} each", counted(nodes as usize, "node"), counted(gpus as usize, "GPU"))
 }
 
 /// What cannot be asked may be running.

@@ -36,7 +36,7 @@ impl Scheduler for Ray {
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
-        self.0.list().await
+        self.0.store().await?.list().await
     }
 
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
@@ -103,13 +103,7 @@ impl Dashboard {
         if !request.nodelist.is_empty() {
             return Err(Error::unsupported("Ray places a job's tasks itself", "leave out --nodelist"));
         }
-        let count = request.node_count(nodes.len() as u32);
-        let gpus = request.fit(
-            nodes.iter().map(|(name, gpus)| (&**name, *gpus)),
-            count,
-            request.gpus_per_node,
-            "the Ray cluster",
-        )?;
+        let (count, gpus) = request.spread(nodes, "the Ray cluster")?;
         let mut env = request.env.clone();
         env.offer("WORLD_NODES", count);
         env.offer("GPUS_PER_NODE", gpus);
@@ -211,14 +205,10 @@ impl Destination for DashboardTunnel {
         let url = format!("http://127.0.0.1:{port}");
         let mut env = BTreeMap::from([("RAY_ADDRESS", url.clone()), ("RAY_AUTH_MODE", "disabled".to_owned())]);
         if self.dashboard.token_file != NO_TOKEN {
-            let token = self
-                .head
-                .transport()
-                .await?
-                .run("cat -- \"$1\"", &[&self.dashboard.token_file], Input::default())
-                .await;
+            let transport = self.head.transport().await?;
+            let token = transport.ask("read Ray's token", "cat -- \"$1\"", &[&self.dashboard.token_file]).await?;
             let path = Store::of(&self.cluster)?.path("ray-token");
-            local::write_whole(&path, token.map_err(|failure| failure.explain("read Ray's token"))?.trim().as_bytes())?;
+            local::write_whole(&path, token.trim().as_bytes())?;
             env.extend([("RAY_AUTH_MODE", "token".to_owned()), ("RAY_AUTH_TOKEN_PATH", path.display().to_string())]);
         }
         Ok(Introduction { url, env, example: "ray job submit --working-dir . -- python train.py" })

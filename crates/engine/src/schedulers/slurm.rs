@@ -9,13 +9,12 @@ use inspan_core::jobs::queue::{self, NODE_FORMAT, SlurmNode};
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, LAUNCHERS, argv, unfinished};
 use inspan_core::spec::StackName;
-use inspan_core::{Work, counted, join};
+use inspan_core::{Work, join};
 
-use super::{Hold, Scheduler, Session, hold, no_endpoint, work_of};
+use super::{Hold, Scheduler, Session, describe_shape, hold, no_endpoint, work_of};
 use crate::jobs::archive::JobArchive;
 use crate::jobs::job_store::JobStore;
 use crate::jobs::{Poll, Request, Variables};
-use crate::transport::Input;
 use crate::tunnel::Destination;
 use crate::{Error, Reporter, Result};
 
@@ -37,7 +36,7 @@ impl Scheduler for Slurm {
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
-        self.0.list().await
+        self.0.store().await?.list().await
     }
 
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
@@ -81,14 +80,13 @@ pub struct JobSpec {
 
 impl JobSpec {
     pub fn describe(&self) -> String {
-        format!("{} with {} each", counted(self.nodes as usize, "node"), counted(self.gpus as usize, "GPU"))
+        describe_shape(self.nodes, self.gpus)
     }
 }
 
 /// The nodes that a job with this placement could get, and a name for them.
 pub async fn eligible(store: &JobStore, placement: &Placement) -> Result<(Vec<SlurmNode>, String)> {
-    let listed = store.call(&["show_nodes", NODE_FORMAT], Input::default()).await;
-    let listed = listed.map_err(|failure| failure.explain(&format!("ask Slurm on {}", store.transport.place())))?;
+    let listed = store.ask(&format!("ask Slurm on {}", store.transport.place()), &["show_nodes", NODE_FORMAT]).await?;
     Ok(queue::eligible(&SlurmNode::parse(&listed), placement)?)
 }
 
@@ -138,11 +136,8 @@ pub async fn submit(
     let (more, env) = restarting(request, spec, limits);
     let files: Vec<(&str, &str)> = files.into_iter().chain(more.iter().map(|(name, text)| (*name, &**text))).collect();
     let archive = JobArchive::pack(Kind::Slurm, &request.job_name(), &files, request.workdir.as_deref())?;
-    let record = store.record_path(&archive.token);
-    let start = if request.workdir.is_some() { format!("{record}/work") } else { store.folder.start.clone() };
     reporter.stage(format!("Asking Slurm for {}", spec.describe()));
-    let batch = Batch { script: "job.sh", output: "log", start: &start, arguments: &spec.arguments };
-    batch.submit(store, &archive, &env).await
+    Batch { script: "job.sh", output: "log", request, spec }.submit(store, &archive, &env).await
 }
 
 /// The script gets its record's path as its argument.
@@ -150,17 +145,18 @@ pub struct Batch<'a> {
     /// Files of the record.
     pub script: &'a str,
     pub output: &'a str,
-    pub start: &'a str,
-    pub arguments: &'a [String],
+    pub request: &'a Request,
+    pub spec: &'a JobSpec,
 }
 
 impl Batch<'_> {
     pub async fn submit(&self, store: &JobStore, archive: &JobArchive, env: &Variables) -> Result<String> {
         let record = store.record_path(&archive.token);
         let output = format!("--output={}/{}", record.replace('%', "%%"), self.output);
-        let start = format!("--chdir={}", self.start);
-        let own = ["start_slurm", self.script, &output, &start].into_iter();
-        let starter: Vec<&str> = own.chain(self.arguments.iter().map(String::as_str)).chain(["--", &record]).collect();
+        let start = if self.request.workdir.is_some() { &format!("{record}/work") } else { &store.folder.start };
+        let chdir = format!("--chdir={start}");
+        let mut starter = vec!["start_slurm", self.script, &output, &chdir];
+        starter.extend(self.spec.arguments.iter().map(String::as_str).chain(["--", &record]));
         store.submit(archive, env, &starter).await
     }
 }

@@ -33,13 +33,6 @@ pub struct Shell {
     lost: Option<String>,
 }
 
-#[derive(Debug, Clone)]
-pub struct Output {
-    pub succeeded: bool,
-    /// Standard output and error together.
-    pub text: String,
-}
-
 #[derive(Clone, Copy)]
 pub enum Call<'a> {
     Step(&'a str),
@@ -50,7 +43,8 @@ pub enum Call<'a> {
 
 pub enum Progress {
     Note(String),
-    Ended(Output),
+    /// A step's standard output and error together, or the end of them if it failed.
+    Ended(Result<String, String>),
 }
 
 impl Ssh {
@@ -125,8 +119,7 @@ impl Shell {
         let mut answers = Vec::new();
         let observer = |progress| match progress {
             Progress::Note(text) => noted(text),
-            Progress::Ended(output) if output.succeeded => answers.push(Ok(output.text)),
-            Progress::Ended(output) => answers.push(Err(output.log())),
+            Progress::Ended(answer) => answers.push(answer),
         };
         let lost = self.exchange(&requests.concat(), &vec![1; requests.len()], observer).await.err();
         let mut answers = answers.into_iter();
@@ -177,12 +170,6 @@ impl Call<'_> {
     }
 }
 
-impl Output {
-    pub fn log(&self) -> String {
-        tail(&self.text, 15)
-    }
-}
-
 /// The shell functions that a request calls, without their arguments, which may be secret.
 fn functions(request: &str) -> String {
     let steps = request.lines().filter_map(|line| line.strip_prefix("step "));
@@ -209,13 +196,14 @@ async fn read(
         }
         let line = String::from_utf8_lossy(&line);
         match line.strip_prefix(marker).and_then(|rest| rest.trim().split_once(' ')) {
+            Some(("end", "0")) => {
+                steps -= 1;
+                observer(Progress::Ended(Ok(std::mem::take(&mut text))));
+            }
             Some(("end", status)) => {
-                let succeeded = status == "0";
-                steps = if succeeded { steps - 1 } else { 0 };
-                if !succeeded && text.trim().is_empty() {
-                    text = format!("it ended with status {status}");
-                }
-                observer(Progress::Ended(Output { succeeded, text: std::mem::take(&mut text) }));
+                let log = if text.trim().is_empty() { format!("it ended with status {status}") } else { text };
+                observer(Progress::Ended(Err(tail(&log, 15))));
+                break;
             }
             Some((_, note)) => observer(Progress::Note(tail(note, 1))),
             None => text.push_str(&line),

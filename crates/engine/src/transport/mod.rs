@@ -99,7 +99,7 @@ impl Transport {
         let marker = local::random_hex(12).map_err(Failure::Lost)?;
         let script = format!("printf '\\n%s\\n' {marker}\n{script}");
         let opened = self.open().await.map_err(Failure::Lost)?;
-        let mut command = opened.command(&opened.as_user(&[&["bash", "-c", &script, "inspan"], args].concat()), false);
+        let mut command = opened.as_user(&[&["bash", "-c", &script, "inspan"], args].concat(), false);
         let output = inspan_process::run(&mut command, input).await.map_err(Failure::Lost)?;
         let said = tail(&String::from_utf8_lossy(&output.stderr), 6);
         let text = String::from_utf8_lossy(&output.stdout);
@@ -108,6 +108,11 @@ impl Transport {
             (Some(1..255), _) => Err(Failure::Refused(said)),
             _ => Err(Failure::Lost(self.lost(&said))),
         }
+    }
+
+    /// As [`Self::run`], with no input. `doing` completes "could not ...".
+    pub async fn ask(&self, doing: &str, script: &str, args: &[&str]) -> Result<String> {
+        self.run(script, args, Input::default()).await.map_err(|failure| failure.explain(doing))
     }
 
     /// A bash script as the scheduler's administrator, which in a pod the user is already.
@@ -179,10 +184,11 @@ async fn run_in_pod(
 }
 
 impl Opened<'_> {
-    /// A line of shell that runs `words` with the user's own environment.
-    pub fn as_user(&self, words: &[&str]) -> String {
+    /// Runs `words` with the user's own environment.
+    pub fn as_user(&self, words: &[impl AsRef<str>], terminal: bool) -> Command {
         let login: &[&str] = if let Self::Ssh(..) = self { &["bash", "-lc", "exec \"$@\"", "inspan"] } else { &[] };
-        format!("exec {}", join([login, words].concat()))
+        let words = login.iter().copied().chain(words.iter().map(AsRef::as_ref));
+        self.command(&format!("exec {}", join(words)), terminal)
     }
 
     /// Runs a line of POSIX shell.
@@ -207,12 +213,11 @@ impl Failure {
     pub fn explain(self, doing: &str) -> Error {
         match self {
             Self::Lost(problem) => problem.into(),
-            Self::Refused(said) => Problem::new(
+            Self::Refused(said) => Error::new(
                 Code::CommandFailed,
                 format!("could not {doing}: {said}"),
                 "fix that, then run the command again",
-            )
-            .into(),
+            ),
         }
     }
 }

@@ -46,11 +46,8 @@ impl Allowed {
 
     fn check(&self, file: &Value) -> Result<()> {
         self.check_below(&[], file)?;
-        file["target"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .try_for_each(|(kind, section)| self.check_defaults(kind, section))
+        let mut targets = file["target"].as_object().into_iter().flatten();
+        targets.try_for_each(|(kind, section)| self.check_defaults(kind, section))
     }
 
     fn check_below(&self, section: &[&str], value: &Value) -> Result<()> {

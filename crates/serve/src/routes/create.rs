@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::HeaderMap;
 use inspan_core::record::FORMAT;
 use inspan_core::{Code, Problem, digest};
 use inspan_engine::{Consent, Definition};
@@ -87,7 +87,7 @@ fn made_earlier(app: &App, request: &Request) -> Result<Option<Arc<Cluster>>> {
     match app.clusters.all()?.into_iter().find_map(with_this_key) {
         Some((cluster, earlier)) if earlier.body != request.body => {
             let cause = format!("this Idempotency-Key made `{}`, from another body", cluster.name);
-            Err(Failure::new(StatusCode::CONFLICT, cause, "use a new key for each new cluster"))
+            Err(Failure::conflict(cause, "use a new key for each new cluster"))
         }
         found => Ok(found.map(|(cluster, _)| cluster)),
     }

@@ -64,11 +64,8 @@ impl Samples {
             let latest = cluster.watch_jobs().peek();
             for (jobs, _) in latest.value.iter().filter(|_| latest.failure.is_none()) {
                 for state in [JobState::Pending, JobState::Running] {
-                    self.add(
-                        QUEUE,
-                        &[name, ("state", state.word())],
-                        jobs.iter().filter(|job| job.state == state).count(),
-                    );
+                    let count = jobs.iter().filter(|job| job.state == state).count();
+                    self.add(QUEUE, &[name, ("state", state.word())], count);
                 }
             }
         }
