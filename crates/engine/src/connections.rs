@@ -51,11 +51,12 @@ impl Connections {
 
     /// What the planner needs to bring every node to `desired`.
     pub async fn observe(&mut self, desired: &[Resource]) -> Result<BTreeMap<NodeName, NodeState>> {
-        let mut own = BTreeMap::<NodeName, Vec<&Resource>>::new();
-        desired.iter().for_each(|resource| own.entry(resource.node).or_default().push(resource));
-        let (own, head) = (&own, self.machines.get(&NodeName::HEAD));
+        let mut by_node = BTreeMap::<NodeName, Vec<&Resource>>::new();
+        desired.iter().for_each(|resource| by_node.entry(resource.node).or_default().push(resource));
+        let (by_node, head) = (&by_node, self.machines.get(&NodeName::HEAD));
         let looks = self.links.iter_mut().zip(self.machines.values()).map(|((node, link), machine)| async move {
-            let queries = plan::queries(own.get(node).into_iter().flatten().copied(), machine.facts.record.as_deref());
+            let queries =
+                plan::queries(by_node.get(node).into_iter().flatten().copied(), machine.facts.record.as_deref());
             let observation = link.observe(&queries).await?;
             Ok((*node, NodeState::new(&head.unwrap_or(machine).facts, *node, &machine.facts, observation)))
         });

@@ -20,12 +20,12 @@ pub fn cache() -> Result<PathBuf, Problem> {
     folder("INSPAN_CACHE", "XDG_CACHE_HOME", ".cache")
 }
 
-fn folder(own: &str, xdg: &str, under_home: &str) -> Result<PathBuf, Problem> {
+fn folder(setting: &str, xdg: &str, under_home: &str) -> Result<PathBuf, Problem> {
     let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let parent = || variable(xdg).or_else(|| Some(std::env::home_dir()?.join(under_home)));
-    let path = variable(own).or_else(|| Some(parent()?.join("inspan")));
+    let path = variable(setting).or_else(|| Some(parent()?.join("inspan")));
     let path =
-        path.ok_or_else(|| Problem::new(Code::LocalFailure, "this user has no home folder", format!("set {own}")))?;
+        path.ok_or_else(|| Problem::new(Code::LocalFailure, "this user has no home folder", format!("set {setting}")))?;
     std::path::absolute(&path).map_err(at(&path))
 }
 

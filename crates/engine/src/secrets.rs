@@ -21,7 +21,7 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    /// Those that the head has shown in `listing`, and new ones for the rest.
+    /// The secrets that the head has shown in `listing`, and new ones for the rest.
     pub async fn obtain(listing: &SecretString, wanted: Vec<Secret>) -> Result<Self, Problem> {
         let mut secrets = Self::default();
         for secret in wanted {

@@ -89,7 +89,7 @@ impl Cluster {
 
     /// Unless it was taken down.
     pub fn live(&self) -> Result<Option<Arc<Remembered>>> {
-        Ok(self.remembered()?.filter(|own| own.saved.state != State::Terminated))
+        Ok(self.remembered()?.filter(|remembered| remembered.saved.state != State::Terminated))
     }
 
     /// For work that needs the cluster to be there.
@@ -105,13 +105,13 @@ impl Cluster {
         }
         let latest = self.lifecycle.latest()?;
         let unfinished =
-            latest.filter(|own| own.operation.kind == Kind::Up && own.operation.state != Progress::Succeeded);
+            latest.filter(|record| record.operation.kind == Kind::Up && record.operation.state != Progress::Succeeded);
         unfinished.map(|record| record.definition()).transpose()
     }
 
     /// Refuses while `up` or `down` runs, here or on the command line.
     pub async fn require_idle(&self) -> Result<()> {
-        if self.lifecycle.latest()?.is_some_and(|own| own.operation.state == Progress::Running) {
+        if self.lifecycle.latest()?.is_some_and(|record| record.operation.state == Progress::Running) {
             return Err(busy());
         }
         self.store.lock().await.map(drop).map_err(|problem| Failure::conflict(problem.cause, problem.fix))

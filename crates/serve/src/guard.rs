@@ -102,8 +102,8 @@ impl Guard {
 
     /// Any port is fine, since tunnels change it. Only names can be rebound to this machine by a stranger.
     fn is_own(&self, name: &str) -> bool {
-        let own = self.address.ip();
-        let is_listened = |ip: IpAddr| ip.is_loopback() || ip == own || own.is_unspecified();
+        let bound = self.address.ip();
+        let is_listened = |ip: IpAddr| ip.is_loopback() || ip == bound || bound.is_unspecified();
         name.trim_matches(['[', ']']).parse().is_ok_and(is_listened)
             || name.eq_ignore_ascii_case("localhost")
             || self.hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(name))
@@ -124,7 +124,7 @@ impl Guard {
         }
         let name = self.cookie_name();
         let cookies = text(headers, header::COOKIE).split(';').filter_map(|pair| pair.trim().split_once('='));
-        cookies.filter(|(own, _)| *own == name).find_map(|(_, value)| self.matching(value, |key| &key.cookie))
+        cookies.filter(|(cookie, _)| *cookie == name).find_map(|(_, value)| self.matching(value, |key| &key.cookie))
     }
 
     fn matching(&self, offered: &str, expected: fn(&Key) -> &String) -> Option<Role> {

@@ -92,7 +92,9 @@ impl Slot {
         worker::spawn(async move || {
             let Ok(mut turn) = turn.recv() else { return };
             let on_stage = |text| {
-                locked(&turn.slot.running).iter_mut().for_each(|own| own.operation.stage = Some(String::clone(&text)))
+                if let Some(record) = &mut *locked(&turn.slot.running) {
+                    record.operation.stage = Some(text);
+                }
             };
             turn.outcome = work(&definition, &Unattended(on_stage)).await;
         })?;

@@ -57,7 +57,7 @@ impl Server {
         loop {
             match self.listener.accept().await {
                 Ok((stream, _)) => {
-                    // Without it small answers only come later.
+                    // Without `nodelay`, small answers only come later.
                     let _ = stream.set_nodelay(true);
                     let service = TowerToHyperService::new(self.router.clone());
                     tokio::spawn(http.serve_connection(TokioIo::new(stream), service));

@@ -12,14 +12,14 @@ use crate::watch::Usage;
 
 /// Waits up to `wait` if nobody has looked at the cluster lately.
 pub async fn of(cluster: &Arc<Cluster>, wait: Duration) -> Result<model::Cluster> {
-    let is_at_work = cluster.lifecycle.latest()?.is_some_and(|own| own.operation.state == Progress::Running);
+    let is_at_work = cluster.lifecycle.latest()?.is_some_and(|record| record.operation.state == Progress::Running);
     if !is_at_work && cluster.live()?.is_some() {
         cluster.watch_status().latest(wait).await;
     }
     // Read again, since work may have begun or ended meanwhile.
     let record = cluster.lifecycle.latest()?;
-    let (operation, remembered) = (record.as_ref().map(|own| &own.operation), cluster.remembered()?);
-    let Some(live) = remembered.as_ref().filter(|own| own.saved.state != State::Terminated) else {
+    let (operation, remembered) = (record.as_ref().map(|record| &record.operation), cluster.remembered()?);
+    let Some(live) = remembered.as_ref().filter(|known| known.saved.state != State::Terminated) else {
         return match (&record, &remembered) {
             (Some(record), _) => Ok(absent(&record.definition()?.cluster, operation)),
             (None, Some(remembered)) => Ok(absent(&remembered.definition.cluster, None)),
@@ -27,16 +27,16 @@ pub async fn of(cluster: &Arc<Cluster>, wait: Duration) -> Result<model::Cluster
         };
     };
     let mut view = from_memory(live, operation);
-    if operation.is_none_or(|own| own.state != Progress::Running) {
+    if operation.is_none_or(|operation| operation.state != Progress::Running) {
         let latest = cluster.watch_status().peek();
         view.error = latest.failure.map(|failure| failure.trouble);
         if let Some((status, seen)) = latest.value.filter(|(status, seen)| holds(status, *seen, live)) {
-            let usage = cluster.watchers.usage.peek().value;
+            let usage = cluster.watchers.usage.peek().value.map(|(usage, _)| usage);
             view = model::Cluster {
                 stack: status.stack,
                 state: status.state.into(),
                 stack_detail: status.stack_detail.clone(),
-                nodes: status.nodes.iter().map(|own| node(own, usage.as_ref().map(|(usage, _)| &**usage))).collect(),
+                nodes: status.nodes.iter().map(|reading| node(reading, usage.as_deref())).collect(),
                 seen: Some(seen),
                 ..view
             };
@@ -69,7 +69,7 @@ fn bare(file: &spec::Cluster, state: State, detail: &str, operation: Option<&Ope
 
 /// A cluster of which the engine has nothing: not yet, or no longer.
 fn absent(file: &spec::Cluster, operation: Option<&Operation>) -> model::Cluster {
-    let (state, detail) = match operation.filter(|own| own.kind == Kind::Up) {
+    let (state, detail) = match operation.filter(|operation| operation.kind == Kind::Up) {
         Some(Operation { state: Progress::Running, stage, .. }) => {
             (State::Provisioning, stage.as_deref().unwrap_or("starting"))
         }

@@ -79,7 +79,7 @@ pub async fn run(flags: Check, format: Format) -> Result<u8> {
         }
         (path, definition) => {
             let hints = LogHints { nodes: flags.nodes, gpus_per_node: flags.gpus_per_node, gpu: flags.gpu };
-            let settings = definition.map_or_else(Settings::default, |own| own.cluster.check);
+            let settings = definition.map_or_else(Settings::default, |definition| definition.cluster.check);
             let text = read(path.as_deref().unwrap_or(Path::new("-")))?;
             Checked { report: judge_log(&text, &hints, &settings), drains: None }
         }

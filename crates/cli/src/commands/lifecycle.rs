@@ -22,10 +22,10 @@ pub async fn plan(path: &Path, skip_unreachable: bool, format: Format) -> Result
 
 pub async fn bundle(path: &Path, output: &Path, os: Option<Os>, arch: Option<&str>, format: Format) -> Result<u8> {
     let definition = Definition::read(path)?;
-    let own = if let Target::Sandbox(sandbox) = &definition.cluster.target { Some(sandbox.os) } else { None };
+    let sandbox_os = if let Target::Sandbox(sandbox) = &definition.cluster.target { Some(sandbox.os) } else { None };
     let unknown =
         || Error::usage("a bundle is for one system", format!("add --os, with one of {}", Os::words().join(", ")));
-    let os = os.or(own).ok_or_else(unknown)?;
+    let os = os.or(sandbox_os).ok_or_else(unknown)?;
     let arch = if matches!(arch.unwrap_or(std::env::consts::ARCH), "aarch64" | "arm64") { "aarch64" } else { "x86_64" };
     let sha256 = inspan_engine::make_bundle(&definition, os, arch, output, &Terminal::new(false)).await?;
     let result = json!({ "file": output, "os": os.word(), "arch": arch, "sha256": sha256 });
@@ -81,8 +81,8 @@ pub async fn down(name: &str, flags: &arguments::Consent, format: Format) -> Res
 pub fn list(all: bool, format: Format) -> Result<u8> {
     let mut clusters = inspan_engine::list(&Terminal::new(false))?;
     clusters.retain(|cluster| all || cluster.state != State::Terminated);
-    let row = |own: &Listed| {
-        [&own.name, own.target, own.stack, &own.nodes.to_string(), own.state.word(), &ago(own.seen)].map(str::to_owned)
+    let row = |Listed { name, target, stack, nodes, state, seen }: &Listed| {
+        [name.as_str(), target, stack, &nodes.to_string(), state.word(), &ago(*seen)].map(str::to_owned)
     };
     format.show(&json!({ "clusters": clusters }), || {
         table(["NAME", "TARGET", "STACK", "NODES", "STATE", "SEEN"], clusters.iter().map(row))

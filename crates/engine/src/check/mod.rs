@@ -35,7 +35,7 @@ pub trait Inspection {
     /// Starts the script on all of the round's nodes at once.
     async fn run(&self, round: &Round) -> Outputs;
 
-    /// These three are the [`crate::schedulers::Scheduler`]'s, for the nodes as the check names them.
+    /// `hold`, `drained` and `drain` are the [`crate::schedulers::Scheduler`]'s, by the check's node names.
     async fn hold(&self) -> Result<Hold>;
 
     async fn drained(&self) -> Result<BTreeMap<String, String>>;
@@ -128,7 +128,7 @@ fn relevant(
         }
         node => Complaint { node, text },
     };
-    complaints.into_iter().filter(|own| own.node.as_ref().is_none_or(is_news)).map(doubted).collect()
+    complaints.into_iter().filter(|complaint| complaint.node.as_ref().is_none_or(is_news)).map(doubted).collect()
 }
 
 /// What a round's command printed, or why it failed.

@@ -17,8 +17,8 @@ impl SlurmSession {
     /// The words that run `command`, or with none a shell, on a node of the allocation.
     pub fn attach(&self, node: &str, command: &str) -> Result<Vec<String>> {
         let ray = self.ready_ray()?;
-        if !ray.nodes.iter().any(|own| own.name == node) {
-            let fix = format!("its nodes are {}", hostlist::fold(ray.nodes.iter().map(|own| &own.name)));
+        if !ray.nodes.iter().any(|member| member.name == node) {
+            let fix = format!("its nodes are {}", hostlist::fold(ray.nodes.iter().map(|member| &member.name)));
             return Err(Error::new(Code::UnknownNode, format!("the allocation has no node `{node}`"), fix));
         }
         Ok(["env", &format!("COMMAND={command}"), "bash", &ray.attach_script, node].map(Into::into).into())

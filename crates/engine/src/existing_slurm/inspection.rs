@@ -21,7 +21,7 @@ pub struct Allocated {
     job: String,
     nodes: Vec<health::Node>,
     /// Set if the allocation was taken for this check.
-    own: Option<Hold>,
+    hold: Option<Hold>,
 }
 
 impl Allocated {
@@ -35,8 +35,8 @@ impl Allocated {
         }
         let held = session.live().and_then(|live| Some((live.job.id.clone(), &live.ray.as_ref()?.nodes)));
         let held = held.map(|(job, nodes)| (job, nodes.iter().map(|node| node.name.clone()).collect::<Vec<_>>()));
-        let (job, names, gpus, own) =
-            match held.filter(|(_, names)| options.nodelist.iter().all(|own| names.contains(own))) {
+        let (job, names, gpus, hold) =
+            match held.filter(|(_, names)| options.nodelist.iter().all(|name| names.contains(name))) {
                 Some((job, names)) => (job, names, None, None),
                 None => {
                     let (hold, job, names, gpus) = allocate(&session, options, reporter).await?;
@@ -44,7 +44,7 @@ impl Allocated {
                 }
             };
         let names = if options.nodelist.is_empty() { names } else { options.nodelist.clone() };
-        let mut taken = Self { session, job, nodes: Vec::new(), own };
+        let mut taken = Self { session, job, nodes: Vec::new(), hold };
         let script = Script { body: format!("{ADDRESS_OF}address_of \"$INSPAN_NODE\"").into(), args: Vec::new() };
         let round = Round { title: String::new(), nodes: names.clone(), script, limit: Duration::from_secs(90) };
         let found = taken.run(&round).await;
@@ -113,7 +113,7 @@ impl Inspection for Allocated {
         let mut texts = BTreeMap::<&str, String>::new();
         let mut complaints = String::new();
         for line in said.lines() {
-            match line.split_once('|').filter(|(node, _)| round.nodes.iter().any(|own| own == node)) {
+            match line.split_once('|').filter(|(node, _)| round.nodes.iter().any(|name| name == node)) {
                 Some((node, text)) => texts.entry(node).or_default().extend([text, "\n"]),
                 None => complaints.extend([line, "\n"]),
             }
@@ -123,7 +123,7 @@ impl Inspection for Allocated {
     }
 
     async fn hold(&self) -> Result<Hold> {
-        if self.own.is_some() { Ok(Hold::default()) } else { self.session.hold(&self.nodes).await }
+        if self.hold.is_some() { Ok(Hold::default()) } else { self.session.hold(&self.nodes).await }
     }
 
     async fn drained(&self) -> Result<BTreeMap<String, String>> {
@@ -135,7 +135,7 @@ impl Inspection for Allocated {
     }
 
     async fn end(self: Box<Self>) {
-        if let Some(hold) = self.own {
+        if let Some(hold) = self.hold {
             hold.release().await;
         }
     }

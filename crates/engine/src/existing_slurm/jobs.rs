@@ -44,7 +44,7 @@ impl SlurmSession {
         let script = ray_sub::submitted(&self.definition.cluster, &self.target)?;
         let (more, mut env) = slurm::restarting(request, spec, &self.definition.cluster.check);
         let mut files = vec![("ray.sub", &*script)];
-        files.extend(more.iter().map(|(name, text)| (*name, &**text)).chain(shape.map(|own| ("shape", own))));
+        files.extend(more.iter().map(|(name, text)| (*name, &**text)).chain(shape.map(|shape| ("shape", shape))));
         let kind = if shape.is_some() { Kind::Allocation } else { Kind::Slurm };
         let archive = JobArchive::pack(kind, &request.job_name(), &files, request.workdir.as_deref())?;
         env.set("RAY_SUB_VARIABLES", request.env.reveal().map(|(name, _)| name).collect::<Vec<_>>().join(" "));
@@ -84,7 +84,7 @@ impl Scheduler for SlurmSession {
     async fn submit(&self, request: &Request, reporter: &dyn Reporter) -> Result<String> {
         if self.reuses_allocation(request) {
             let allocation = self.settled(reporter).await?;
-            if let Some(ray) = allocation.as_ref().and_then(|own| own.ray.as_ref()) {
+            if let Some(ray) = allocation.as_ref().and_then(|allocation| allocation.ray.as_ref()) {
                 let nodes: Vec<_> = ray.nodes.iter().map(|node| (node.name.clone(), node.gpus as u32)).collect();
                 let dashboard = self.store.ray.get_or_init(|| session::dashboard(ray));
                 return dashboard.submit(&self.store, request, &nodes).await;
@@ -114,7 +114,7 @@ impl Scheduler for SlurmSession {
         self.store.cancel(id).await
     }
 
-    /// That of the allocation. Batch jobs do not end with it.
+    /// The work of the allocation. Batch jobs do not end with it.
     async fn work(&self) -> Work {
         let Ok(ray) = self.ready_ray() else { return Work::Idle };
         work_of(session::dashboard(ray).work(&self.store).await)

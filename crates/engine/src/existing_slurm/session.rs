@@ -51,7 +51,7 @@ impl SlurmSession {
         let store = JobStore::new(transport, folder, Some("--me"), None);
         let mut session = Self { definition: definition.clone(), target: target.clone(), store, allocation: None };
         session.allocation = session.find_allocation().await?;
-        if let Some(ray) = session.allocation.as_ref().and_then(|own| own.ray.as_ref()) {
+        if let Some(ray) = session.allocation.as_ref().and_then(|allocation| allocation.ray.as_ref()) {
             session.store.ray = dashboard(ray).into();
         }
         Ok(session)

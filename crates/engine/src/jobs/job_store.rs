@@ -23,7 +23,7 @@ pub struct JobStore {
     pub folder: Folder,
     /// Whose Slurm jobs to list, as an argument of `squeue`. `None` where there is no Slurm.
     pub queue: Option<&'static str>,
-    /// It may come while a job waits for its allocation.
+    /// The dashboard may come while a job waits for its allocation.
     pub ray: OnceCell<Dashboard>,
     watch: RefCell<Option<Watch>>,
 }
@@ -37,7 +37,7 @@ pub struct Folder {
     pub unshared: Option<String>,
     /// Where a job starts that ships no folder.
     pub start: String,
-    /// That is this process's own folder, as it would be for `sbatch`.
+    /// `start` is this process's own folder, as it would be for `sbatch`.
     pub starts_here: bool,
 }
 
@@ -147,9 +147,9 @@ impl JobStore {
 
     pub async fn cancel(&self, id: &str) -> Result<()> {
         let (_, foreign, sections) = self.find(id, NO_OUTPUT).await?;
-        let own = JobIndex::parse(&sections).records.pop().filter(|_| foreign.is_none());
-        let token = own.as_ref().map_or("", |record| &record.token);
-        let how = match foreign.or(own.as_ref().map(|record| record.kind)) {
+        let record = JobIndex::parse(&sections).records.pop().filter(|_| foreign.is_none());
+        let token = record.as_ref().map_or("", |record| &record.token);
+        let how = match foreign.or(record.as_ref().map(|record| record.kind)) {
             Some(Kind::Slurm | Kind::Allocation) => "slurm",
             Some(Kind::Bare) => "bare",
             Some(Kind::Ray) | None => "ray",
@@ -178,8 +178,8 @@ impl JobStore {
         let sections = self.look(id, if ask { "ask" } else { "spare" }, offset).await?;
         let index = JobIndex::parse(&sections);
         let foreign = index.foreign().into_iter().find(|(job, _)| job.id == id);
-        let own = index.records.last().and_then(|record| index.judge(record));
-        let (job, kind) = match (foreign, own, self.trouble(&sections), &last) {
+        let recorded = index.records.last().and_then(|record| index.judge(record));
+        let (job, kind) = match (foreign, recorded, self.trouble(&sections), &last) {
             (Some((job, kind)), ..) => (job, Some(kind)),
             (None, Some(job), ..) => (job, None),
             (None, None, Some(problem), _) => return Err(problem.into()),

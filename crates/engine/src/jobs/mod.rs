@@ -89,7 +89,7 @@ impl Request {
         place: &str,
     ) -> Result<u32> {
         let mut nodes: Vec<(&str, u32)> = nodes.collect();
-        if let Some(name) = self.nodelist.iter().find(|name| !nodes.iter().any(|(own, _)| own == name)) {
+        if let Some(name) = self.nodelist.iter().find(|name| !nodes.iter().any(|(node, _)| node == name)) {
             let fix = format!("its nodes are {}", hostlist::fold(nodes.iter().map(|(name, _)| name)));
             return Err(Error::new(Code::UnknownNode, format!("{place} has no node `{name}`"), fix));
         }

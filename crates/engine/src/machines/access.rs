@@ -19,15 +19,15 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    pub async fn of(own: &OwnMachines<'_>) -> Result<Self> {
-        let name = own.definition.cluster.name.clone();
-        let saved = Store::of(&name)?.load()?.filter(|_| own.definition.remembered);
+    pub async fn of(backend: &OwnMachines<'_>) -> Result<Self> {
+        let name = backend.definition.cluster.name.clone();
+        let saved = Store::of(&name)?.load()?.filter(|_| backend.definition.remembered);
         let gone =
             || Problem::new(Code::NotUp, format!("the cluster `{name}` is not up"), "run `inspan up` with its file");
         if saved.as_ref().is_some_and(|saved| saved.state == State::Terminated) {
             return Err(gone().into());
         }
-        let target = own.machines().await?.ok_or_else(gone)?;
+        let target = backend.machines().await?.ok_or_else(gone)?;
         Ok(Self { target, remembered: saved.map(|saved| saved.members).unwrap_or_default(), name })
     }
 

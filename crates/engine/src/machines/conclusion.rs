@@ -45,7 +45,7 @@ pub async fn conclude(cluster: &Cluster, discovery: Discovery, members: &[Member
     Status::judge(cluster, &observations)
 }
 
-/// Without them, the next `up` only has to refuse when a node is away.
+/// Without cached facts, the next `up` only has to refuse when a node is away.
 fn cache_facts(machines: &BTreeMap<NodeName, Machine>, ending: &Ending) -> String {
     let workers = machines.iter().filter(|(node, _)| **node != NodeName::HEAD && !ending.silent.contains_key(node));
     workers

@@ -118,7 +118,7 @@ impl Discovery {
                 }
             };
             let machine = link.gather().await?;
-            // Its address may have gone to another machine since.
+            // The member's address may have gone to another machine since.
             let is_ours = |theirs: &Membership| Some(&*theirs.cluster_id) == cluster_id && theirs.node == member.node;
             if !membership::membership(&machine).is_some_and(is_ours) {
                 return Ok(None);

@@ -19,7 +19,7 @@ pub async fn run(nodes: &Nodes, list: Option<&str>, line: &str) -> Result<Vec<Ra
     // The head's turn comes after its answer, on the same connection.
     guessed.retain(|member| member.node != NodeName::HEAD);
     let is_among =
-        |members: &[Member], one: &Member| members.iter().any(|own| own.node == one.node && own.host == one.host);
+        |members: &[Member], one: &Member| members.iter().any(|other| other.node == one.node && other.host == one.host);
 
     let chosen = SetOnce::<Vec<Member>>::new();
     let late = async {

@@ -24,7 +24,7 @@ use crate::{Error, Result};
 pub struct NodePlan {
     pub plan: Plan,
     pub preview: Preview,
-    /// Both are empty unless the plan is for a whole `up`.
+    /// `desired` and `members` are empty unless the plan is for a whole `up`.
     pub desired: Vec<Resource>,
     pub members: Vec<Member>,
 }

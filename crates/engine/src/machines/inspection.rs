@@ -30,24 +30,25 @@ pub struct Surveyed {
 }
 
 impl Surveyed {
-    pub async fn take(own: &OwnMachines<'_>, options: &Options, reporter: &dyn Reporter) -> Result<Self> {
-        let nodes = Nodes::of(own).await?;
+    pub async fn take(backend: &OwnMachines<'_>, options: &Options, reporter: &dyn Reporter) -> Result<Self> {
+        let nodes = Nodes::of(backend).await?;
         if options.install_probe {
-            up::install_probe(own.definition, &nodes.target, reporter).await?;
+            up::install_probe(backend.definition, &nodes.target, reporter).await?;
         }
-        let cluster = &own.definition.cluster;
+        let cluster = &backend.definition.cluster;
         let mut observations = status::observations(&cluster.name, &nodes.target, &nodes.remembered).await;
         let status = Status::judge(cluster, &observations);
-        let head = observations.iter().find(|own| own.node == NodeName::HEAD).and_then(|own| own.facts.clone().ok());
+        let head =
+            observations.iter().find(|seen| seen.node == NodeName::HEAD).and_then(|seen| seen.facts.clone().ok());
         observations.retain(|observation| observation.member.is_some());
         if observations.is_empty() {
             let cause = format!("there is no node to check: {}", status.stack_detail);
             return Err(Error::new(Code::NotUp, cause, "run `inspan up`"));
         }
-        check::check_listed(options, &observations.iter().map(|own| own.node.to_string()).collect::<Vec<_>>())?;
-        observations.retain(|own| options.nodelist.is_empty() || options.nodelist.contains(&own.node.to_string()));
+        check::check_listed(options, &observations.iter().map(|seen| seen.node.to_string()).collect::<Vec<_>>())?;
+        observations.retain(|seen| options.nodelist.is_empty() || options.nodelist.contains(&seen.node.to_string()));
         let scheduler = match StackName::from_word(status.stack).filter(|_| head.is_some()) {
-            Some(stack) => own.scheduler_of(stack).await,
+            Some(stack) => backend.scheduler_of(stack).await,
             None => {
                 Err(Error::new(Code::Unreachable, &status.stack_detail, "draining needs the head; leave out --drain"))
             }
@@ -56,7 +57,7 @@ impl Surveyed {
     }
 
     fn host(&self, name: &str) -> Option<&Host> {
-        self.observations.iter().find(|own| own.node.to_string() == name).map(|own| &own.host)
+        self.observations.iter().find(|seen| seen.node.to_string() == name).map(|seen| &seen.host)
     }
 
     fn scheduler(&self) -> Result<&dyn Scheduler> {
@@ -80,10 +81,10 @@ impl Surveyed {
 impl Inspection for Surveyed {
     fn cluster(&self) -> health::Cluster {
         let members = self.observations.iter().filter_map(|observation| observation.member.as_ref());
-        let nodes = members.map(|own| health::Node {
-            name: own.node.to_string(),
-            address: own.address,
-            gpus: Some(own.gpus as u32),
+        let nodes = members.map(|member| health::Node {
+            name: member.node.to_string(),
+            address: member.address,
+            gpus: Some(member.gpus as u32),
         });
         let has_shared = self.head.as_ref().is_some_and(|head| head.owns(&file_id("/shared/hostfile")));
         health::Cluster {

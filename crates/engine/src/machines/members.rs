@@ -39,14 +39,15 @@ pub async fn discover_members(name: &str, target: &Machines, remembered: &[Membe
 
     let ours = |found: &Found| found.machine().and_then(membership).filter(|theirs| theirs.cluster == name).cloned();
     let cluster_id = visits.iter().find_map(|(_, found)| ours(found)).map(|theirs| theirs.cluster_id);
-    let own_node = |found: &Found| {
-        ours(found).filter(|theirs| cluster_id.as_ref().is_none_or(|id| *id == theirs.cluster_id)).map(|own| own.node)
+    let node_of = |found: &Found| {
+        let theirs = ours(found)?;
+        cluster_id.as_ref().is_none_or(|id| *id == theirs.cluster_id).then_some(theirs.node)
     };
-    let head = visits.iter().find(|(_, found)| own_node(found) == Some(NodeName::HEAD));
+    let head = visits.iter().find(|(_, found)| node_of(found) == Some(NodeName::HEAD));
     let roster = head.and_then(|(_, found)| found.machine()?.facts.roster.clone());
     let members = roster.map_or_else(|| remembered.to_vec(), |roster| roster.members);
 
-    let nodes: BTreeSet<NodeName> = visits.iter().filter_map(|(_, found)| own_node(found)).collect();
+    let nodes: BTreeSet<NodeName> = visits.iter().filter_map(|(_, found)| node_of(found)).collect();
     let places: BTreeSet<_> = target.hosts.iter().map(Host::place).collect();
     let others =
         members.iter().filter(|member| !nodes.contains(&member.node) && !places.contains(&member.host.place()));
@@ -55,8 +56,7 @@ pub async fn discover_members(name: &str, target: &Machines, remembered: &[Membe
     let mut identities = BTreeSet::new();
     visits.retain(|(_, found)| found.machine().is_none_or(|machine| identities.insert(machine.facts.identity.clone())));
     let mut taken = BTreeSet::new();
-    let mut names: Vec<_> =
-        visits.iter().map(|(_, found)| own_node(found).filter(|node| taken.insert(*node))).collect();
+    let mut names: Vec<_> = visits.iter().map(|(_, found)| node_of(found).filter(|node| taken.insert(*node))).collect();
     for (name, (host, _)) in names.iter_mut().zip(&visits).filter(|(name, _)| name.is_none()) {
         let listed = members.iter().find(|member| member.host.place() == host.place());
         *name = listed.map(|member| member.node).filter(|node| taken.insert(*node));
@@ -67,7 +67,7 @@ pub async fn discover_members(name: &str, target: &Machines, remembered: &[Membe
     for ((host, found), known) in visits.into_iter().zip(names) {
         let node = known.or_else(|| free.next()).unwrap_or(NodeName::HEAD);
         let found = match found.machine().filter(|machine| membership(machine).is_some()) {
-            Some(machine) if own_node(&found).is_none() => Found::Stranger(stranger(name, machine)),
+            Some(machine) if node_of(&found).is_none() => Found::Stranger(stranger(name, machine)),
             _ => found,
         };
         named.push(Visit { node, host, member: members.iter().find(|member| member.node == node).cloned(), found });

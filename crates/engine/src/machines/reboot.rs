@@ -22,9 +22,9 @@ const TIMEOUT: Duration = Duration::from_secs(1500);
 pub fn due(cluster: &Cluster, discovery: &Discovery, outcomes: &BTreeMap<NodeName, Outcome>) -> Vec<NodeName> {
     let machines = &discovery.connections.machines;
     let is_due = |(node, outcome): &(&NodeName, &Outcome)| {
-        let Some((head, own)) = machines.get(&NodeName::HEAD).zip(machines.get(node)) else { return false };
+        let Some((head, machine)) = machines.get(&NodeName::HEAD).zip(machines.get(node)) else { return false };
         matches!(outcome, Outcome::Failed { step, log } if *step == driver::id() && log.contains(driver::NEEDS_REBOOT))
-            && stacks::work(&head.facts, **node, Some(&own.facts)) == Work::Idle
+            && stacks::work(&head.facts, **node, Some(&machine.facts)) == Work::Idle
     };
     let is_allowed = cluster.driver.as_ref().is_some_and(|driver| driver.may_reboot);
     outcomes.iter().filter(|_| is_allowed).filter(is_due).map(|(node, _)| *node).collect()

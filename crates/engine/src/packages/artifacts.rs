@@ -49,7 +49,7 @@ impl Installer<'_> {
             Artifact::Debs { variable, repository, names, version } => {
                 none.folder(variable, published::debs(cache, repository, names, version).await?)
             }
-            Artifact::Files { variable, paths } => none.folder(variable, published::own_files(paths)?),
+            Artifact::Files { variable, paths } => none.folder(variable, published::local_files(paths)?),
             Artifact::Wheels(wanted) => {
                 let installer = none.file("UV", uv::binary(cache, &wanted.index, "linux", &wanted.arch).await?);
                 let reaches = join(["url_answers", &format!("{}/pip/", wanted.index)]);

@@ -56,7 +56,7 @@ impl Bundle {
         let manifest: Manifest = parse_versioned(&text, &path.display().to_string())
             .map_err(|problem| problem.with_code(Code::InvalidValue))?;
         let is_whole = |sha256: &&String| {
-            File::open(folder.path().join(sha256)).and_then(digest_of).is_ok_and(|own| own == **sha256)
+            File::open(folder.path().join(sha256)).and_then(digest_of).is_ok_and(|found| found == **sha256)
         };
         if let Some(sha256) = manifest.files.iter().find(|sha256| !is_whole(sha256)) {
             return Err(refusal(format!("is damaged: the file {sha256:.12} is missing or changed")));

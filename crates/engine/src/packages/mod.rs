@@ -31,7 +31,7 @@ pub struct Installer<'a> {
     route: PackageRoute,
     relay: Relay<'a>,
     wheels: Wheelhouse,
-    /// With one, nothing is fetched.
+    /// With a bundle, nothing is fetched.
     bundle: Option<&'a Bundle>,
     pub reporter: &'a dyn Reporter,
 }

@@ -48,14 +48,14 @@ pub(super) async fn file(cache: &Cache, wanted: &Published) -> Result<PathBuf, S
         Some(pinned) => pinned.clone(),
         None => {
             let sums = text(cache, &format!("{folder}/{list}")).await?;
-            let own = sums.lines().filter_map(|line| line.split_once(' ')).find(|(_, name)| name.trim() == file);
-            own.ok_or_else(|| format!("{folder}/{list} does not list {file}"))?.0.to_owned()
+            let entry = sums.lines().filter_map(|line| line.split_once(' ')).find(|(_, name)| name.trim() == file);
+            entry.ok_or_else(|| format!("{folder}/{list} does not list {file}"))?.0.to_owned()
         }
     };
     checked(cache, &format!("{folder}/{file}"), &sha256).await
 }
 
-/// Each with its file's name.
+/// The packages, each with its file's name.
 pub(super) async fn debs(
     cache: &Cache,
     repository: &str,
@@ -75,8 +75,8 @@ pub(super) async fn debs(
     if found.is_empty() { Err(format!("{repository} does not have {} {version}", names.join(", "))) } else { Ok(found) }
 }
 
-/// Each with a name that no other has.
-pub(super) fn own_files(paths: &[String]) -> Result<Vec<(String, PathBuf)>, String> {
+/// The files, each with a name that no other has.
+pub(super) fn local_files(paths: &[String]) -> Result<Vec<(String, PathBuf)>, String> {
     let named = |(number, path): (usize, &String)| {
         std::fs::metadata(path).map_err(|error| format!("{path} on this machine: {error}"))?;
         Ok((format!("{number}-{}", path.rsplit('/').next().unwrap_or_default()), path.into()))

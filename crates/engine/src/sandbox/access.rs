@@ -26,8 +26,8 @@ impl Sandbox {
             secrets::generate_ssh_key(&key).await?;
             pinned.clear();
         }
-        let is_new = |container: &&Container| container.just_started || !pinned.contains(&container.alias());
-        let new: Vec<&Container> = self.containers.values().filter(|own| own.running).filter(is_new).collect();
+        let is_new = |machine: &&Container| machine.just_started || !pinned.contains(&machine.alias());
+        let new: Vec<&Container> = self.containers.values().filter(|machine| machine.running).filter(is_new).collect();
         if !new.is_empty() {
             let public = secrets::public_half(&key).await?;
             let admit = new.iter().map(async |container| {

@@ -34,8 +34,8 @@ impl Sandbox {
     pub async fn grow(&mut self, wanted: &SandboxTarget, reporter: &dyn Reporter) -> Result<()> {
         let host = Host::detect().await?;
         let image = image::ensure(wanted.os, &host, reporter).await?;
-        let idle: Vec<u32> =
-            (0..wanted.nodes).filter(|index| self.containers.get(index).is_none_or(|own| !own.running)).collect();
+        let is_idle = |index: &u32| self.containers.get(index).is_none_or(|container| !container.running);
+        let idle: Vec<u32> = (0..wanted.nodes).filter(is_idle).collect();
         reporter.stage(format!("Starting {} in the sandbox", counted(idle.len(), "machine")));
         let (subnet, volume) = tokio::join!(self.ensure_network(wanted), self.ensure_volume());
         let (subnet, volume) = (subnet?, volume?);
@@ -85,7 +85,7 @@ impl Sandbox {
 
     async fn ensure_network(&self, wanted: &SandboxTarget) -> Result<Ipv4Net> {
         let (name, label) = (self.network_name(), self.label());
-        // One that a failed run left may have another route out than is wanted now.
+        // A network that a failed run left may have another route out than is wanted now.
         let mut exists = !self.owned("network").await?.trim().is_empty();
         if exists && self.is_empty() {
             podman(["network", "rm", &name]).await?;

@@ -33,7 +33,7 @@ struct Container {
     name: String,
     shape: String,
     running: bool,
-    /// Its sshd may not be listening yet.
+    /// The machine's sshd may not be listening yet.
     just_started: bool,
 }
 
@@ -73,15 +73,15 @@ impl Sandbox {
         let mut sandbox = Self { name: name.to_owned(), containers: BTreeMap::new() };
         let listed = podman_json(&["ps", "--all", "--format=json", &sandbox.filter()]).await?;
         let container = |entry: &Value| {
-            let own_name = entry["Names"][0].as_str()?;
+            let full_name = entry["Names"][0].as_str()?;
             let container = Container {
                 id: entry["Id"].as_str()?.to_owned(),
-                name: own_name.to_owned(),
+                name: full_name.to_owned(),
                 shape: entry["Labels"][SHAPE_LABEL].as_str()?.to_owned(),
                 running: entry["State"] == "running",
                 just_started: false,
             };
-            Some((own_name.strip_prefix(name)?.strip_prefix('-')?.parse().ok()?, container))
+            Some((full_name.strip_prefix(name)?.strip_prefix('-')?.parse().ok()?, container))
         };
         sandbox.containers = listed.as_array().into_iter().flatten().filter_map(container).collect();
         Ok(sandbox)

@@ -59,7 +59,7 @@ impl Host {
         let mut flags = if self.cgroup_v2 { Vec::new() } else { vec!["--runtime=runc".to_owned()] };
         if cfg!(target_os = "linux") && !self.rootless {
             // Podman asks for more than a confined root may grant, and then nothing starts.
-            // It also lowers its own limit on processes to the number of process ids.
+            // Podman also lowers its own limit on processes to the number of process ids.
             let ids =
                 std::fs::read_to_string("/proc/sys/kernel/pid_max").ok().and_then(|text| text.trim().parse().ok());
             let limits = [("nofile", Resource::Nofile, 1 << 20), ("nproc", Resource::Nproc, ids.unwrap_or(32_768))];

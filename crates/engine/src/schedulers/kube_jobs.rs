@@ -76,7 +76,7 @@ impl KubeJobs {
             let (container, since_time) = (Some("task".to_owned()), cursor.second().and_then(|time| time.parse().ok()));
             let options = LogParams { container, since_time, timestamps: true, ..LogParams::default() };
             let log = match self.session.api.log(self.session.namespace(), name(pod), &options).await {
-                // It has gone, or never began.
+                // The pod has gone, or never began.
                 Err(error) if matches!(error.status, 400 | 404) => continue,
                 log => log?,
             };

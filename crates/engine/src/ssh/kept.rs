@@ -10,7 +10,7 @@ use super::Ssh;
 use crate::error::at;
 use crate::local;
 
-/// Each one is a process of this machine.
+/// Each kept connection is a process of this machine.
 const MAX_KEPT: usize = 256;
 
 impl Ssh {

@@ -48,7 +48,7 @@ pub struct Input<'a> {
 pub enum Failure {
     /// The script may or may not have run.
     Lost(Problem),
-    /// It ran and failed, with this complaint.
+    /// The script ran and failed, with this complaint.
     Refused(String),
 }
 

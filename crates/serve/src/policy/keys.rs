@@ -5,7 +5,7 @@
 
 #[derive(Clone, Copy)]
 pub enum Rule {
-    /// It has no meaning on this machine, and neither has anything below it.
+    /// The key has no meaning on this machine, and neither has anything below it.
     Harmless,
     /// A plain value, `{env: NAME}` or `{file: PATH}`.
     Secret,
@@ -71,8 +71,8 @@ pub fn look_up(path: &[&str]) -> Option<Known> {
     KEYS.iter().find_map(|(section, rule, keys)| {
         keys.split(' ').find_map(|key| {
             let known: Vec<&str> = section.split_terminator('.').chain([key]).collect();
-            let agrees =
-                path.len() <= known.len() && path.iter().zip(&known).all(|(own, known)| own == known || *known == "*");
+            let agrees = path.len() <= known.len()
+                && path.iter().zip(&known).all(|(given, known)| given == known || *known == "*");
             agrees.then_some(if path.len() == known.len() { Known::Key(*rule) } else { Known::Section })
         })
     })

@@ -87,14 +87,14 @@ impl Allowed {
             (Rule::Secret, Value::Array(_)) => Err(unlisted(path)),
             (Rule::Paths, _) => {
                 let flag = format!("--allow-file PATH, or for an address --allow-key {}", path.join("."));
-                require(each.all(|own| self.is_among(&self.files, own)), "a file or an address", &flag)
+                require(each.all(|location| self.is_among(&self.files, location)), "a file or an address", &flag)
             }
             (Rule::SshConfig, _) => {
                 require(self.is_among(&self.ssh_configs, value), "an SSH configuration", "--allow-ssh-config FILE")
             }
             (Rule::Context, _) => require(is_named(&self.contexts, value), "a context", "--allow-context NAME"),
             (Rule::Requirements, _) => {
-                let is_plain = each.all(|own| own.as_str().is_some_and(is_plain_requirement));
+                let is_plain = each.all(|entry| entry.as_str().is_some_and(is_plain_requirement));
                 require(is_plain, "more than packages and versions", "--allow-key ray.packages")
             }
         }
@@ -127,7 +127,7 @@ impl Allowed {
             Some(rest) => Some(std::env::home_dir()?.join(rest)),
             None => Some(self.folder.join(path)),
         });
-        resolved.is_some_and(|path| allowed.iter().any(|own| self.folder.join(own) == path))
+        resolved.is_some_and(|path| allowed.iter().any(|file| self.folder.join(file) == path))
     }
 }
 

@@ -51,7 +51,7 @@ fn a_default_needs_leave_too() {
         assert_eq!(target(&allowed(), refused), 403, "{refused}");
     }
     let other = Allowed { default_ssh_config: true, sandbox: false, ..allowed() };
-    assert_eq!(["{ssh: {hosts: a}}", "{slurm: {}}", "{sandbox: {}}"].map(|own| target(&other, own)), [200, 403, 403]);
+    assert_eq!(["{ssh: {hosts: a}}", "{slurm: {}}", "{sandbox: {}}"].map(|yaml| target(&other, yaml)), [200, 403, 403]);
     assert_eq!(target(&Allowed { keys: vec!["target.slurm".into()], ..other }, "{slurm: {}}"), 200);
 }
 

@@ -60,9 +60,9 @@ async fn listed(cluster: &Arc<Cluster>, is_wanted: impl Fn(&jobs::Job) -> bool) 
     (status = 404, description = "No such job", body = Trouble),
 ))]
 pub async fn get_job(Named(cluster): Named, Path(JobId { job }): Path<JobId>) -> Result<Json<Job>> {
-    match listed(&cluster, |own| own.id == job).await?.jobs.pop() {
+    match listed(&cluster, |found| found.id == job).await?.jobs.pop() {
         Some(job) => Ok(Json(job)),
-        // It may be newer than the list.
+        // The job may be newer than the list.
         None => Ok(Json(log(&cluster, &job, u64::MAX).await?.job)),
     }
 }

@@ -71,8 +71,8 @@ impl<T: Send + Sync + 'static> Feed<T> {
             latest.cold_since = (!is_fresh).then(Instant::now);
         });
         let wake = Arc::new(Notify::new());
-        let (feed, own) = (Arc::clone(self), Arc::clone(&wake));
-        match worker::spawn(async move || feed.ask(source(), &own).await) {
+        let (feed, signal) = (Arc::clone(self), Arc::clone(&wake));
+        match worker::spawn(async move || feed.ask(source(), &signal).await) {
             Ok(()) => *current = Some((wake, Instant::now())),
             Err(problem) => {
                 self.latest.send_modify(|latest| (latest.failure, latest.cold_since) = (Some(problem.into()), None))
@@ -132,8 +132,8 @@ impl<T: Send + Sync + 'static> Feed<T> {
             }
             let mut current = locked(&self.current);
             match &*current {
-                Some((own, wanted)) if Arc::ptr_eq(own, wake) && wanted.elapsed() < LINGER => {}
-                Some((own, _)) if Arc::ptr_eq(own, wake) => return *current = None,
+                Some((holder, wanted)) if Arc::ptr_eq(holder, wake) && wanted.elapsed() < LINGER => {}
+                Some((holder, _)) if Arc::ptr_eq(holder, wake) => return *current = None,
                 _ => return,
             }
         }
@@ -155,7 +155,7 @@ impl<T: Send + Sync + 'static> Feed<T> {
     /// Does nothing for a thread that was dismissed.
     fn publish(&self, wake: &Arc<Notify>, outcome: Result<Arc<T>>) {
         let current = locked(&self.current);
-        if current.as_ref().is_some_and(|(own, _)| Arc::ptr_eq(own, wake)) {
+        if current.as_ref().is_some_and(|(holder, _)| Arc::ptr_eq(holder, wake)) {
             self.latest.send_modify(|latest| {
                 latest.failure = outcome.as_ref().err().cloned();
                 latest.value = outcome.ok().map(|value| (value, now())).or(latest.value.take());

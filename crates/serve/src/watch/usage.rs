@@ -57,7 +57,7 @@ impl Source for Meter {
         let live = self.0.require_live()?;
         let definition = &live.definition;
         let usage = match definition.cluster.target {
-            // It would take a job step on each node of a scheduler that others share.
+            // Asking would take a job step on each node of a scheduler that others share.
             Target::Slurm(_) => Usage::default(),
             // Plain Kubernetes has no pod on its nodes to ask.
             ref target if !target.is_machines() && definition.cluster.stack == StackName::None => Usage::default(),
