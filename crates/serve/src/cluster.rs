@@ -10,7 +10,7 @@ use inspan_engine::{Consent, Definition, Saved, Store};
 
 use crate::failure::{Failure, Result};
 use crate::locked;
-use crate::model::{Kind, Progress};
+use crate::model::{Kind, Operation, Progress};
 use crate::operation::{Slot, busy};
 use crate::watch::Watchers;
 use crate::worker::RequestWorkers;
@@ -89,7 +89,7 @@ impl Cluster {
 
     /// Unless it was taken down.
     pub fn live(&self) -> Result<Option<Arc<Remembered>>> {
-        Ok(self.remembered()?.filter(|own| own.saved.state != State::Terminated))
+        Ok(self.remembered()?.filter(|remembered| remembered.saved.state != State::Terminated))
     }
 
     /// For work that needs the cluster to be there.
@@ -105,29 +105,28 @@ impl Cluster {
         }
         let latest = self.lifecycle.latest()?;
         let unfinished =
-            latest.filter(|own| own.operation.kind == Kind::Up && own.operation.state != Progress::Succeeded);
+            latest.filter(|record| record.operation.kind == Kind::Up && record.operation.state != Progress::Succeeded);
         unfinished.map(|record| record.definition()).transpose()
     }
 
     /// Refuses while `up` or `down` runs, here or on the command line.
     pub async fn require_idle(&self) -> Result<()> {
-        if self.lifecycle.latest()?.is_some_and(|own| own.operation.state == Progress::Running) {
+        if self.lifecycle.latest()?.is_some_and(|record| record.operation.state == Progress::Running) {
             return Err(busy());
         }
         self.store.lock().await.map(drop).map_err(|problem| Failure::conflict(problem.cause, problem.fix))
     }
 
-    pub fn start_up(self: &Arc<Self>, definition: Definition, consent: Consent) -> Result<()> {
+    pub fn start_up(self: &Arc<Self>, definition: Definition, consent: Consent) -> Result<Operation> {
         let (cluster, definition) = (Arc::clone(self), Definition { remembered: false, ..definition });
         self.lifecycle.start(Kind::Up, definition, async move |definition, approver| {
             let status = cluster.settled(definition.backend().up(consent, approver)).await?;
             let fix = "the nodes stay up; once the cause is fixed, retry";
             (status.state == State::Ready).then_some(()).ok_or_else(|| Failure::conflict(status.stack_detail, fix))
-        })?;
-        Ok(())
+        })
     }
 
-    pub fn start_down(self: &Arc<Self>, definition: Definition, consent: Consent) -> Result<()> {
+    pub fn start_down(self: &Arc<Self>, definition: Definition, consent: Consent) -> Result<Operation> {
         let cluster = Arc::clone(self);
         self.lifecycle.start(Kind::Down, definition, async move |definition, approver| {
             // A file that the engine never saved changed nothing, and its machines may be someone else's.
@@ -135,8 +134,7 @@ impl Cluster {
                 cluster.settled(definition.backend().down(consent, approver)).await?;
             }
             Ok(())
-        })?;
-        Ok(())
+        })
     }
 
     /// What watchers saw before or during the work no longer holds after it.

@@ -35,7 +35,7 @@ pub trait Inspection {
     /// Starts the script on all of the round's nodes at once.
     async fn run(&self, round: &Round) -> Outputs;
 
-    /// These three are the [`crate::schedulers::Scheduler`]'s, for the nodes as the check names them.
+    /// `hold`, `drained` and `drain` are the [`crate::schedulers::Scheduler`]'s, by the check's node names.
     async fn hold(&self) -> Result<Hold>;
 
     async fn drained(&self) -> Result<BTreeMap<String, String>>;
@@ -109,13 +109,8 @@ async fn using_gpus(inspection: &dyn Inspection, names: &[String]) -> Vec<String
     let script = Script::new(include_str!("scripts/gpu-users.sh"));
     let round = Round { title: String::new(), nodes: names.to_vec(), script, limit: Duration::from_secs(60) };
     let has_process = |said: &String| said.lines().any(|line| line.trim().parse::<u32>().is_ok());
-    inspection
-        .run(&round)
-        .await
-        .into_iter()
-        .filter(|(_, said)| said.as_ref().is_ok_and(has_process))
-        .map(|own| own.0)
-        .collect()
+    let outputs = inspection.run(&round).await;
+    outputs.into_iter().filter_map(|(node, said)| said.as_ref().is_ok_and(has_process).then_some(node)).collect()
 }
 
 /// A head that is cut off complains of every other node, and a drain of ours only repeats an earlier check.
@@ -133,7 +128,7 @@ fn relevant(
         }
         node => Complaint { node, text },
     };
-    complaints.into_iter().filter(|own| own.node.as_ref().is_none_or(is_news)).map(doubted).collect()
+    complaints.into_iter().filter(|complaint| complaint.node.as_ref().is_none_or(is_news)).map(doubted).collect()
 }
 
 /// What a round's command printed, or why it failed.
@@ -150,12 +145,7 @@ pub(crate) async fn output_within(limit: Duration, mut command: Command) -> Resu
 
 /// Refuses a listed node that is not among `known`.
 pub(crate) fn check_listed(options: &Options, known: &[String]) -> Result<()> {
-    match options.nodelist.iter().find(|name| !known.contains(name)) {
-        Some(name) => Err(Error::new(
-            Code::UnknownNode,
-            format!("there is no node `{name}`"),
-            format!("there are {}", hostlist::fold(known)),
-        )),
-        None => Ok(()),
-    }
+    let Some(name) = options.nodelist.iter().find(|name| !known.contains(name)) else { return Ok(()) };
+    let fix = format!("there are {}", hostlist::fold(known));
+    Err(Error::new(Code::UnknownNode, format!("there is no node `{name}`"), fix))
 }

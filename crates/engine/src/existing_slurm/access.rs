@@ -17,8 +17,8 @@ impl SlurmSession {
     /// The words that run `command`, or with none a shell, on a node of the allocation.
     pub fn attach(&self, node: &str, command: &str) -> Result<Vec<String>> {
         let ray = self.ready_ray()?;
-        if !ray.nodes.iter().any(|own| own.name == node) {
-            let fix = format!("its nodes are {}", hostlist::fold(ray.nodes.iter().map(|own| &own.name)));
+        if !ray.nodes.iter().any(|member| member.name == node) {
+            let fix = format!("its nodes are {}", hostlist::fold(ray.nodes.iter().map(|member| &member.name)));
             return Err(Error::new(Code::UnknownNode, format!("the allocation has no node `{node}`"), fix));
         }
         Ok(["env", &format!("COMMAND={command}"), "bash", &ray.attach_script, node].map(Into::into).into())
@@ -42,9 +42,7 @@ impl Access for SlurmSession {
             (None, None) if words.is_empty() => ["sh", "-c", "exec \"${SHELL:-bash}\" -l"].map(Into::into).into(),
             (None, None) => vec!["bash".into(), "-c".into(), command],
         };
-        let opened = self.store.transport.open().await?;
-        let line = opened.as_user(&words.iter().map(String::as_str).collect::<Vec<_>>());
-        Err(inspan_process::exec(opened.command(&line, terminal)).into())
+        Err(inspan_process::exec(self.store.transport.open().await?.as_user(&words, terminal)).into())
     }
 
     async fn exec(&self, list: Option<&str>, words: &[String]) -> Result<Vec<Ran>> {
@@ -60,8 +58,7 @@ impl Access for SlurmSession {
         let commands: Vec<(String, Vec<String>)> = names.iter().map(attach).collect::<Result<_>>()?;
         let opened = &self.store.transport.open().await?;
         let runs = stream::iter(commands).map(async |(name, words)| {
-            let line = opened.as_user(&words.iter().map(String::as_str).collect::<Vec<_>>());
-            Ok(Ran::of(name, &inspan_process::run(&mut opened.command(&line, false), tokio::io::empty()).await?))
+            Ok(Ran::of(name, &inspan_process::run(&mut opened.as_user(&words, false), tokio::io::empty()).await?))
         });
         runs.buffered(SESSIONS).try_collect().await
     }

@@ -89,13 +89,19 @@ impl Request {
         place: &str,
     ) -> Result<u32> {
         let mut nodes: Vec<(&str, u32)> = nodes.collect();
-        if let Some(name) = self.nodelist.iter().find(|name| !nodes.iter().any(|(own, _)| own == name)) {
+        if let Some(name) = self.nodelist.iter().find(|name| !nodes.iter().any(|(node, _)| node == name)) {
             let fix = format!("its nodes are {}", hostlist::fold(nodes.iter().map(|(name, _)| name)));
             return Err(Error::new(Code::UnknownNode, format!("{place} has no node `{name}`"), fix));
         }
         nodes.retain(|(name, _)| self.nodelist.is_empty() || self.nodelist.iter().any(|listed| listed == name));
         let available: Vec<u32> = nodes.iter().map(|(_, gpus)| *gpus).collect();
         Ok(jobs::fit(&available, count, gpus, place)?)
+    }
+
+    /// How many of `nodes` the job takes, which by default is all, and the GPUs of each.
+    pub(crate) fn spread(&self, nodes: &[(String, u32)], place: &str) -> Result<(u32, u32)> {
+        let count = self.node_count(nodes.len() as u32);
+        Ok((count, self.fit(nodes.iter().map(|(name, gpus)| (&**name, *gpus)), count, self.gpus_per_node, place)?))
     }
 
     /// As many as were asked for or listed, or else `default`.

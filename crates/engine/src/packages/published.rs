@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use inspan_core::digest;
 use inspan_core::machines::artifact::Published;
-use sha2::{Digest, Sha256};
 
-use super::cache::Cache;
+use super::cache::{Cache, digest_of};
 
 fn is_local(location: &str) -> bool {
     location.starts_with('/')
@@ -27,10 +26,8 @@ async fn checked(cache: &Cache, location: &str, sha256: &str) -> Result<PathBuf,
     if !is_local(location) {
         return cache.file(location, sha256).await;
     }
-    let mut hasher = Sha256::new();
-    let read = std::fs::File::open(location).and_then(|mut file| std::io::copy(&mut file, &mut hasher));
-    read.map_err(|error| format!("{location} on this machine: {error}"))?;
-    match digest::hex(&hasher.finalize()) {
+    let read = std::fs::File::open(location).and_then(digest_of);
+    match read.map_err(|error| format!("{location} on this machine: {error}"))? {
         found if found == sha256 => Ok(location.into()),
         found => Err(format!("{location} has the checksum {found}, not {sha256}")),
     }
@@ -51,14 +48,14 @@ pub(super) async fn file(cache: &Cache, wanted: &Published) -> Result<PathBuf, S
         Some(pinned) => pinned.clone(),
         None => {
             let sums = text(cache, &format!("{folder}/{list}")).await?;
-            let own = sums.lines().filter_map(|line| line.split_once(' ')).find(|(_, name)| name.trim() == file);
-            own.ok_or_else(|| format!("{folder}/{list} does not list {file}"))?.0.to_owned()
+            let entry = sums.lines().filter_map(|line| line.split_once(' ')).find(|(_, name)| name.trim() == file);
+            entry.ok_or_else(|| format!("{folder}/{list} does not list {file}"))?.0.to_owned()
         }
     };
     checked(cache, &format!("{folder}/{file}"), &sha256).await
 }
 
-/// Each with its file's name.
+/// The packages, each with its file's name.
 pub(super) async fn debs(
     cache: &Cache,
     repository: &str,
@@ -78,8 +75,8 @@ pub(super) async fn debs(
     if found.is_empty() { Err(format!("{repository} does not have {} {version}", names.join(", "))) } else { Ok(found) }
 }
 
-/// Each with a name that no other has.
-pub(super) fn own_files(paths: &[String]) -> Result<Vec<(String, PathBuf)>, String> {
+/// The files, each with a name that no other has.
+pub(super) fn local_files(paths: &[String]) -> Result<Vec<(String, PathBuf)>, String> {
     let named = |(number, path): (usize, &String)| {
         std::fs::metadata(path).map_err(|error| format!("{path} on this machine: {error}"))?;
         Ok((format!("{number}-{}", path.rsplit('/').next().unwrap_or_default()), path.into()))
