@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::command::Command;
-use super::json::{leaf, list, number, text};
 use super::observation::{Found, Observation};
 use super::resource::{Kind, Spec};
 use crate::Billed;
+use crate::objects::json::{leaf, list, number, text};
 use crate::spec::gke::Settings;
 
 /// Networks, subnets, rules and policies are free.

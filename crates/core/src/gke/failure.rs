@@ -106,57 +106,48 @@ impl Failure {
     /// `attempt` reads well after "could not".
     pub fn explain(&self, settings: &Settings, attempt: &str) -> Problem {
         let Settings { project, zone, reservation, .. } = settings;
-        let (why, fix) = match self.cause {
+        let failed = |why: &str, fix: &str| {
+            Problem::new(Code::CloudFailed, format!("could not {attempt}, because {why}: {}", self.message), fix)
+        };
+        match self.cause {
             // These two fail every call, and say the same each time so that they are shown once.
-            Cause::NoGcloud => {
-                return Problem::new(
-                    Code::MissingProgram,
-                    &self.message,
-                    "install it: https://cloud.google.com/sdk/docs/install",
-                );
-            }
+            Cause::NoGcloud => Problem::new(
+                Code::MissingProgram,
+                &self.message,
+                "install it: https://cloud.google.com/sdk/docs/install",
+            ),
             Cause::Login => {
-                return Problem::new(
-                    Code::Denied,
-                    "gcloud is not logged in, or its login expired",
-                    "run `gcloud auth login`",
-                );
+                Problem::new(Code::Denied, "gcloud is not logged in, or its login expired", "run `gcloud auth login`")
             }
             Cause::ApiOff => {
-                ("an API is switched off", format!("run `gcloud services enable API --project={project}`"))
+                failed("an API is switched off", &format!("run `gcloud services enable API --project={project}`"))
             }
-            Cause::Quota => (
-                "the project is out of quota",
-                format!(
-                    "free some, or ask for more at https://console.cloud.google.com/iam-admin/quotas?project={project}"
-                ),
-            ),
-            Cause::StockOut => (
+            Cause::Quota => failed("the project is out of quota", &format!("free some, or {}", ask_for_quota(project))),
+            Cause::StockOut => failed(
                 "the zone is out of these machines",
-                format!("try later or choose another machine; for GPUs, check the room in `{reservation}` in {zone}"),
+                &format!("try later or choose another machine; for GPUs, check the room in `{reservation}` in {zone}"),
             ),
-            Cause::Reservation => (
+            Cause::Reservation => failed(
                 "the reservation cannot supply the machines",
-                format!("check the machine type, the free count and the sharing of `{reservation}` in {zone}"),
+                &format!("check the machine type, the free count and the sharing of `{reservation}` in {zone}"),
             ),
-            Cause::Permission => (
+            Cause::Permission => failed(
                 "the account lacks a permission",
-                format!("ask an owner of {project} for a role that has it; docs/gke.md lists the roles"),
+                &format!("ask an owner of {project} for a role that has it; docs/gke.md lists the roles"),
             ),
-            Cause::InUse => ("something else uses it", "remove what uses it, then run this again".to_owned()),
-            Cause::OldGcloud => ("this gcloud is too old", "update gcloud".to_owned()),
-            Cause::Transient | Cause::Busy => ("Google Cloud kept refusing", "run this again to resume".to_owned()),
+            Cause::InUse => failed("something else uses it", "remove what uses it, then run this again"),
+            Cause::OldGcloud => failed("this gcloud is too old", "update gcloud"),
+            Cause::Transient | Cause::Busy => failed("Google Cloud kept refusing", "run this again to resume"),
             Cause::Exists | Cause::Missing | Cause::Other => {
                 let cause = format!("could not {attempt}: {}", self.message);
-                return Problem::new(
-                    Code::CloudFailed,
-                    cause,
-                    "put right what it names, then run this again to resume",
-                );
+                Problem::new(Code::CloudFailed, cause, "put right what it names, then run this again to resume")
             }
-        };
-        Problem::new(Code::CloudFailed, format!("could not {attempt}, because {why}: {}", self.message), fix)
+        }
     }
+}
+
+pub(super) fn ask_for_quota(project: &str) -> String {
+    format!("ask for more at https://console.cloud.google.com/iam-admin/quotas?project={project}")
 }
 
 impl Problems {

@@ -1,12 +1,11 @@
 //! What the cluster needs inside before a stack can use its GPUs, as plain data for the Kubernetes target.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 
 use super::resource::{Interface, ROLE_LABEL, gpu_pool_name};
 use crate::spec::gke::machine::Installer;
 use crate::spec::gke::{DraVersion, Settings};
+use crate::spec::kubernetes::Pool;
 
 const DRA_NAMESPACE: &str = "nvidia-dra-driver-gpu";
 const CLAIM: &str = "compute-domain-channel";
@@ -24,9 +23,9 @@ pub struct Inside {
     /// In the order in which to apply them, after the stack's namespace and before the stack.
     pub parts: Vec<Part>,
     /// The GPU nodes.
-    pub workers: Placement,
+    pub workers: Pool,
     /// The nodes without GPUs, for operators such as KubeRay's, and for a head.
-    pub management: Placement,
+    pub management: Pool,
     /// For every worker: additions to the pod's `metadata`, its `spec` and its main `container`.
     pub worker_patch: Value,
     pub groups: Vec<Group>,
@@ -62,12 +61,6 @@ pub struct Release {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Placement {
-    pub selector: BTreeMap<String, String>,
-    pub tolerations: Vec<Value>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
 pub struct Group {
     pub name: String,
     pub nodes: u32,
@@ -79,20 +72,18 @@ impl Inside {
     /// `namespace` is the stack's: a pod can claim only a ComputeDomain of its own namespace.
     pub fn new(settings: &Settings, namespace: &str, templates: Templates) -> Self {
         let machine = settings.machine;
-        let workers = Placement::on("gpu", [tolerate("nvidia.com/gpu"), tolerate("kubernetes.io/arch")]);
-        let management = Placement::on("cpu", [tolerate("kubernetes.io/arch")]);
+        let workers = nodes_for("gpu", [tolerate("nvidia.com/gpu"), tolerate("kubernetes.io/arch")]);
+        let management = nodes_for("cpu", [tolerate("kubernetes.io/arch")]);
 
         let mut parts: Vec<Part> = attachment("gvnic-1", &settings.gvnic(), "NetDevice").into();
         for (nic, interface) in settings.rdma().iter().enumerate() {
             parts.extend(attachment(&format!("rdma-{nic}"), interface, "RDMA"));
         }
         parts.push(Part::Installer(&machine.installer));
-        if let Some(version) = &settings.dra_version {
-            parts.extend(dra_driver(version, settings.nodes, &workers, &management));
-        }
 
         let mut groups = templates.groups(settings);
         if let Some(version) = &settings.dra_version {
+            parts.extend(dra_driver(version, settings.nodes, &workers, &management));
             for Group { name, nodes, patch } in &mut groups {
                 let domain = compute_domain(&format!("{}-{name}", settings.name), namespace, *nodes, version);
                 let template = &domain["spec"]["channel"]["resourceClaimTemplate"]["name"];
@@ -119,18 +110,16 @@ impl Templates {
     }
 }
 
-impl Placement {
-    fn on(role: &str, tolerations: impl Into<Vec<Value>>) -> Self {
-        Self { selector: [(ROLE_LABEL.to_owned(), role.to_owned())].into(), tolerations: tolerations.into() }
-    }
+fn nodes_for(role: &str, tolerations: impl Into<Vec<Value>>) -> Pool {
+    Pool { selector: [(ROLE_LABEL.to_owned(), role.to_owned())].into(), tolerations: tolerations.into() }
+}
 
-    /// As a required affinity, since that replaces the chart's own, which a node selector would only add to.
-    fn chart_values(&self) -> Value {
-        let term = |(key, value)| json!({ "key": key, "operator": "In", "values": [value] });
-        let terms = json!([{ "matchExpressions": self.selector.iter().map(term).collect::<Vec<_>>() }]);
-        let affinity = json!({ "requiredDuringSchedulingIgnoredDuringExecution": { "nodeSelectorTerms": terms } });
-        json!({ "affinity": { "nodeAffinity": affinity }, "tolerations": self.tolerations })
-    }
+/// As a required affinity, since that replaces the chart's own, which a node selector would only add to.
+fn chart_values(pool: &Pool) -> Value {
+    let term = |(key, value)| json!({ "key": key, "operator": "In", "values": [value] });
+    let terms = json!([{ "matchExpressions": pool.selector.iter().map(term).collect::<Vec<_>>() }]);
+    let affinity = json!({ "requiredDuringSchedulingIgnoredDuringExecution": { "nodeSelectorTerms": terms } });
+    json!({ "affinity": { "nodeAffinity": affinity }, "tolerations": pool.tolerations })
 }
 
 /// GKE taints GPU nodes and Arm nodes.
@@ -139,22 +128,14 @@ fn tolerate(key: &str) -> Value {
 }
 
 fn attachment(name: &str, interface: &Interface, mode: &str) -> [Part; 2] {
-    let object = |kind: &str, spec: Value| {
-        Part::Object(
-            json!({ "apiVersion": "networking.gke.io/v1", "kind": kind, "metadata": { "name": name }, "spec": spec }),
-        )
-    };
-    let parameters = json!({ "group": "networking.gke.io", "kind": "GKENetworkParamSet", "name": name });
-    [
-        object(
-            "GKENetworkParamSet",
-            json!({ "vpc": interface.network, "vpcSubnet": interface.subnet, "deviceMode": mode }),
-        ),
-        object("Network", json!({ "type": "Device", "parametersRef": parameters })),
-    ]
+    let object = |(kind, spec): (&str, Value)| json!({ "apiVersion": "networking.gke.io/v1", "kind": kind, "metadata": { "name": name }, "spec": spec });
+    let parameters = json!({ "vpc": interface.network, "vpcSubnet": interface.subnet, "deviceMode": mode });
+    let reference = json!({ "group": "networking.gke.io", "kind": "GKENetworkParamSet", "name": name });
+    let network = json!({ "type": "Device", "parametersRef": reference });
+    [("GKENetworkParamSet", parameters), ("Network", network)].map(object).map(Part::Object)
 }
 
-fn dra_driver(version: &DraVersion, nodes: u32, workers: &Placement, management: &Placement) -> [Part; 3] {
+fn dra_driver(version: &DraVersion, nodes: u32, workers: &Pool, management: &Pool) -> [Part; 3] {
     let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": DRA_NAMESPACE } });
     // GKE admits pods of a critical class only into a namespace that has a quota for them.
     let classes = ["system-node-critical", "system-cluster-critical"];
@@ -172,8 +153,8 @@ fn dra_driver(version: &DraVersion, nodes: u32, workers: &Placement, management:
         "nvidiaDriverRoot": "/home/kubernetes/bin/nvidia",
         // GKE's device plugin hands out the GPUs.
         "resources": { "gpus": { "enabled": false } },
-        "controller": management.chart_values(),
-        "kubeletPlugin": workers.chart_values(),
+        "controller": chart_values(management),
+        "kubeletPlugin": chart_values(workers),
     });
     let name = version.chart();
     let (registry, repository) = match version.is_from_before_the_move() {

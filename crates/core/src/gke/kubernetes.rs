@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::inside::{Group, Inside, Part, Placement, Templates};
+use super::inside::{Group, Inside, Part, Templates};
 use crate::Choice;
 use crate::kubernetes::{SHARED, charts, images};
 use crate::objects::item::{Chart, Item, Manifest, Object};
@@ -11,7 +11,7 @@ use crate::objects::{Pod, quantity};
 use crate::spec::gke::machine::INSTALLERS_COMMIT;
 use crate::spec::gke::{GkeTarget, INSTALLER, Share};
 use crate::spec::kubernetes::names::ray_version;
-use crate::spec::kubernetes::{self, Division, Pool, Volume};
+use crate::spec::kubernetes::{self, Division, Volume};
 use crate::spec::{Cluster, StackName};
 
 /// NFS enforces no size, but a claim must state one, and could not grow with Filestore.
@@ -38,21 +38,17 @@ impl GkeTarget {
         let (cloud, written) = (&self.cloud, &self.written);
         let templates = if stack == StackName::Ray { Templates::PerPool } else { Templates::One };
         let inside = Inside::new(cloud, &written.namespace, templates);
-        let divisions = inside.groups.into_iter().map(|Group { name, nodes, patch }| Division {
-            name,
-            nodes,
-            patch: Pod::new(patch),
-        });
+        let division = |Group { name, nodes, patch }| Division { name, nodes, patch: Pod::new(patch) };
+        let divisions = inside.groups.into_iter().map(division);
         let (divisions, of_all) = match templates {
             Templates::PerPool => (divisions.collect(), Vec::new()),
             Templates::One => (Vec::new(), divisions.map(|own| own.patch).collect()),
         };
         let patches = [Pod::new(inside.worker_patch)].into_iter().chain(of_all);
         let patches = patches.chain(cloud.filestore().map(|_| opening_the_share(&written.helper_image)));
-        let pool = |Placement { selector, tolerations }| Pool { selector, tolerations };
         kubernetes::Settings {
-            workers: pool(inside.workers),
-            management: pool(inside.management),
+            workers: inside.workers,
+            management: inside.management,
             gpus: Some(cloud.machine.gpus),
             architecture: Some(cloud.machine.architecture.word()),
             volume: share.map(volume),

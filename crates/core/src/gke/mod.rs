@@ -6,7 +6,6 @@ pub mod bill;
 pub mod command;
 pub mod failure;
 pub mod inside;
-mod json;
 mod kubernetes;
 pub mod observation;
 pub mod plan;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::command::Command;
-use super::json::{leaf, list, number, text};
 use super::resource::{Id, Kind};
+use crate::objects::json::{leaf, list, number, text};
 use crate::spec::gke::Settings;
 
 /// The operations of GKE that inspan starts. Others, such as repairs, come and go on a cluster that is as planned.
@@ -14,18 +14,25 @@ const OWN_OPERATIONS: [&str; 5] =
     ["CREATE_CLUSTER", "DELETE_CLUSTER", "CREATE_NODE_POOL", "DELETE_NODE_POOL", "SET_NODE_POOL_SIZE"];
 
 /// One call for each kind, however many resources there are. A list also shows what the file no longer asks for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Listing {
     Networks,
     Subnets,
+    #[strum(to_string = "firewall rules")]
     Firewalls,
+    #[strum(to_string = "workload policies")]
     Policies,
+    #[strum(to_string = "Filestore instances")]
     Filestores,
     /// With their pools.
     Clusters,
+    #[strum(to_string = "Compute Engine's operations")]
     ComputeOperations,
+    #[strum(to_string = "GKE's operations")]
     ClusterOperations,
     /// They hold the pools' present sizes.
+    #[strum(to_string = "instance groups")]
     InstanceGroups,
 }
 
@@ -82,20 +89,6 @@ impl Listing {
             Self::ComputeOperations => new("compute operations").flag("filter", "status!=DONE"),
             Self::ClusterOperations => new("container operations").flag("location", region),
             Self::InstanceGroups => new("compute instance-groups managed").flag("zones", &settings.zone),
-        }
-    }
-
-    pub fn what(self) -> &'static str {
-        match self {
-            Self::Networks => "networks",
-            Self::Subnets => "subnets",
-            Self::Firewalls => "firewall rules",
-            Self::Policies => "workload policies",
-            Self::Filestores => "Filestore instances",
-            Self::Clusters => "clusters",
-            Self::ComputeOperations => "Compute Engine's operations",
-            Self::ClusterOperations => "GKE's operations",
-            Self::InstanceGroups => "instance groups",
         }
     }
 }

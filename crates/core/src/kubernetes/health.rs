@@ -48,6 +48,10 @@ pub struct Health {
 }
 
 impl Trouble {
+    pub(super) fn new(subject: &str, reason: String, timeout: u64) -> Self {
+        Self { subject: subject.to_owned(), reason, timeout, crashed: None }
+    }
+
     pub fn is_slow(&self) -> bool {
         self.timeout >= A_WHILE
     }
@@ -61,13 +65,7 @@ impl Health {
 
 /// Subjects with the same reason are named together.
 pub fn describe(troubles: &[Trouble]) -> String {
-    let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
-    for trouble in troubles {
-        match groups.iter_mut().find(|(reason, _)| *reason == trouble.reason) {
-            Some((_, subjects)) => subjects.push(&trouble.subject),
-            None => groups.push((&trouble.reason, vec![&trouble.subject])),
-        }
-    }
+    let groups = super::grouped(troubles.iter().map(|trouble| (&trouble.reason, &trouble.subject)));
     let lines = groups.iter().take(5).map(|(reason, subjects)| format!("{}: {reason}", hostlist::fold(subjects)));
     printable(&lines.collect::<Vec<_>>().join("\n"))
 }
@@ -116,6 +114,12 @@ impl PodSnapshot {
         pods
     }
 
+    /// The pods that work, each with its main container.
+    pub fn workers<'a>(&'a self, groups: &'a [Group]) -> Vec<(&'a Value, &'a str)> {
+        let pods = |group: &'a Group| self.members(group).into_iter().map(|pod| (pod, group.container.as_str()));
+        groups.iter().filter(|group| group.works).flat_map(pods).collect()
+    }
+
     pub fn judge(&self, groups: &[Group]) -> Health {
         let mut health = Health::default();
         // Until a pod has gone, its successor may be missing or have no room.
@@ -141,17 +145,11 @@ impl PodSnapshot {
         let why = refusal.clone().unwrap_or_else(|| "see whether its operator runs, and that one's log".to_owned());
         let reason = format!("{found} of {} pods exist: {why}", group.count);
         // A new operator takes a while to be elected.
-        Trouble {
-            subject: group.role.clone(),
-            reason,
-            timeout: if refusal.is_some() { A_MOMENT } else { 120 },
-            crashed: None,
-        }
+        Trouble::new(&group.role, reason, if refusal.is_some() { A_MOMENT } else { 120 })
     }
 
     pub fn trouble(&self, pod: &Value) -> Option<Trouble> {
-        let found =
-            |reason: String, timeout| Some(Trouble { subject: name(pod).to_owned(), reason, timeout, crashed: None });
+        let found = |reason: String, timeout| Some(Trouble::new(name(pod), reason, timeout));
         let (status, scheduled) = (&pod["status"], condition(pod, "PodScheduled"));
         if is_ready(pod) || status["phase"] == "Succeeded" {
             return None;
@@ -159,12 +157,10 @@ impl PodSnapshot {
         if scheduled["reason"] == "Unschedulable" {
             let said = text(&scheduled["message"]).split(" preemption:").next().unwrap_or_default();
             let is_unbound = said.contains("unbound");
+            let timeout = if is_unbound || self.autoscaling { A_WHILE } else { A_MOMENT };
             return match self.warning(|event| is_unbound && event["reason"] == "ProvisioningFailed") {
                 Some(refusal) => found(format!("its volume cannot be made: {refusal}"), A_MOMENT),
-                None => found(
-                    format!("it cannot be scheduled: {said}"),
-                    if is_unbound || self.autoscaling { A_WHILE } else { A_MOMENT },
-                ),
+                None => found(format!("it cannot be scheduled: {said}"), timeout),
             };
         }
         for container in list(&status["initContainerStatuses"]).iter().chain(list(&status["containerStatuses"])) {
@@ -197,20 +193,14 @@ impl PodSnapshot {
     /// One for each pod that works.
     pub fn nodes(&self, groups: &[Group]) -> Vec<NodeStatus> {
         let node = |pod: &Value| {
-            let trouble = self.trouble(pod);
-            let state = match &trouble {
-                Some(_) => State::Degraded,
-                None if is_ready(pod) => State::Ready,
-                None => State::Installing,
-            };
-            let detail = trouble.map(|trouble| trouble.reason).unwrap_or_default();
-            NodeStatus {
-                state,
-                detail,
-                ..super::status::ready(node_name(pod), text(&pod["status"]["podIP"]), gpus(pod))
+            let ready = super::status::ready(node_name(pod), text(&pod["status"]["podIP"]), gpus(pod));
+            match self.trouble(pod) {
+                Some(trouble) => NodeStatus { state: State::Degraded, detail: trouble.reason, ..ready },
+                None if is_ready(pod) => ready,
+                None => NodeStatus { state: State::Installing, ..ready },
             }
         };
-        groups.iter().filter(|group| group.works).flat_map(|group| self.members(group)).map(node).collect()
+        self.workers(groups).into_iter().map(|(pod, _)| node(pod)).collect()
     }
 }
 
@@ -219,6 +209,7 @@ fn container_trouble(container: &Value) -> Option<(String, u64, bool)> {
     let (waiting, ended) = (&container["state"]["waiting"], &container["lastState"]["terminated"]);
     let (name, said) = (text(&container["name"]), tail(text(&waiting["message"]), 2));
     let restarts = container["restartCount"].as_u64().unwrap_or_default();
+    let keeps_ending = restarts >= RESTARTS && container["state"]["terminated"].is_object();
     match text(&waiting["reason"]) {
         "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
             let is_final = FINAL_PULL_ERRORS.iter().any(|words| said.to_lowercase().contains(words));
@@ -228,10 +219,7 @@ fn container_trouble(container: &Value) -> Option<(String, u64, bool)> {
         "CreateContainerConfigError" | "CreateContainerError" => {
             Some((format!("`{name}` cannot be made: {said}"), A_MOMENT, false))
         }
-        reason
-            if reason == "CrashLoopBackOff"
-                || (restarts >= RESTARTS && container["state"]["terminated"].is_object()) =>
-        {
+        reason if reason == "CrashLoopBackOff" || keeps_ending => {
             let how = format!("{} {}", text(&ended["reason"]), tail(text(&ended["message"]), 1));
             let reason = format!("`{name}` keeps ending, last with code {} ({})", ended["exitCode"], how.trim());
             Some((reason, if restarts >= RESTARTS { 0 } else { 2 * A_MOMENT }, true))

@@ -181,8 +181,7 @@ pub fn stopped(why: Option<&str>) -> Value {
 pub fn obstacles(object: &Value, snapshot: &PodSnapshot) -> Vec<Trouble> {
     let placed = pods_of(name(object), snapshot).into_iter().filter(|pod| pod["spec"]["nodeName"].is_string());
     let refusal = creation_failure(object, snapshot).filter(|said| !said.contains("exceeded quota"));
-    let refusal =
-        refusal.map(|reason| Trouble { subject: name(object).to_owned(), reason, timeout: A_MOMENT, crashed: None });
+    let refusal = refusal.map(|reason| Trouble::new(name(object), reason, A_MOMENT));
     let is_pending = judge(object, snapshot).state == JobState::Pending;
     placed.filter_map(|pod| snapshot.trouble(pod)).chain(refusal).filter(|_| is_pending).collect()
 }
@@ -201,36 +200,30 @@ pub fn judge(object: &Value, snapshot: &PodSnapshot) -> Job {
         .filter(|ending| ending["exitCode"].as_i64().is_some_and(|code| code != 0));
     let first = failures.min_by_key(|ending| (text(&ending["finishedAt"]), ending["exitCode"].as_i64()));
     let started = pods.iter().filter(|pod| pod["status"]["phase"] != "Pending").count();
-    let (state, exit_code, detail) = match annotations[STOPPED].as_str() {
-        _ if holds(object, "Complete") => (JobState::Succeeded, Some(0), String::new()),
-        Some(_) if pods.iter().any(|pod| pod["status"]["phase"] == "Running") => {
-            (JobState::Running, None, String::new())
-        }
-        Some(CANCELLED) => (JobState::Cancelled, None, String::new()),
-        Some(why) => (JobState::Failed, None, why.to_owned()),
+    let job = |state, exit_code, detail: &str| {
+        let (id, name) = (name(object).to_owned(), printable(text(&annotations[NAME])));
+        Job { id, name, state, exit_code, detail: printable(detail) }
+    };
+    match annotations[STOPPED].as_str() {
+        _ if holds(object, "Complete") => job(JobState::Succeeded, Some(0), ""),
+        Some(_) if pods.iter().any(|pod| pod["status"]["phase"] == "Running") => job(JobState::Running, None, ""),
+        Some(CANCELLED) => job(JobState::Cancelled, None, ""),
+        Some(why) => job(JobState::Failed, None, why),
         None if holds(object, "Failed") || holds(object, "FailureTarget") => {
-            let detail = match first.map(|ending| text(&ending["reason"])) {
-                Some("OOMKilled") => "it ran out of memory",
-                Some("Error") => "",
-                Some(_) => first.map_or("", |ending| text(&ending["message"])),
+            let detail = match first {
+                Some(ending) if ending["reason"] == "OOMKilled" => "it ran out of memory",
+                Some(ending) if ending["reason"] == "Error" => "",
+                Some(ending) => text(&ending["message"]),
                 None => text(&condition(object, "Failed")["message"]),
             };
-            (
-                JobState::Failed,
-                first.and_then(|ending| ending["exitCode"].as_i64()).map(|code| code as i32),
-                detail.to_owned(),
-            )
+            job(JobState::Failed, first.and_then(|ending| ending["exitCode"].as_i64()).map(|code| code as i32), detail)
         }
-        None if Some(started as u64) >= object["spec"]["parallelism"].as_u64() => {
-            (JobState::Running, None, String::new())
-        }
+        None if Some(started as u64) >= object["spec"]["parallelism"].as_u64() => job(JobState::Running, None, ""),
         None => {
             let trouble = pods.iter().find_map(|pod| snapshot.trouble(pod)).map(|trouble| trouble.reason);
-            (JobState::Pending, None, trouble.or_else(|| creation_failure(object, snapshot)).unwrap_or_default())
+            job(JobState::Pending, None, &trouble.or_else(|| creation_failure(object, snapshot)).unwrap_or_default())
         }
-    };
-    let (name, detail) = (printable(text(&annotations[NAME])), printable(&detail));
-    Job { id: crate::objects::json::name(object).to_owned(), name, state, exit_code, detail }
+    }
 }
 
 /// How far one pod's log has been read. Kubernetes resumes a log by the second, so lines come twice.

@@ -34,3 +34,15 @@ pub const PROVE_SLURM: &str = include_str!("scripts/prove-slurm.sh");
 pub fn owned_by(cluster: &str) -> String {
     format!("{OWNER}={cluster}")
 }
+
+/// The values of each key, in the order in which the keys first come.
+fn grouped<K: PartialEq, V>(pairs: impl Iterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let mut groups: Vec<(K, Vec<V>)> = Vec::new();
+    for (key, value) in pairs {
+        match groups.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, values)) => values.push(value),
+            None => groups.push((key, vec![value])),
+        }
+    }
+    groups
+}

@@ -171,13 +171,7 @@ pub fn fit<'a>(
     if able.len() >= count as usize {
         return Ok(able);
     }
-    let mut reasons: Vec<(Obstacle, Vec<&str>)> = Vec::new();
-    for (node, obstacle) in nodes.iter().filter_map(|node| Some((node, node.obstacle(spec)?))) {
-        match reasons.iter_mut().find(|(known, _)| *known == obstacle) {
-            Some((_, names)) => names.push(&node.name),
-            None => reasons.push((obstacle, vec![&node.name])),
-        }
-    }
+    let mut reasons = super::grouped(nodes.iter().filter_map(|node| Some((node.obstacle(spec)?, &node.name))));
     // The nodes that came nearest say the most.
     reasons.sort_by_key(|(obstacle, _)| match obstacle {
         Obstacle::Lacks(_, has, _) => u8::from(*has == 0) * 2,
@@ -192,19 +186,13 @@ pub fn fit<'a>(
     let nics = wanted.len() - amounts.len();
     amounts.extend((nics > 0).then(|| counted(nics, "RDMA interface")));
     let each = if amounts.is_empty() { String::new() } else { format!(" with {}", amounts.join(", ")) };
-    let mut cause = format!(
-        "{what} need {}{each}, but {} of {} can take one",
-        counted(count as usize, "node"),
-        able.len(),
-        nodes.len()
-    );
+    let needed = counted(count as usize, "node");
+    let mut cause = format!("{what} need {needed}{each}, but {} of {} can take one", able.len(), nodes.len());
     for (obstacle, names) in reasons.iter().take(6) {
         cause.push_str(&format!("\n  {}: {}", hostlist::fold(names), describe(obstacle, spec)));
     }
-    let nearest = reasons
-        .first()
-        .map(|(obstacle, _)| obstacle)
-        .filter(|obstacle| able.is_empty() || **obstacle != Obstacle::Labels);
+    let nearest = reasons.first().map(|(obstacle, _)| obstacle);
+    let nearest = nearest.filter(|obstacle| able.is_empty() || **obstacle != Obstacle::Labels);
     Err(Problem::preflight(cause, remedy(nearest, if is_worker { "" } else { "management." })))
 }
 
@@ -265,11 +253,7 @@ pub(super) fn architecture(spec: &Value, able: &[&Node]) -> Option<Problem> {
     let kinds: BTreeSet<&str> = able.iter().map(|node| node.architecture()).collect();
     let image = text(&list(&spec["containers"]).first()?["image"]);
     let found = kinds.iter().copied().collect::<Vec<_>>().join(" and ");
-    match images::architecture(image) {
-        Some(built) if kinds.iter().any(|kind| *kind != built) => Some(Problem::preflight(
-            format!("the image {image} is for {built}, but its nodes are {found}"),
-            "use an image for those nodes, or set `architecture`",
-        )),
-        _ => None,
-    }
+    let built = images::architecture(image).filter(|built| kinds.iter().any(|kind| kind != built))?;
+    let cause = format!("the image {image} is for {built}, but its nodes are {found}");
+    Some(Problem::preflight(cause, "use an image for those nodes, or set `architecture`"))
 }

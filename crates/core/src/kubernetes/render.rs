@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::shape::{Shapes, USUAL_GPUS};
 use super::{blueprint, images};
-use crate::objects::item::{Item, Manifest, Object, Release, SecretEntry, SecretSource};
+use crate::objects::item::{Item, Manifest, Object, SecretEntry, SecretSource, is_path};
 use crate::objects::json::{text, to_yaml};
 use crate::spec::kubernetes::Settings;
 use crate::spec::{Cluster, Target};
@@ -42,7 +42,8 @@ pub fn files(
             }
             Item::Release(release) => {
                 let path = format!("{}.values.yaml", release.chart.name);
-                lines.push(release_line(release, &path, locate));
+                let arguments = join(release.arguments(locate));
+                lines.push(format!("helm {arguments} --create-namespace --wait --values {}", quote(&path)));
                 files.push((path, format!("# For {}.\n{note}{}", release.description(), to_yaml(&release.values))));
             }
             Item::Manifest(manifest) => lines.push(manifest_line(manifest, locate)),
@@ -62,18 +63,6 @@ fn assumptions(settings: &Settings) -> String {
     let rest = "# No node was asked, so workers request only the `cpus` and `memory` that the cluster file states.\n";
     let is_sized = settings.cpu.is_some() && settings.memory.is_some();
     format!("{}{}", if settings.gpus.is_none() { &gpus } else { "" }, if is_sized { "" } else { rest })
-}
-
-/// Whether a chart's or manifest's location is on the operator's machine.
-pub fn is_path(location: &str) -> bool {
-    !location.contains("://")
-}
-
-fn release_line(release: &Release, values: &str, locate: &dyn Fn(&str) -> String) -> String {
-    let chart = &release.chart;
-    let is_local = chart.repository.is_none() && is_path(&chart.location);
-    let location = if is_local { locate(&chart.location) } else { chart.location.clone() };
-    format!("helm {} --create-namespace --wait --values {}", join(release.arguments(&location)), quote(values))
 }
 
 fn manifest_line(manifest: &Manifest, locate: &dyn Fn(&str) -> String) -> String {

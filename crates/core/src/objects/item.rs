@@ -101,6 +101,11 @@ pub struct Reference {
 
 const HELM: &str = "helm";
 
+/// Whether a chart's or manifest's location is on the operator's machine.
+pub fn is_path(location: &str) -> bool {
+    !location.contains("://")
+}
+
 impl Kind {
     pub fn new(api_version: &str, kind: &str) -> Self {
         Self { api_version: api_version.to_owned(), kind: kind.to_owned() }
@@ -180,12 +185,14 @@ impl Release {
         format!("{} from {}, by inspan", self.chart.label(), self.chart.location)
     }
 
-    /// For `helm`, less the values. `location` is the chart's, as the caller's machine has it.
-    pub fn arguments(&self, location: &str) -> Vec<String> {
-        let place = ["upgrade", "--install", &self.name, location, "--namespace", &self.namespace];
+    /// For `helm`, less the values. `locate` turns a path in the cluster file into one that works from anywhere.
+    pub fn arguments(&self, locate: &dyn Fn(&str) -> String) -> Vec<String> {
+        let Chart { location, repository, version, .. } = &self.chart;
+        let location = if repository.is_none() && is_path(location) { locate(location) } else { location.clone() };
+        let place =
+            ["upgrade", "--install", &self.name, &location, "--namespace", &self.namespace, "--version", version];
         let mut words: Vec<String> = place.map(Into::into).into();
-        words.extend(["--version".to_owned(), self.chart.version.clone()]);
-        words.extend(self.chart.repository.iter().map(|repository| format!("--repo={repository}")));
+        words.extend(repository.iter().map(|repository| format!("--repo={repository}")));
         words.extend(self.without_crds.then(|| "--skip-crds".to_owned()));
         words
     }

@@ -1,4 +1,5 @@
 //! Objects are plain JSON, since most kinds are other projects' and change with them.
+//! gcloud's answers are read the same way, since any of their fields may be missing.
 
 use serde_json::Value;
 
@@ -10,6 +11,17 @@ pub fn text(value: &Value) -> &str {
 /// Empty for anything but a list.
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Google's APIs write 64-bit numbers as strings, and quotas as floats.
+pub fn number(value: &Value) -> Option<u32> {
+    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok())?;
+    (number >= 0.0).then_some(number as u32)
+}
+
+/// The name at the end of a resource's address.
+pub fn leaf(value: &Value) -> &str {
+    text(value).rsplit('/').next().unwrap_or_default()
 }
 
 pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -1,22 +1,20 @@
 //! The target `gke`: it makes a cluster in Google Cloud, and hands it to the target `kubernetes`.
 
-mod down;
-mod up;
+mod lifecycle;
 
 use std::path::PathBuf;
 
 use async_trait::async_trait;
 use inspan_core::gke::{Problems, script};
 use inspan_core::spec::gke::{GkeTarget, Share};
-use inspan_core::{Code, Problem, State, Status, spec};
+use inspan_core::{Code, Problem};
 use inspan_gke::{Cloud, Gcloud, Presence};
 
 use crate::access::Access;
 use crate::check::{self, Inspection};
 use crate::kubernetes::{OnKubernetes, Source};
-use crate::lifecycle::{Approved, Context, Run, Target};
 use crate::schedulers::Scheduler;
-use crate::{Backend, Definition, Error, Rendered, Reporter, Result, Saved, local};
+use crate::{Backend, Definition, Error, Rendered, Reporter, Result, local};
 
 pub struct OnGke<'a> {
     definition: &'a Definition,
@@ -61,67 +59,11 @@ impl<'a> OnGke<'a> {
     /// For everyday commands, which gcloud would slow down by seconds.
     async fn reach(&self) -> Result<OnKubernetes<'a>> {
         let inside = self.inside_as_written()?;
-        if inside.answers().await || matches!(self.connect().await?, Presence::Usable { .. }) {
+        if inside.session().await.is_ok() || matches!(self.connect().await?, Presence::Usable { .. }) {
             return Ok(inside);
         }
         let cause = format!("the cluster `{}` is not up", self.definition.cluster.name);
         Err(Error::new(Code::NotUp, cause, "run `inspan up` with its file"))
-    }
-}
-
-#[async_trait(?Send)]
-impl<'a> Target for OnGke<'a> {
-    type Up = up::Up<'a>;
-    type Down = down::Down;
-
-    fn definition(&self) -> &Definition {
-        self.definition
-    }
-
-    async fn elsewhere(&self, earlier: &Definition) -> Result<Option<String>> {
-        let spec::Target::Gke(earlier) = &earlier.cluster.target else { return Ok(None) };
-        let cloud = &earlier.cloud;
-        Ok((cloud.context() != self.target.cloud.context()).then(|| format!("in {} of {}", cloud.zone, cloud.project)))
-    }
-
-    async fn plan_up(&self, context: &Context<'_>) -> Result<Self::Up> {
-        self.plan_both(context).await
-    }
-
-    async fn apply_up(&self, plan: Approved<Self::Up>, run: &Run<'_>) -> Result<Status> {
-        self.bring_up(plan, run).await
-    }
-
-    async fn plan_down(&self, context: &Context<'_>) -> Result<Self::Down> {
-        self.plan_removal(context.consent).await
-    }
-
-    async fn apply_down(&self, plan: Approved<Self::Down>, run: &Run<'_>) -> Result<String> {
-        self.take_down(plan, run).await
-    }
-
-    async fn observe(&self, saved: Option<Saved>) -> Result<Status> {
-        let saved = saved.map(|saved| saved.state);
-        let (state, detail) = match self.connect().await? {
-            Presence::Usable { share } => match self.inside(share)?.installed_status().await? {
-                Some(status) => return Ok(status),
-                None => (
-                    saved
-                        .filter(|state| [State::Failed, State::Degraded].contains(state))
-                        .unwrap_or(State::Provisioning),
-                    "the cluster exists and is billed, and `up` has not finished".to_owned(),
-                ),
-            },
-            Presence::Changing(state) => (State::Provisioning, format!("GKE has the cluster as {state}")),
-            Presence::Broken(complaint) => (State::Failed, format!("the cluster is broken: {complaint}")),
-            Presence::Absent => match saved {
-                Some(state @ (State::Provisioning | State::Failed)) => {
-                    (state, "`up` has not made the cluster; `down` removes what it did make".to_owned())
-                }
-                _ => (State::Terminated, format!("{} has no such cluster", self.target.cloud.project)),
-            },
-        };
-        Ok(Status::bare(&self.definition.cluster, state, &detail))
     }
 }
 

@@ -19,20 +19,12 @@ use crate::{Error, Result};
 const AT_ONCE: usize = 32;
 
 pub struct Pods {
-    session: KubeSession,
+    pub session: KubeSession,
     /// `None` keeps to the helper.
-    snapshot: Option<PodSnapshot>,
+    pub snapshot: Option<PodSnapshot>,
 }
 
 impl Pods {
-    pub async fn of(session: KubeSession) -> Result<Self> {
-        Ok(Self { snapshot: Some(session.snapshot().await?), session })
-    }
-
-    pub fn none(session: KubeSession) -> Self {
-        Self { session, snapshot: None }
-    }
-
     fn login_pod(&self) -> Option<PodExec> {
         self.session.login_pod_in(self.snapshot.as_ref()?)
     }
@@ -41,10 +33,7 @@ impl Pods {
     fn select(&self, list: Option<&str>) -> Result<Vec<(String, PodExec)>> {
         let record = self.session.live().filter(|record| !record.groups.is_empty());
         let (record, snapshot) = record.zip(self.snapshot.as_ref()).ok_or_else(|| self.session.no_login_pod())?;
-        let groups = record.groups.iter().filter(|group| group.works);
-        let mut pods: Vec<(&Value, &str)> = groups
-            .flat_map(|group| snapshot.members(group).into_iter().map(|pod| (pod, group.container.as_str())))
-            .collect();
+        let mut pods = snapshot.workers(&record.groups);
         if let Some(list) = list {
             let names = hostlist::expand(list, MAX_NODES)?;
             let is = |pod: &Value, wanted: &String| {
@@ -64,10 +53,8 @@ impl Pods {
         if pods.is_empty() {
             return Err(self.session.no_login_pod().into());
         }
-        Ok(pods
-            .into_iter()
-            .map(|(pod, container)| (node_name(pod).to_owned(), PodExec::to(&self.session.api, pod, container)))
-            .collect())
+        let reach = |(pod, container)| (node_name(pod).to_owned(), PodExec::to(&self.session.api, pod, container));
+        Ok(pods.into_iter().map(reach).collect())
     }
 
     fn one(&self, node: &str) -> Result<PodExec> {
@@ -132,10 +119,9 @@ impl Access for Pods {
 
     async fn upload(&self, source: &str, node: Option<&str>, destination: &str) -> Result<()> {
         let name = self.session.name();
-        self.copy(node, destination, async |exec, path| {
-            copy::upload(|line| exec.command(line), source, name, &path).await
-        })
-        .await
+        let upload =
+            async |exec: PodExec, path: String| copy::upload(|line| exec.command(line), source, name, &path).await;
+        self.copy(node, destination, upload).await
     }
 
     async fn download(&self, node: Option<&str>, source: &str, destination: &str) -> Result<()> {

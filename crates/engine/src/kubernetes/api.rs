@@ -76,7 +76,7 @@ pub fn if_allowed<T>(answer: Answer<T>) -> Answer<Option<T>> {
     unless(403, answer)
 }
 
-fn unless<T>(status: u16, answer: Answer<T>) -> Answer<Option<T>> {
+pub(super) fn unless<T>(status: u16, answer: Answer<T>) -> Answer<Option<T>> {
     answer.map(Some).or_else(|error| if error.status == status { Ok(None) } else { Err(error) })
 }
 
@@ -108,18 +108,15 @@ impl Api {
 
     /// Makes one of `kube`'s requests, with a time limit.
     pub async fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Answer<T> {
-        let why = match tokio::time::timeout(TIMEOUT, request).await {
+        let silent = |why: String| (0, format!("Kubernetes does not answer at {}: {why}", self.server));
+        let (status, message) = match tokio::time::timeout(TIMEOUT, request).await {
             Ok(Ok(answer)) => return Ok(answer),
-            Ok(Err(kube::Error::Api(said))) => {
-                return Err(ApiError { status: said.code, message: tail(&said.message, 6) });
-            }
-            Ok(Err(kube::Error::BuildRequest(error))) => {
-                return Err(ApiError { status: 400, message: error.to_string() });
-            }
-            Ok(Err(other)) => deepest(&other),
-            Err(_) => format!("the request timed out after {} s", TIMEOUT.as_secs()),
+            Ok(Err(kube::Error::Api(said))) => (said.code, tail(&said.message, 6)),
+            Ok(Err(kube::Error::BuildRequest(error))) => (400, error.to_string()),
+            Ok(Err(other)) => silent(deepest(&other)),
+            Err(_) => silent(format!("the request timed out after {} s", TIMEOUT.as_secs())),
         };
-        Err(ApiError { status: 0, message: format!("Kubernetes does not answer at {}: {why}", self.server) })
+        Err(ApiError { status, message })
     }
 
     /// What a version serves.

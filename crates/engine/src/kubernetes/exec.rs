@@ -48,10 +48,8 @@ pub async fn relay(address: &str, line: &str) -> Result<u8> {
 impl PodExec {
     pub(super) fn to(api: &Api, pod: &Value, container: &str) -> Self {
         let (source, namespace) = (api.source.clone(), text(&pod["metadata"]["namespace"]).to_owned());
-        Self {
-            api: api.clone(),
-            address: Address { source, namespace, pod: name(pod).into(), container: container.into() },
-        }
+        let address = Address { source, namespace, pod: name(pod).into(), container: container.into() };
+        Self { api: api.clone(), address }
     }
 
     pub fn place(&self) -> String {
@@ -62,10 +60,11 @@ impl PodExec {
         let streams = AttachParams::default().container(&self.address.container).stdin(true).stderr(!tty).tty(tty);
         let streams = streams.max_stdin_buf_size(BUFFER_BYTES).max_stdout_buf_size(BUFFER_BYTES);
         let (pods, words) = (self.api.pods(&self.address.namespace), words.iter().copied());
-        self.api
-            .call(pods.exec(&self.address.pod, words, &streams))
-            .await
-            .map_err(|error| Problem::from(error).on(self.place()))
+        self.call(pods.exec(&self.address.pod, words, &streams)).await
+    }
+
+    async fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T, Problem> {
+        self.api.call(request).await.map_err(|error| Problem::from(error).on(self.place()))
     }
 
     pub(super) async fn exit_code(&self, process: &mut AttachedProcess) -> Result<u8, Problem> {
@@ -74,18 +73,13 @@ impl PodExec {
             None => Value::Null,
         };
         let code = &status["details"]["causes"][0];
-        match (text(&status["status"]), text(&code["message"]).parse::<u8>()) {
-            ("Success", _) => Ok(0),
-            (_, Ok(number)) if code["reason"] == "ExitCode" => Ok(number),
-            ("", _) => {
-                Err(Problem::new(Code::Unreachable, "the connection was lost", "run the command again; jobs go on")
-                    .on(self.place()))
-            }
-            _ => {
-                Err(Problem::new(Code::NotReady, text(&status["message"]), "see `inspan status`; its image needs bash")
-                    .on(self.place()))
-            }
-        }
+        let problem = match (text(&status["status"]), text(&code["message"]).parse::<u8>()) {
+            ("Success", _) => return Ok(0),
+            (_, Ok(number)) if code["reason"] == "ExitCode" => return Ok(number),
+            ("", _) => Problem::new(Code::Unreachable, "the connection was lost", "run the command again; jobs go on"),
+            _ => Problem::new(Code::NotReady, text(&status["message"]), "see `inspan status`; its image needs bash"),
+        };
+        Err(problem.on(self.place()))
     }
 
     pub async fn output(&self, words: &[&str], mut input: impl AsyncRead + Unpin) -> Result<Ended, Problem> {
@@ -120,9 +114,8 @@ impl PodExec {
 
     /// Joins `client` to a port of the pod.
     pub async fn forward(&self, port: u16, mut client: TcpStream) -> Result<(), Problem> {
-        let opened =
-            self.api.call(self.api.pods(&self.address.namespace).portforward(&self.address.pod, &[port])).await;
-        let mut forwarder = opened.map_err(|error| Problem::from(error).on(self.place()))?;
+        let mut forwarder =
+            self.call(self.api.pods(&self.address.namespace).portforward(&self.address.pod, &[port])).await?;
         if let Some(mut server) = forwarder.take_stream(port) {
             // Either side may hang up at any time.
             let _ = tokio::io::copy_bidirectional(&mut client, &mut server).await;

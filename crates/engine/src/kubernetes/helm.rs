@@ -1,7 +1,6 @@
 //! The `helm` program, aimed at the same cluster as the API client.
 
 use inspan_core::kubernetes::plan::Deployed;
-use inspan_core::kubernetes::render::is_path;
 use inspan_core::objects::item::{Reference, Release};
 use inspan_core::objects::json::{from_yaml, text};
 use inspan_core::{Code, Problem, tail};
@@ -79,11 +78,8 @@ impl Helm<'_> {
             Some("pending-upgrade" | "pending-rollback") => drop(self.run_on(&reference, &["rollback"]).await?),
             _ => {}
         }
-        let chart = &release.chart;
-        let is_local = chart.repository.is_none() && is_path(&chart.location);
-        let location =
-            if is_local { definition.resolve(&chart.location).display().to_string() } else { chart.location.clone() };
-        let (arguments, description) = (release.arguments(&location), release.description());
+        let arguments = release.arguments(&|path| definition.resolve(path).display().to_string());
+        let description = release.description();
         let values = ["--reset-values", "--values=-", "--description", &description];
         let words: Vec<&str> = arguments.iter().map(String::as_str).chain(values).collect();
         self.run(&words, &release.values.to_string()).await.map(drop)

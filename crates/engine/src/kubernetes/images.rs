@@ -40,18 +40,12 @@ pub async fn build(
         command.args(["build", "--tag", image]);
         // For the nodes and not for this machine, which may be a Mac.
         let kind = images::architecture(image).or(architecture.filter(|_| recipe.role != "login")).unwrap_or("amd64");
-        run(
-            command.arg(format!("--platform=linux/{kind}")).arg(context.path()),
-            "its output is above; `inspan render` writes the Dockerfile",
-        )
-        .await?;
+        command.arg(format!("--platform=linux/{kind}")).arg(context.path());
+        run(&mut command, "its output is above; `inspan render` writes the Dockerfile").await?;
         if push {
             reporter.stage(format!("Pushing {image}"));
-            run(
-                Command::new(builder).args(["push", image]),
-                &format!("log in with `{builder} login`, and check the name"),
-            )
-            .await?;
+            let fix = format!("log in with `{builder} login`, and check the name");
+            run(Command::new(builder).args(["push", image]), &fix).await?;
         }
     }
     Ok(named.into_iter().map(|(image, _)| image.to_owned()).collect())
@@ -75,9 +69,8 @@ async fn run(command: &mut Command, fix: &str) -> Result<(), Problem> {
     let program = command.as_std().get_program().to_string_lossy().into_owned();
     let verb = command.as_std().get_args().next().unwrap_or_default().to_string_lossy().into_owned();
     let process = inspan_process::spawn(command.stdin(Stdio::null()).stdout(std::io::stderr()).kill_on_drop(true))?;
-    let status = process.wait().await?.status;
-    status
-        .success()
-        .then_some(())
-        .ok_or_else(|| Problem::new(Code::CommandFailed, format!("{program} {verb} failed"), fix))
+    if process.wait().await?.status.success() {
+        return Ok(());
+    }
+    Err(Problem::new(Code::CommandFailed, format!("{program} {verb} failed"), fix))
 }

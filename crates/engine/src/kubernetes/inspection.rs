@@ -12,7 +12,7 @@ use inspan_core::kubernetes::{SHARED, job};
 use inspan_core::objects::item::Reference;
 use inspan_core::objects::json::{has_finished, text};
 use inspan_core::spec::StackName;
-use inspan_core::{Code, Problem, State, Status, tail};
+use inspan_core::{Code, State, Status, tail};
 use inspan_process::{Backoff, poll};
 use serde_json::Value;
 
@@ -48,16 +48,10 @@ impl Member {
     fn of(session: &KubeSession, pod: &Value, container: &str, name: &str) -> Option<Self> {
         let spec = pod["spec"]["containers"].as_array()?.iter().find(|spec| spec["name"] == container)?;
         let gpus = text(&spec["resources"]["limits"]["nvidia.com/gpu"]).parse().unwrap_or(0);
-        let node = health::Node {
-            name: name.to_owned(),
-            address: text(&pod["status"]["podIP"]).parse().ok()?,
-            gpus: Some(gpus),
-        };
-        Some(Self {
-            node,
-            machine: text(&pod["spec"]["nodeName"]).to_owned(),
-            exec: PodExec::to(&session.api, pod, container),
-        })
+        let address = text(&pod["status"]["podIP"]).parse().ok()?;
+        let node = health::Node { name: name.to_owned(), address, gpus: Some(gpus) };
+        let machine = text(&pod["spec"]["nodeName"]).to_owned();
+        Some(Self { node, machine, exec: PodExec::to(&session.api, pod, container) })
     }
 }
 
@@ -89,17 +83,12 @@ impl InPods {
 
     async fn workers(&self, options: &Options) -> Result<Vec<Member>> {
         let (session, snapshot) = (&self.session, self.session.snapshot().await?);
-        let groups = session.live().ok_or_else(|| session.not_up())?.groups.iter().filter(|group| group.works);
-        let pods = groups.flat_map(|group| snapshot.members(group).into_iter().map(move |pod| (pod, &group.container)));
+        let pods = snapshot.workers(&session.live().ok_or_else(|| session.not_up())?.groups).into_iter();
         let mut members: Vec<Member> =
             pods.filter_map(|(pod, container)| Member::of(session, pod, container, node_name(pod))).collect();
         if members.is_empty() {
-            return Err(Problem::new(
-                Code::PodFailed,
-                format!("no pod runs: {}", self.status.stack_detail),
-                "see `inspan diagnose`",
-            )
-            .into());
+            let cause = format!("no pod runs: {}", self.status.stack_detail);
+            return Err(Error::new(Code::PodFailed, cause, "see `inspan diagnose`"));
         }
         check::check_listed(options, &members.iter().map(|member| member.node.name.clone()).collect::<Vec<_>>())?;
         members.retain(|member| options.nodelist.is_empty() || options.nodelist.contains(&member.node.name));
@@ -164,25 +153,21 @@ impl Inspection for InPods {
         let troubled = self.status.nodes.iter().filter(|node| node.state != State::Ready && is_checked(&node.name));
         let of_nodes: Vec<Complaint> =
             troubled.map(|node| Complaint { node: Some(node.name.clone()), text: node.detail.clone() }).collect();
-        let is_unexplained = of_nodes.is_empty() && self.status.state == State::Degraded;
-        Ok(if is_unexplained {
-            vec![Complaint { node: None, text: self.status.stack_detail.clone() }]
-        } else {
-            of_nodes
-        })
+        if of_nodes.is_empty() && self.status.state == State::Degraded {
+            return Ok(vec![Complaint { node: None, text: self.status.stack_detail.clone() }]);
+        }
+        Ok(of_nodes)
     }
 
     async fn run(&self, round: &Round) -> Outputs {
         let runs = self.members.iter().filter(|member| round.nodes.contains(&member.node.name)).map(async |member| {
             let line = format!("INSPAN_NODE={} exec {}", member.node.name, round.script.command_line());
-            let said =
-                match tokio::time::timeout(round.limit, member.exec.output(&["sh", "-c", &line], tokio::io::empty()))
-                    .await
-                {
-                    Ok(Ok(ended)) => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),
-                    Ok(Err(problem)) => Err(tail(&problem.cause, 2)),
-                    Err(_) => Err(format!("it did not answer within {} seconds", round.limit.as_secs())),
-                };
+            let words = ["sh", "-c", &line];
+            let said = match tokio::time::timeout(round.limit, member.exec.output(&words, tokio::io::empty())).await {
+                Ok(Ok(ended)) => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),
+                Ok(Err(problem)) => Err(tail(&problem.cause, 2)),
+                Err(_) => Err(format!("it did not answer within {} seconds", round.limit.as_secs())),
+            };
             (member.node.name.clone(), said)
         });
         join_all(runs).await.into_iter().collect()

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use inspan_core::objects::json::to_yaml;
 use inspan_core::{Code, Problem, nearest};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -29,10 +29,9 @@ pub(super) fn read(source: &Source) -> Result<Kubeconfig> {
     let read = source.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
     let mut config = read.map_err(|error| {
         // A parser's complaint quotes the file, and so may quote a key.
-        let why = if let kube::config::KubeconfigError::Parse(_) = error {
-            "it is not one".to_owned()
-        } else {
-            error.to_string()
+        let why = match error {
+            KubeconfigError::Parse(_) => "it is not one".to_owned(),
+            other => other.to_string(),
         };
         Error::usage(
             format!("the kubeconfig cannot be read: {why}"),

@@ -7,11 +7,12 @@ use inspan_core::kubernetes::planner::foreign;
 use inspan_core::objects::item::{Object, Reference};
 use inspan_core::objects::json::{is_ending, text};
 use inspan_core::{Code, Problem, tail};
+use inspan_process::{Backoff, poll};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::api::{Answer, Api};
+use super::api::{Answer, Api, ApiError, unless};
 use super::session::KubeSession;
 use crate::{Reporter, Result, local};
 
@@ -57,12 +58,12 @@ impl Lease {
     /// Clocks differ, so a lease has expired only once it was seen unchanged for its whole duration.
     async fn take(&self, cluster: &str, reporter: &dyn Reporter) -> Answer<Result<(), Problem>> {
         let mut first: Option<(Value, Instant)> = None;
-        loop {
+        let attempt = async || {
             let found = self.api.get(&self.reference).await?;
             if let Some(found) = &found {
                 let holder = tail(text(&found["spec"]["holderIdentity"]), 1);
                 if !is_ours(found, cluster) {
-                    return Ok(Err(foreign(&self.reference)));
+                    return Ok(Some(Err(foreign(&self.reference))));
                 }
                 let (spec, since) = first.get_or_insert_with(|| {
                     reporter
@@ -70,24 +71,21 @@ impl Lease {
                     (found["spec"].clone(), Instant::now())
                 });
                 if *spec != found["spec"] {
-                    return Ok(Err(Problem::new(
-                        Code::Locked,
-                        format!("{holder} is changing this cluster"),
-                        "wait until that has ended",
-                    )));
+                    let cause = format!("{holder} is changing this cluster");
+                    return Ok(Some(Err(Problem::new(Code::Locked, cause, "wait until that has ended"))));
                 } else if since.elapsed() < DURATION {
-                    sleep(Duration::from_secs(1)).await;
-                    continue;
+                    return Ok(None);
                 }
             }
             let new = Object::new(&self.reference, json!({ "spec": self.spec() })).owned_by(cluster).body;
-            match if let Some(found) = &found { self.renew(found).await } else { self.api.create(&new).await.map(drop) }
-            {
-                // Another was quicker.
-                Err(error) if error.status == 409 => sleep(Duration::from_secs(1)).await,
-                taken => return taken.map(Ok),
-            }
-        }
+            let taken = match &found {
+                Some(found) => self.renew(found).await,
+                None => self.api.create(&new).await.map(drop),
+            };
+            // With 409, another was quicker.
+            Ok::<_, ApiError>(unless(409, taken)?.map(Ok))
+        };
+        Ok(poll(Backoff::millis(1000, 1000), Duration::MAX, attempt).await?.expect("the wait has no end"))
     }
 
     fn spec(&self) -> Value {

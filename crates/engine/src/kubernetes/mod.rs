@@ -55,14 +55,11 @@ pub struct OnKubernetes<'a> {
 impl<'a> OnKubernetes<'a> {
     pub fn existing(definition: &'a Definition, target: &KubernetesTarget) -> Self {
         let kubeconfig = target.kubeconfig.as_deref().map(|path| definition.resolve(path));
-        Self {
-            definition,
-            source: Source { kubeconfig, context: target.context.clone() },
-            settings: target.settings.clone(),
-        }
+        let source = Source { kubeconfig, context: target.context.clone() };
+        Self { definition, source, settings: target.settings.clone() }
     }
 
-    async fn session(&self) -> Result<KubeSession> {
+    pub(crate) async fn session(&self) -> Result<KubeSession> {
         let source = self.pinned_source(&self.definition.store()?).await?;
         KubeSession::reach(self.definition, &self.settings, Api::connect(&source).await?).await
     }
@@ -71,11 +68,12 @@ impl<'a> OnKubernetes<'a> {
 #[async_trait(?Send)]
 impl Backend for OnKubernetes<'_> {
     async fn access(&self) -> Result<Box<dyn Access>> {
-        Ok(Box::new(Pods::of(self.session().await?).await?))
+        let session = self.session().await?;
+        Ok(Box::new(Pods { snapshot: Some(session.snapshot().await?), session }))
     }
 
     async fn volume(&self) -> Result<Box<dyn Access>> {
-        Ok(Box::new(Pods::none(self.session().await?)))
+        Ok(Box::new(Pods { session: self.session().await?, snapshot: None }))
     }
 
     async fn scheduler(&self) -> Result<Box<dyn Scheduler>> {

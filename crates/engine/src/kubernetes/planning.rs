@@ -6,10 +6,9 @@ use futures_util::future::try_join_all;
 use inspan_core::Problem;
 use inspan_core::kubernetes::planner::{DryRun, KubePlan, explain, foreign, may_borrow};
 use inspan_core::kubernetes::record::{Entry, Record};
-use inspan_core::kubernetes::render::is_path;
 use inspan_core::kubernetes::shape::Shapes;
 use inspan_core::kubernetes::{blueprint, plan};
-use inspan_core::objects::item::{Item, Manifest, Object, Reference, Release};
+use inspan_core::objects::item::{Item, Manifest, Object, Reference, Release, is_path};
 use serde_json::json;
 
 use super::api::{Answer, if_allowed};
@@ -65,9 +64,8 @@ impl KubeSession {
         let location = &manifest.location;
         let location =
             if is_path(location) { self.definition.resolve(location).display().to_string() } else { location.clone() };
-        let objects = packages::read_published(&location, manifest.sha256.as_deref())
-            .await
-            .and_then(|text| manifest.objects(&text));
+        let published = packages::read_published(&location, manifest.sha256.as_deref()).await;
+        let objects = published.and_then(|text| manifest.objects(&text));
         let fix = format!("`charts.{}.location` can name another address, or a file", manifest.name);
         objects
             .map_err(|why| Problem::preflight(format!("the manifest of {} cannot be used: {why}", manifest.name), fix))

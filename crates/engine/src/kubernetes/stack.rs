@@ -10,6 +10,7 @@ use inspan_core::machines::stacks::ray::{DASHBOARD, PROOF};
 use inspan_core::objects::json::text;
 use inspan_core::spec::{Cluster, StackName};
 use inspan_core::{Code, Problem, Work};
+use serde_json::Value;
 
 use super::session::KubeSession;
 use crate::Result;
@@ -84,32 +85,31 @@ impl KubeSession {
 
     pub async fn prove(&self, groups: &[Group], snapshot: &PodSnapshot) -> Result<(), Problem> {
         let transport = Transport::Pod(self.login_pod_in(snapshot).ok_or_else(|| self.no_login_pod())?.into());
-        let pods: Vec<_> =
-            groups.iter().filter(|group| group.works).flat_map(|group| snapshot.members(group)).collect();
-        let (script, arguments): (_, Vec<String>) = if self.stack() == StackName::Ray {
-            let expected = pods.iter().map(|pod| format!("{}={}", text(&pod["status"]["podIP"]), health::gpus(pod)));
-            (PROVE_RAY, [PROOF.to_owned()].into_iter().chain(expected).collect())
-        } else {
+        let pods: Vec<_> = snapshot.workers(groups).into_iter().map(|(pod, _)| pod).collect();
+        if self.stack() != StackName::Ray {
             let gpus = pods.iter().map(|pod| health::gpus(pod)).min().unwrap_or_default();
             let nodes = pods.iter().map(|pod| health::node_name(pod).to_owned());
-            (
-                PROVE_SLURM,
-                [self.definition.cluster.slurm.partition.clone(), gpus.to_string()].into_iter().chain(nodes).collect(),
-            )
-        };
-        run_proof(&transport, script, arguments).await?;
-        if self.settings.proves_cuda && self.stack() == StackName::Ray {
+            let partition = &self.definition.cluster.slurm.partition;
+            return run_proof(&transport, PROVE_SLURM, partition, [gpus.to_string()].into_iter().chain(nodes)).await;
+        }
+        let expected = |pod: &&Value| format!("{}={}", text(&pod["status"]["podIP"]), health::gpus(pod));
+        run_proof(&transport, PROVE_RAY, PROOF, pods.iter().map(expected)).await?;
+        if self.settings.proves_cuda {
             let with_gpus = pods.iter().filter(|pod| health::gpus(pod) > 0);
-            let nodes = with_gpus.map(|pod| {
-                format!("{}={}={}", text(&pod["status"]["podIP"]), health::gpus(pod), health::node_name(pod))
-            });
-            run_proof(&transport, PROVE_RAY, [SEE_CUDA.to_owned()].into_iter().chain(nodes).collect()).await?;
+            let nodes = with_gpus.map(|pod| format!("{}={}", expected(pod), health::node_name(pod)));
+            run_proof(&transport, PROVE_RAY, SEE_CUDA, nodes).await?;
         }
         Ok(())
     }
 }
 
-async fn run_proof(transport: &Transport, script: &str, arguments: Vec<String>) -> Result<(), Problem> {
+async fn run_proof(
+    transport: &Transport,
+    script: &str,
+    first: &str,
+    rest: impl Iterator<Item = String>,
+) -> Result<(), Problem> {
+    let arguments: Vec<String> = [first.to_owned()].into_iter().chain(rest).collect();
     match transport.run(script, &arguments.iter().map(String::as_str).collect::<Vec<_>>(), Input::default()).await {
         Ok(_) => Ok(()),
         Err(Failure::Lost(problem)) => Err(problem),

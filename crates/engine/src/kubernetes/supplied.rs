@@ -21,10 +21,6 @@ use crate::{Reporter, Result};
 const DRIVER_TIME: Duration = Duration::from_secs(20 * 60);
 
 impl OnKubernetes<'_> {
-    pub(crate) async fn answers(&self) -> bool {
-        self.session().await.is_ok()
-    }
-
     /// What would end with the cluster.
     pub(crate) async fn work(&self) -> Work {
         let Ok(session) = self.session().await else { return Work::Unknown("the cluster does not answer".to_owned()) };

@@ -98,18 +98,18 @@ impl KubeSession {
             let namespace = if in_namespace { self.namespace() } else { "" };
             let attributes = json!({ "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace });
             if !self.api.may(attributes).await? {
-                denied.push(format!(
-                    "{verb} {path}{}",
-                    if in_namespace { format!(" in {namespace}") } else { String::new() }
-                ));
+                denied.push(if in_namespace {
+                    format!("{verb} {path} in {namespace}")
+                } else {
+                    format!("{verb} {path}")
+                });
             }
         }
         let addons: std::collections::BTreeSet<&str> =
             to_change.iter().filter_map(|item| Some(item.addon()?.name.as_str())).collect();
-        let or = Some(Vec::from_iter(addons).join(", "))
-            .filter(|names| !names.is_empty())
-            .map(|names| format!(", or to install {names}"));
-        let fix = format!("ask the cluster's administrator for those permissions{}", or.unwrap_or_default());
+        let names = Vec::from_iter(addons).join(", ");
+        let or = if names.is_empty() { names } else { format!(", or to install {names}") };
+        let fix = format!("ask the cluster's administrator for those permissions{or}");
         Ok((!denied.is_empty())
             .then(|| Problem::new(Code::Denied, format!("this user may not {}", denied.join(", ")), fix)))
     }

@@ -53,12 +53,8 @@ impl KubeSession {
 
     async fn converge(&mut self, record: &mut Record, plan: KubePlan, reporter: &dyn Reporter) -> Result<(), Problem> {
         // First, so that a stack that the file dropped frees its nodes.
-        let dropped: Vec<_> = record
-            .groups
-            .iter()
-            .filter(|old| !plan.groups.iter().any(|new| new.selector == old.selector))
-            .cloned()
-            .collect();
+        let mut dropped = record.groups.clone();
+        dropped.retain(|old| !plan.groups.iter().any(|new| new.selector == old.selector));
         let (claims, rest): (Vec<_>, Vec<_>) =
             plan.removal.steps.into_iter().partition(|(entry, _)| entry.data.is_some());
         self.remove(record, &rest, &dropped, reporter).await?;
@@ -85,10 +81,9 @@ impl KubeSession {
         }
         let pods = async {
             if record.groups.is_empty() {
-                Ok(None)
-            } else {
-                watch::stack(self, &record.groups, reporter).await.map(Some)
+                return Ok(None);
             }
+            watch::stack(self, &record.groups, reporter).await.map(Some)
         };
         if let Some(snapshot) = step(plan.restart.as_ref(), reporter, pods).await? {
             reporter.stage("Running a task on every node");
@@ -125,10 +120,7 @@ impl KubeSession {
             }
             Item::Manifest(_) => Vec::new(),
         };
-        Ok(objects
-            .iter()
-            .map(Reference::of)
-            .filter(|object| object.kind.is("Deployment") || object.kind.is("DaemonSet"))
-            .collect())
+        let references = objects.iter().map(Reference::of);
+        Ok(references.filter(|object| object.kind.is("Deployment") || object.kind.is("DaemonSet")).collect())
     }
 }

@@ -75,14 +75,10 @@ pub async fn until_ready(
                 if timers.has_certain(&health.troubles) {
                     return Err(Problem::new(Code::PodFailed, explain(api, namespace, &health.troubles).await, ""));
                 }
-                let slow = health
-                    .troubles
-                    .iter()
-                    .find(|trouble| trouble.is_slow())
-                    .map(|trouble| format!("; {}", trouble.reason));
+                let slow = health.troubles.iter().find(|trouble| trouble.is_slow());
+                let slow = slow.map(|trouble| format!("; {}", trouble.reason)).unwrap_or_default();
                 let wanted = counted(health.wanted as usize, "pod");
-                let line =
-                    format!("Waiting for {what}: {} of {wanted} ready{}", health.ready, slow.unwrap_or_default());
+                let line = format!("Waiting for {what}: {} of {wanted} ready{slow}", health.ready);
                 if let Some(reporter) = reporter.filter(|_| line != said) {
                     reporter.stage(&line);
                 }

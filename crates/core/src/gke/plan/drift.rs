@@ -5,10 +5,10 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use super::super::command::BETA_APIS;
-use super::super::json::{leaf, list, number, text};
 use super::super::observation::Found;
 use super::super::resource::Spec;
 use super::Nodes;
+use crate::objects::json::{leaf, list, number, text};
 use crate::spec::gke::Settings;
 
 fn reservation(pool: &Value) -> Option<&str> {

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use crate::counted;
 use serde_json::Value;
 
-use super::super::json::{leaf, list, number, text};
+use super::super::failure::ask_for_quota;
 use super::super::plan::{Nodes, Plan};
 use super::super::resource::Kind;
 use super::{Findings, creations};
+use crate::objects::json::{leaf, list, number, text};
 use crate::spec::gke::{Reservation, Settings};
 
 fn nodes(plan: &Plan) -> impl Iterator<Item = &Nodes> {
@@ -35,9 +36,8 @@ fn cpus(machine: &str) -> Option<(String, i64)> {
 
 impl Findings {
     pub(super) fn check_project_quota(&mut self, settings: &Settings, plan: &Plan, project: &Value) {
-        for (metric, kind) in
-            [("NETWORKS", Kind::Network), ("SUBNETWORKS", Kind::Subnet), ("FIREWALLS", Kind::Firewall)]
-        {
+        let metrics = [("NETWORKS", Kind::Network), ("SUBNETWORKS", Kind::Subnet), ("FIREWALLS", Kind::Firewall)];
+        for (metric, kind) in metrics {
             self.check_quota(settings, project, metric, creations(plan, kind) as i64);
         }
     }
@@ -70,16 +70,9 @@ impl Findings {
         let Some(limit) = number(&quota["limit"]) else { return };
         let free = limit.saturating_sub(number(&quota["usage"]).unwrap_or(0));
         if needed > i64::from(free) {
-            self.refuse(
-                format!(
-                    "the quota {metric} of {} has {free} of {limit} left, and {needed} are needed",
-                    text(&scope["name"])
-                ),
-                format!(
-                    "ask for more at https://console.cloud.google.com/iam-admin/quotas?project={}",
-                    settings.project
-                ),
-            );
+            let place = text(&scope["name"]);
+            let cause = format!("the quota {metric} of {place} has {free} of {limit} left, and {needed} are needed");
+            self.refuse(cause, ask_for_quota(&settings.project));
         }
     }
 
@@ -108,13 +101,9 @@ impl Findings {
         };
         let free = count.saturating_sub(number(&held["inUseCount"]).unwrap_or(0));
         if needed > i64::from(free) {
-            self.refuse(
-                format!(
-                    "the reservation `{name}` has {free} of {} free, and {needed} are needed",
-                    counted(count as usize, "machine")
-                ),
-                "lower `nodes`, free its other machines, or name another reservation",
-            );
+            let machines = counted(count as usize, "machine");
+            let cause = format!("the reservation `{name}` has {free} of {machines} free, and {needed} are needed");
+            self.refuse(cause, "lower `nodes`, free its other machines, or name another reservation");
         }
     }
 }

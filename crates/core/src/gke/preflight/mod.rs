@@ -11,26 +11,35 @@ use serde_json::Value;
 
 use super::command::Command;
 use super::failure::{Cause, Failure, Problems};
-use super::json::{leaf, list, text};
 use super::observation::Observation;
 use super::plan::{Plan, Step, Verb};
 use super::resource::Kind;
+use crate::objects::json::{leaf, list, text};
 use crate::spec::gke::{Settings, overlap};
 
 pub const AUTH_PLUGIN: &str = "gke-gcloud-auth-plugin";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Question {
+    #[strum(to_string = "gcloud's account")]
     Account,
+    #[strum(to_string = "the account's roles")]
     Roles,
     /// For an account that may not read the policies above the project.
+    #[strum(to_string = "the account's roles")]
     ProjectRoles,
+    #[strum(to_string = "which APIs are enabled")]
     Apis,
+    #[strum(to_string = "the project's quota")]
     ProjectQuota,
+    #[strum(to_string = "the region's quota")]
     RegionQuota,
+    #[strum(to_string = "the reservation")]
     Reservation,
     /// The block or sub-block.
+    #[strum(to_string = "the reservation's block")]
     ReservationPart,
+    #[strum(to_string = "the versions that GKE offers")]
     Versions,
 }
 
@@ -78,19 +87,6 @@ impl Question {
             (Self::ReservationPart, Some(block), None) => reserved("reservations blocks").flag("block-name", block),
             (Self::Reservation | Self::ReservationPart, ..) => reserved("reservations"),
             (Self::Versions, ..) => new("container get-server-config").flag("location", settings.region()),
-        }
-    }
-
-    fn what(self) -> &'static str {
-        match self {
-            Self::Account => "gcloud's account",
-            Self::Roles | Self::ProjectRoles => "the account's roles",
-            Self::Apis => "which APIs are enabled",
-            Self::ProjectQuota => "the project's quota",
-            Self::RegionQuota => "the region's quota",
-            Self::Reservation => "the reservation",
-            Self::ReservationPart => "the reservation's block",
-            Self::Versions => "the versions that GKE offers",
         }
     }
 }
@@ -148,7 +144,7 @@ impl Findings {
             (Question::RegionQuota, Cause::Missing) => self.no_such_zone(settings),
             // The project's own policy is asked for instead.
             (Question::Roles, _) => {}
-            _ => self.warnings.push(format!("could not check {}: {}", question.what(), failure.message)),
+            _ => self.warnings.push(format!("could not check {question}: {}", failure.message)),
         }
     }
 
@@ -171,13 +167,9 @@ impl Findings {
         let in_channels = list(&offer["channels"]).iter().flat_map(|channel| list(&channel["validVersions"]));
         let offered: Vec<&str> = list(&offer["validMasterVersions"]).iter().chain(in_channels).map(text).collect();
         if !offered.is_empty() && !offered.iter().any(|version| settings.gke_version.covers(version)) {
-            self.refuse(
-                format!("GKE does not offer version {} in {}", settings.gke_version.text, settings.region()),
-                format!(
-                    "set `gke_version` to one that it does, such as {}",
-                    offered[..offered.len().min(3)].join(", ")
-                ),
-            );
+            let cause = format!("GKE does not offer version {} in {}", settings.gke_version.text, settings.region());
+            let examples = offered[..offered.len().min(3)].join(", ");
+            self.refuse(cause, format!("set `gke_version` to one that it does, such as {examples}"));
         }
     }
 

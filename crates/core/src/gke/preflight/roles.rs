@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::super::json::{list, text};
 use super::super::plan::Plan;
 use super::super::resource::Kind;
 use super::{Answers, Findings, Question};
+use crate::objects::json::{list, text};
 use crate::spec::gke::Settings;
 
 struct Need {
@@ -17,32 +17,16 @@ struct Need {
 
 const ACT_AS: &str = "iam.serviceAccountUser";
 const NEEDS: [Need; 6] = [
-    Need {
-        to: "create the cluster and install into it",
-        kinds: &[Kind::Cluster, Kind::Pool],
-        roles: &["container.admin"],
-    },
-    Need {
-        to: "start nodes under their service account",
-        kinds: &[Kind::Cluster, Kind::Pool],
-        roles: &[ACT_AS, "editor"],
-    },
-    Need {
-        to: "create networks",
-        kinds: &[Kind::Network, Kind::Subnet],
-        roles: &["compute.networkAdmin", "compute.admin", "editor"],
-    },
-    Need {
-        to: "create firewall rules",
-        kinds: &[Kind::Firewall],
-        roles: &["compute.securityAdmin", "compute.admin", "editor"],
-    },
-    Need {
-        to: "create workload policies",
-        kinds: &[Kind::Policy],
-        roles: &["compute.instanceAdmin.v1", "compute.instanceAdmin", "compute.admin", "editor"],
-    },
-    Need { to: "create Filestore instances", kinds: &[Kind::Filestore], roles: &["file.editor", "editor"] },
+    Need::to("create the cluster and install into it", &[Kind::Cluster, Kind::Pool], &["container.admin"]),
+    Need::to("start nodes under their service account", &[Kind::Cluster, Kind::Pool], &[ACT_AS, "editor"]),
+    Need::to("create networks", &[Kind::Network, Kind::Subnet], &["compute.networkAdmin", "compute.admin", "editor"]),
+    Need::to("create firewall rules", &[Kind::Firewall], &["compute.securityAdmin", "compute.admin", "editor"]),
+    Need::to(
+        "create workload policies",
+        &[Kind::Policy],
+        &["compute.instanceAdmin.v1", "compute.instanceAdmin", "compute.admin", "editor"],
+    ),
+    Need::to("create Filestore instances", &[Kind::Filestore], &["file.editor", "editor"]),
 ];
 
 impl Findings {
@@ -82,6 +66,10 @@ impl Findings {
 }
 
 impl Need {
+    const fn to(to: &'static str, kinds: &'static [Kind], roles: &'static [&'static str]) -> Self {
+        Self { to, kinds, roles }
+    }
+
     fn is_met_by(&self, binding: &Value) -> bool {
         let role = text(&binding["role"]).strip_prefix("roles/");
         role.is_some_and(|role| ["owner", "admin"].contains(&role) || self.roles.contains(&role))

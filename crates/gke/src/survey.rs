@@ -25,22 +25,13 @@ impl Cloud<'_> {
         (observation, unread)
     }
 
-    /// As far as it can be read: this follows a failure, which it must not hide.
-    pub(super) async fn observe_billable(&self) -> Observation {
-        let mut observation = Observation::default();
-        self.list(&[Listing::Clusters, Listing::InstanceGroups, Listing::Filestores], &mut observation).await;
-        observation
-    }
-
     pub(super) async fn list(&self, listings: &[Listing], observation: &mut Observation) -> Unread {
         let read = async |&listing: &Listing| (listing, self.gcloud.read(&listing.command(self.settings)).await);
-        let mut unread = Unread::new();
+        let (lists, mut unread) = (&mut observation.lists, Unread::new());
         for (listing, answer) in join_all(listings.iter().map(read)).await {
             match answer {
-                Ok(list) => drop(observation.lists.insert(listing, list)),
-                Err(failure) if self.is_unused(listing, &failure) => {
-                    drop(observation.lists.insert(listing, Value::Null))
-                }
+                Ok(list) => drop(lists.insert(listing, list)),
+                Err(failure) if self.is_unused(listing, &failure) => drop(lists.insert(listing, Value::Null)),
                 Err(failure) => unread.push((listing, failure)),
             }
         }
@@ -68,7 +59,7 @@ impl Cloud<'_> {
         for (listing, failure) in unread {
             if !seen.contains(&failure.cause) {
                 seen.push(failure.cause);
-                problems.push(failure.explain(self.settings, &format!("list {}", listing.what())));
+                problems.push(failure.explain(self.settings, &format!("list {listing}")));
             }
         }
         problems
