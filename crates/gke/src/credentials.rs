@@ -47,11 +47,8 @@ impl Cloud<'_> {
         }
 
         let unwritable = |error: io::Error| {
-            Problem::new(
-                Code::LocalFailure,
-                format!("cannot write {}: {error}", kubeconfig.display()),
-                "check the folder and its free space",
-            )
+            let cause = format!("cannot write {}: {error}", kubeconfig.display());
+            Problem::new(Code::LocalFailure, cause, "check the folder and its free space")
         };
         // gcloud would merge into an old file, and split a path at any colon.
         let scratch = tempfile::tempdir().map_err(unwritable)?;

@@ -55,11 +55,8 @@ impl DryRun {
     pub fn of_existing(live: &Value, cluster: &str) -> Option<Self> {
         let reference = Reference::of(live);
         if is_ending(live) {
-            return Some(Self::Refused(Problem::new(
-                Code::NotReady,
-                format!("{reference} is being deleted"),
-                "wait until it is gone",
-            )));
+            let cause = format!("{reference} is being deleted");
+            return Some(Self::Refused(Problem::new(Code::NotReady, cause, "wait until it is gone")));
         }
         let theirs = || if may_borrow(&reference) { Self::Borrowed } else { Self::Refused(foreign(&reference)) };
         (!is_ours(live, cluster)).then(theirs)
@@ -90,10 +87,8 @@ impl KubePlan {
                     if !plan.changed(|_| true).into_iter().filter_map(Entry::of).any(brings_kinds) =>
                 {
                     let fix = "install its operator's CRDs, or remove `install: false` from `charts`";
-                    problems.push(Problem::preflight(
-                        format!("the cluster does not know the kind of {}", change.resource),
-                        fix,
-                    ));
+                    let cause = format!("the cluster does not know the kind of {}", change.resource);
+                    problems.push(Problem::preflight(cause, fix));
                 }
                 DryRun::Differs(change) | DryRun::Early(change) => plan.steps.push((item, Some(change))),
                 DryRun::Refused(problem) => problems.push(problem),

@@ -64,10 +64,8 @@ impl<'a> Target for OnGke<'a> {
             && let spec::Target::Gke(earlier) = saved.definition()?.cluster.target
             && earlier.namespace() != self.target.namespace()
         {
-            return Err(name_taken(
-                &self.definition.cluster.name,
-                &format!("in the namespace {}", earlier.namespace()),
-            ));
+            let place = format!("in the namespace {}", earlier.namespace());
+            return Err(name_taken(&self.definition.cluster.name, &place));
         }
         let presence = self.connect().await;
         let inside = match &presence {
@@ -114,11 +112,8 @@ impl<'a> Target for OnGke<'a> {
         reporter.stage(format!("Billed: {}", describe_bill(&billed)));
         let install = async {
             let Presence::Usable { share } = self.connect().await? else {
-                return Err(Error::new(
-                    Code::CloudFailed,
-                    "GKE no longer has the cluster as running",
-                    "see `inspan status`",
-                ));
+                let cause = "GKE no longer has the cluster as running";
+                return Err(Error::new(Code::CloudFailed, cause, "see `inspan status`"));
             };
             let inside = self.inside(share)?;
             inside.wait_for_nodes(reporter).await?;

@@ -42,11 +42,8 @@ impl Pods {
             let unknown = names.iter().find(|wanted| !pods.iter().any(|(pod, _)| is(pod, wanted)));
             if let Some(wanted) = unknown.map(String::as_str).or(names.is_empty().then_some("")) {
                 let fix = format!("its nodes are {}", hostlist::fold(pods.iter().map(|(pod, _)| node_name(pod))));
-                return Err(Error::new(
-                    Code::UnknownNode,
-                    format!("the cluster `{}` has no node `{wanted}`", self.session.name()),
-                    fix,
-                ));
+                let cause = format!("the cluster `{}` has no node `{wanted}`", self.session.name());
+                return Err(Error::new(Code::UnknownNode, cause, fix));
             }
             pods.retain(|(pod, _)| names.iter().any(|wanted| is(pod, wanted)));
         }

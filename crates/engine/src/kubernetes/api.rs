@@ -92,11 +92,8 @@ impl Api {
         settings.connect_timeout = Some(Duration::from_secs(15));
         let server = settings.cluster_url.to_string();
         let unusable = |error| {
-            Problem::new(
-                Code::Denied,
-                format!("no login for {server}: {}", deepest(&error)),
-                "check with `kubectl get nodes`",
-            )
+            let cause = format!("no login for {server}: {}", deepest(&error));
+            Problem::new(Code::Denied, cause, "check with `kubectl get nodes`")
         };
         Ok(Self::over(Client::try_from(settings).map_err(unusable)?, source, server))
     }

@@ -54,11 +54,8 @@ impl Helm<'_> {
         let Some(said) = self.run_on(release, &["status", "--output=json"]).await? else { return Ok(None) };
         // Not the parser's words: a release's manifest holds its keys.
         let unreadable = || {
-            Problem::new(
-                Code::Unreadable,
-                format!("what Helm says of {release} cannot be read"),
-                "use Helm 3.8 or later",
-            )
+            let cause = format!("what Helm says of {release} cannot be read");
+            Problem::new(Code::Unreadable, cause, "use Helm 3.8 or later")
         };
         let found: Value = serde_json::from_str(&said).map_err(|_| unreadable())?;
         let mut objects = from_yaml(text(&found["manifest"])).map_err(|_| unreadable())?;

@@ -56,11 +56,8 @@ fn installed<'a>() -> Result<&'a str, Problem> {
     let found =
         BUILDERS.into_iter().find(|name| std::env::split_paths(&path).any(|folder| folder.join(name).is_file()));
     found.ok_or_else(|| {
-        Problem::new(
-            Code::MissingProgram,
-            "neither Podman nor Docker is installed on this machine",
-            "install one of them",
-        )
+        let cause = "neither Podman nor Docker is installed on this machine";
+        Problem::new(Code::MissingProgram, cause, "install one of them")
     })
 }
 

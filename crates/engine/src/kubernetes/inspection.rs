@@ -58,10 +58,8 @@ impl Member {
 impl InPods {
     pub async fn take(session: KubeSession, options: &Options, reporter: &dyn Reporter) -> Result<Self> {
         if options.install_probe {
-            return Err(Error::unsupported(
-                "inspan installs nothing in pods",
-                "use an image that has nccl-tests or PyTorch",
-            ));
+            let fix = "use an image that has nccl-tests or PyTorch";
+            return Err(Error::unsupported("inspan installs nothing in pods", fix));
         }
         if options.drain && options.nodelist.is_empty() {
             return Err(Error::usage("on an existing cluster, --drain needs the nodes to be named", "add -w NODELIST"));
@@ -113,11 +111,8 @@ impl InPods {
             let pods = job::pods_of(id, &snapshot);
             if pods.iter().any(|pod| has_finished(pod)) {
                 let cause = format!("a pod of the check ended before the check began. {}", job.detail);
-                return Err(Error::new(
-                    Code::PodFailed,
-                    cause.trim_end(),
-                    "run it again; the image needs `sh` and `sleep`",
-                ));
+                let fix = "run it again; the image needs `sh` and `sleep`";
+                return Err(Error::new(Code::PodFailed, cause.trim_end(), fix));
             }
             if job.state == JobState::Running && pods.iter().all(|pod| pod["status"]["phase"] == "Running") {
                 let member = |pod: &&Value| Member::of(session, pod, "task", text(&pod["spec"]["nodeName"]));
@@ -126,11 +121,8 @@ impl InPods {
             let is_placed = !pods.is_empty() && pods.iter().all(|pod| pod["spec"]["nodeName"].is_string());
             if job.state.is_over() || start.elapsed() > if is_placed { START_LIMIT } else { ROOM_LIMIT } {
                 let fix = "a pod sees only the GPUs that it is given, so check free nodes, with -w";
-                return Err(Error::new(
-                    Code::PodFailed,
-                    format!("the check's pods did not start: {}", job.detail),
-                    fix,
-                ));
+                let cause = format!("the check's pods did not start: {}", job.detail);
+                return Err(Error::new(Code::PodFailed, cause, fix));
             }
             jobs.stop_if_stuck(id).await.map(|()| None)
         };

@@ -88,11 +88,8 @@ impl ApiServer {
 }
 
 fn damaged() -> Problem {
-    Problem::new(
-        Code::Unreadable,
-        format!("the head's {KUBECONFIG} is not a kubeconfig"),
-        "restart k3s there, which writes it anew",
-    )
+    let cause = format!("the head's {KUBECONFIG} is not a kubeconfig");
+    Problem::new(Code::Unreadable, cause, "restart k3s there, which writes it anew")
 }
 
 #[async_trait(?Send)]

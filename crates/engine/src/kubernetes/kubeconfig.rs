@@ -33,10 +33,8 @@ pub(super) fn read(source: &Source) -> Result<Kubeconfig> {
             KubeconfigError::Parse(_) => "it is not one".to_owned(),
             other => other.to_string(),
         };
-        Error::usage(
-            format!("the kubeconfig cannot be read: {why}"),
-            "set `target.kubernetes.kubeconfig`, or KUBECONFIG",
-        )
+        let fix = "set `target.kubernetes.kubeconfig`, or KUBECONFIG";
+        Error::usage(format!("the kubeconfig cannot be read: {why}"), fix)
     })?;
     let wanted = source.context.clone().or(config.current_context.clone()).unwrap_or_default();
     let names: Vec<&str> = config.contexts.iter().map(|context| context.name.as_str()).collect();
@@ -55,11 +53,8 @@ pub(super) fn read(source: &Source) -> Result<Kubeconfig> {
 pub(super) async fn settings(config: Kubeconfig) -> Result<kube::Config, Problem> {
     let settings = kube::Config::from_custom_kubeconfig(config, &KubeConfigOptions::default()).await;
     settings.map_err(|error| {
-        Problem::new(
-            Code::Unreadable,
-            format!("the kubeconfig cannot be used: {error}"),
-            "check it with `kubectl get nodes`",
-        )
+        let cause = format!("the kubeconfig cannot be used: {error}");
+        Problem::new(Code::Unreadable, cause, "check it with `kubectl get nodes`")
     })
 }
 

@@ -45,11 +45,8 @@ impl KubeSession {
         if now.as_ref().is_ok_and(|now| now.record == self.record) {
             return Ok(lease);
         }
-        let stale = Problem::new(
-            Code::Locked,
-            "someone else changed the cluster after this plan was made",
-            "run the command again",
-        );
+        let cause = "someone else changed the cluster after this plan was made";
+        let stale = Problem::new(Code::Locked, cause, "run the command again");
         lease.hold(async { now.and(Err(stale.into())) }).await
     }
 }
@@ -122,11 +119,8 @@ impl Lease {
             while !matches!(timeout(2 * RENEWAL, self.keep()).await, Ok(Ok(false))) {
                 sleep(RENEWAL).await;
             }
-            Problem::new(
-                Code::Locked,
-                "someone else took the cluster's lease over",
-                "see `inspan status`, then run the command again",
-            )
+            let cause = "someone else took the cluster's lease over";
+            Problem::new(Code::Locked, cause, "see `inspan status`, then run the command again")
         };
         let outcome = tokio::select! { outcome = work => outcome, lost = lost, if self.is_held => Err(lost.into()) };
         if let Ok(Some(found)) = self.if_held().await {

@@ -35,11 +35,8 @@ pub fn with_data<'a>(object: &Object, data: impl IntoIterator<Item = (&'a str, &
 fn read(definition: &Definition, source: &SecretSource) -> Result<String, Problem> {
     match source {
         SecretSource::Env(name) => std::env::var(name).ok().filter(|value| !value.is_empty()).ok_or_else(|| {
-            Problem::new(
-                Code::MissingSecret,
-                format!("the variable {name} is not set here"),
-                format!("run `export {name}=...` first"),
-            )
+            let cause = format!("the variable {name} is not set here");
+            Problem::new(Code::MissingSecret, cause, format!("run `export {name}=...` first"))
         }),
         SecretSource::File(path) => {
             let path = definition.resolve(path);

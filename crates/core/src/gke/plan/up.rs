@@ -22,12 +22,8 @@ impl PlanBuilder<'_> {
 
         // First, since their machines may be all that the reservation has.
         for pool in &pools {
-            self.show(
-                &pool.id,
-                Action::Remove,
-                counted(observation.pool_size(pool) as usize, "node"),
-                self.ends_work(),
-            );
+            let nodes = counted(observation.pool_size(pool) as usize, "node");
+            self.show(&pool.id, Action::Remove, nodes, self.ends_work());
             self.delete(pool);
         }
         let has_cluster = observation.has_our_cluster(settings);
@@ -113,12 +109,8 @@ impl PlanBuilder<'_> {
             Spec::Filestore(filestore) => {
                 let size = number(&found.body["fileShares"][0]["capacityGb"]);
                 if let Some(size) = size.filter(|size| *size < filestore.size_gib) {
-                    self.show(
-                        id,
-                        Action::Update,
-                        format!("grows from {size} GiB; {}", self.summary(&resource.spec)),
-                        None,
-                    );
+                    let detail = format!("grows from {size} GiB; {}", self.summary(&resource.spec));
+                    self.show(id, Action::Update, detail, None);
                     self.change(resource, Verb::Resize, Command::grow_filestore(settings, filestore.size_gib), None);
                 }
             }
@@ -136,10 +128,8 @@ impl PlanBuilder<'_> {
     fn refuse(&mut self, id: &Id, why: String) {
         let down =
             if id.kind == Kind::Filestore { "copy its files out and run `down --delete-data`" } else { "run `down`" };
-        self.problems.add(Problem::preflight(
-            format!("{id} {why}"),
-            format!("undo the change, if any, or {down} and then `up`"),
-        ));
+        let fix = format!("undo the change, if any, or {down} and then `up`");
+        self.problems.add(Problem::preflight(format!("{id} {why}"), fix));
     }
 
     fn converge_pool(&mut self, resource: &Resource, pool: &Pool, found: &Found, mut reasons: Vec<String>) {

@@ -187,10 +187,8 @@ impl Findings {
         subnets.retain(|found| settings.subnet.as_ref().is_none_or(|name| found.id.name == *name));
         if subnets.is_empty() {
             let which = settings.subnet.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default();
-            self.refuse(
-                format!("the network `{network}` has no subnet{which} in {region}"),
-                "create it, or set `subnet`",
-            );
+            let cause = format!("the network `{network}` has no subnet{which} in {region}");
+            self.refuse(cause, "create it, or set `subnet`");
         }
         for subnet in subnets {
             let Ok(taken) = text(&subnet.body["ipCidrRange"]).parse::<Ipv4Net>() else { continue };
