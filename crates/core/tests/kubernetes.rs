@@ -10,7 +10,7 @@ use inspan_core::kubernetes::nodes::Node;
 use inspan_core::kubernetes::plan::{self, is_litter};
 use inspan_core::kubernetes::planner::{DryRun, KubePlan, Teardown};
 use inspan_core::kubernetes::pod::TEMPLATE;
-use inspan_core::kubernetes::preflight::Survey;
+use inspan_core::kubernetes::preflight::Discovery;
 use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::kubernetes::status::Observed;
 use inspan_core::objects::item::{Item, Kind, Object, Reference};
@@ -105,7 +105,8 @@ fn up_prunes_first_and_needs_someone_to_bring_a_missing_kind() {
         let object = object(kind, "demo");
         (Item::from(object.clone()), dry_run(plan::change(&object.reference(), Action::Create, "")))
     };
-    let new = |tried| KubePlan::new("demo", &Settings::new("demo", 1), Blueprint::default(), &Survey::default(), tried);
+    let new =
+        |tried| KubePlan::new("demo", &Settings::new("demo", 1), Blueprint::default(), &Discovery::default(), tried);
     assert!(new(vec![tried("RayCluster", DryRun::Early)]).1[0].cause.contains("does not know the kind"));
 
     let kinds = tried("CustomResourceDefinition", DryRun::Differs);

@@ -15,7 +15,7 @@ use super::Cloud;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Presence {
     Absent,
-    /// It is being made or deleted. GKE's word for which.
+    /// The cluster is being made or deleted. GKE's word for which.
     Changing(String),
     /// With GKE's reason.
     Broken(String),

@@ -60,8 +60,8 @@ impl Gcloud {
 
     /// Where gcloud itself looks: on `PATH`, then in its own folder.
     pub(super) fn has_auth_plugin(&self) -> bool {
-        let own = self.find("gcloud").and_then(|program| program.canonicalize().ok());
-        self.find(AUTH_PLUGIN).is_some() || own.is_some_and(|program| program.with_file_name(AUTH_PLUGIN).is_file())
+        let gcloud = self.find("gcloud").and_then(|program| program.canonicalize().ok());
+        self.find(AUTH_PLUGIN).is_some() || gcloud.is_some_and(|program| program.with_file_name(AUTH_PLUGIN).is_file())
     }
 
     /// For a command that changes nothing, and so can simply be tried again.

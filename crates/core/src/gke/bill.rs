@@ -13,7 +13,9 @@ use crate::spec::gke::Settings;
 pub fn of(settings: &Settings, spec: &Spec) -> Vec<Billed> {
     match spec {
         Spec::Cluster => vec![Billed::new(1, "GKE cluster fee")],
-        Spec::Filestore(own) => vec![Billed::new(1, format!("Filestore {} of {} GiB", own.tier, own.size_gib))],
+        Spec::Filestore(filestore) => {
+            vec![Billed::new(1, format!("Filestore {} of {} GiB", filestore.tier, filestore.size_gib))]
+        }
         Spec::Pool(pool) => {
             let gpus =
                 pool.has_gpus.then(|| Billed::new(pool.nodes * settings.machine.gpus, settings.machine.accelerator));
@@ -29,8 +31,8 @@ pub fn of(settings: &Settings, spec: &Spec) -> Vec<Billed> {
 pub fn total(settings: &Settings) -> Vec<Billed> {
     let mut all: Vec<Billed> = Vec::new();
     for billed in settings.resources().iter().flat_map(|resource| of(settings, &resource.spec)) {
-        match all.iter_mut().find(|own| own.what == billed.what) {
-            Some(own) => own.count += billed.count,
+        match all.iter_mut().find(|line| line.what == billed.what) {
+            Some(line) => line.count += billed.count,
             None => all.push(billed),
         }
     }

@@ -139,7 +139,7 @@ impl Command {
     fn gpus(self, settings: &Settings, pool: &Pool) -> Self {
         let machine = settings.machine;
         let interfaces = settings.interfaces();
-        let networks = interfaces.iter().map(|own| format!("network={},subnetwork={}", own.network, own.subnet));
+        let networks = interfaces.iter().map(|nic| format!("network={},subnetwork={}", nic.network, nic.subnet));
         self.flag(
             "accelerator",
             format!("type={},count={},gpu-driver-version=latest", machine.accelerator, machine.gpus),

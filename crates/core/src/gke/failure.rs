@@ -177,7 +177,8 @@ impl From<Problem> for Problems {
 
 impl fmt::Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let each: Vec<String> = self.0.iter().map(|own| format!("{}\n  fix: {}", own.cause, own.fix)).collect();
+        let each: Vec<String> =
+            self.0.iter().map(|problem| format!("{}\n  fix: {}", problem.cause, problem.fix)).collect();
         f.write_str(&each.join("\n"))
     }
 }

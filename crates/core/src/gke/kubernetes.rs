@@ -42,7 +42,7 @@ impl GkeTarget {
         let divisions = inside.groups.into_iter().map(division);
         let (divisions, of_all) = match templates {
             Templates::PerPool => (divisions.collect(), Vec::new()),
-            Templates::One => (Vec::new(), divisions.map(|own| own.patch).collect()),
+            Templates::One => (Vec::new(), divisions.map(|division| division.patch).collect()),
         };
         let patches = [Pod::new(inside.worker_patch)].into_iter().chain(of_all);
         let patches = patches.chain(cloud.filestore().map(|_| opening_the_share(&written.helper_image)));
@@ -79,25 +79,28 @@ fn opening_the_share(image: &str) -> Pod {
 
 /// With what `charts` says of it. `None` if the cluster has it.
 fn item(part: Part, written: &kubernetes::Settings) -> Option<Item> {
-    let wanted = |name: &str| Some(written.charts.get(name).cloned().unwrap_or_default()).filter(|own| !own.present);
+    let wanted =
+        |name: &str| Some(written.charts.get(name).cloned().unwrap_or_default()).filter(|chart| !chart.present);
     Some(match part {
         Part::Object(body) => Object::whole(body).into(),
         Part::Installer(installer) => {
-            let own = wanted(INSTALLER)?;
-            let is_pinned = own.location.is_none() && own.version.is_none();
+            let chart = wanted(INSTALLER)?;
+            let is_pinned = chart.location.is_none() && chart.version.is_none();
             Item::Manifest(Manifest {
                 name: INSTALLER.into(),
-                location: own.location.unwrap_or(installer.url(own.version.as_deref().unwrap_or(INSTALLERS_COMMIT))),
+                location: chart
+                    .location
+                    .unwrap_or(installer.url(chart.version.as_deref().unwrap_or(INSTALLERS_COMMIT))),
                 sha256: is_pinned.then(|| installer.sha256.into()),
                 edits: Vec::new(),
                 addon: None,
             })
         }
-        Part::Release(own) => {
-            wanted(own.name)?;
-            let (name, repository) = (own.name.to_owned(), own.repository.map(Into::into));
-            let chart = Chart { name, location: own.location, repository, version: own.version };
-            Item::Release(charts::release(written, chart, own.namespace, own.values))
+        Part::Release(release) => {
+            wanted(release.name)?;
+            let (name, repository) = (release.name.to_owned(), release.repository.map(Into::into));
+            let chart = Chart { name, location: release.location, repository, version: release.version };
+            Item::Release(charts::release(written, chart, release.namespace, release.values))
         }
     })
 }

@@ -31,7 +31,7 @@ pub enum Listing {
     ComputeOperations,
     #[strum(to_string = "GKE's operations")]
     ClusterOperations,
-    /// They hold the pools' present sizes.
+    /// Instance groups hold the pools' present sizes.
     #[strum(to_string = "instance groups")]
     InstanceGroups,
 }
@@ -164,7 +164,7 @@ impl Observation {
         for seen_in in [Listing::ComputeOperations, Listing::ClusterOperations] {
             let running = self.list(seen_in).iter().filter(|operation| operation["status"] != "DONE");
             for id in running.filter_map(|operation| target(settings, operation)) {
-                if known.contains(&id) && all.iter().all(|own| own.id != id) {
+                if known.contains(&id) && all.iter().all(|pending| pending.id != id) {
                     all.push(InFlight { id, seen_in });
                 }
             }

@@ -51,7 +51,7 @@ pub(super) fn items(cluster: &str, settings: &Settings) -> Vec<Item> {
     multus.into_iter().chain(objects.map(Item::from)).collect()
 }
 
-/// Its pod is ready only once the node is tuned, and `up` waits for that before it makes any worker.
+/// The tuner's pod is ready only once the node is tuned, and `up` waits for that before it makes any worker.
 fn tuner(cluster: &str, settings: &Settings, mtu: &Mtu) -> Vec<Object> {
     let name = format!("{cluster}-mtu");
     let labels = json!({ "app.kubernetes.io/name": name });

@@ -80,12 +80,12 @@ impl JobSpec<'_> {
         Object::new(&reference, rest).owned_by(self.cluster)
     }
 
-    /// Its data is to be the job's variables.
+    /// This Secret's data is to be the job's variables.
     pub fn environment(&self) -> Object {
         self.part("v1", "Secret", "", json!({}))
     }
 
-    /// Its data is to be the working folder, under [`WORKDIR_KEY`].
+    /// This Secret's data is to be the working folder, under [`WORKDIR_KEY`].
     pub fn archive(&self) -> Object {
         self.part("v1", "Secret", "-work", json!({}))
     }

@@ -84,7 +84,7 @@ fn running_ray(pod: Pod, cluster: &Cluster, settings: &Settings) -> Pod {
         .apart_from(json!({ "ray.io/cluster": cluster.name }))
 }
 
-/// It prefers a node that no worker could have.
+/// The head prefers a node that no worker could have.
 fn cpu_head(cluster: &str, settings: &Settings, shape: &Shape) -> Pod {
     let elsewhere = |(key, value)| json!({ "weight": 100, "preference": { "matchExpressions": [{ "key": key, "operator": "NotIn", "values": [value] }] } });
     let terms: Vec<Value> = settings.workers.selector.iter().map(elsewhere).collect();

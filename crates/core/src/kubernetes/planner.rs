@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::blueprint::{Blueprint, Group};
 use super::plan::{Removal, change, is_ours, object_change};
-use super::preflight::{self, Survey};
+use super::preflight::{self, Discovery};
 use super::record::{Entry, Record};
 use super::shape::Shapes;
 use crate::objects::item::{Item, Object, Reference};
@@ -35,7 +35,7 @@ pub enum DryRun {
     Differs(Change),
     /// Someone else's, and fit to be used as it is.
     Borrowed,
-    /// Its kind is still to come.
+    /// The item's kind is still to come.
     Early(Change),
     Refused(Problem),
 }
@@ -74,7 +74,7 @@ impl KubePlan {
         cluster: &str,
         settings: &Settings,
         blueprint: Blueprint,
-        survey: &Survey,
+        discovery: &Discovery,
         tried: Vec<(Item, DryRun)>,
     ) -> (Self, Vec<Problem>) {
         let (mut plan, mut problems) = (Self::default(), Vec::new());
@@ -94,7 +94,8 @@ impl KubePlan {
                 DryRun::Refused(problem) => problems.push(problem),
             }
         }
-        let findings = preflight::judge(settings, &blueprint, &plan.changed(|action| action == Action::Create), survey);
+        let findings =
+            preflight::judge(settings, &blueprint, &plan.changed(|action| action == Action::Create), discovery);
         let changes = plan.steps.iter().filter_map(|(_, change)| change.clone()).collect();
         let warnings = [blueprint.warnings, findings.warnings].concat();
         let preview = Preview { warnings, ..Preview::bare(cluster, changes) };

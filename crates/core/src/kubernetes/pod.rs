@@ -50,7 +50,7 @@ impl Pod {
         self.with(json!({ "container": { "env": env } }))
     }
 
-    /// Its network, its memory for sharing, and what it asks of a node. CPUs have no limit, which would throttle it.
+    /// The pod's network, its memory for sharing, and what it asks of a node. CPUs have no limit, which would throttle it.
     pub(super) fn sized(self, settings: &Settings, shape: &Shape) -> Self {
         let limits = json!({
             "memory": shape.memory.map(quantity::bytes),

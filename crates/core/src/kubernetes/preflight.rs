@@ -31,7 +31,7 @@ const GPU_MARKS: [&str; 5] = ["nvidia.com/gpu", "pci-10de", "gpu-brand", "accele
 
 /// What the cluster has. Each part is `None` where this user may not look.
 #[derive(Debug, Clone, Default)]
-pub struct Survey {
+pub struct Discovery {
     pub minor_version: Option<u32>,
     pub nodes: Option<Vec<Node>>,
     pub storage_classes: Option<Vec<Value>>,
@@ -70,29 +70,29 @@ pub fn permissions(to_change: &[&Item]) -> Vec<Permission> {
 }
 
 /// `new` are the items that the cluster does not have yet.
-pub fn judge(settings: &Settings, blueprint: &Blueprint, new: &[&Item], survey: &Survey) -> Findings {
+pub fn judge(settings: &Settings, blueprint: &Blueprint, new: &[&Item], discovery: &Discovery) -> Findings {
     let mut findings = Findings::default();
-    if let Some(minor) = survey.minor_version.filter(|minor| *minor < OLDEST_MINOR) {
+    if let Some(minor) = discovery.minor_version.filter(|minor| *minor < OLDEST_MINOR) {
         let fix = format!("upgrade it to 1.{OLDEST_MINOR} or later");
         findings.problems.push(Problem::preflight(format!("the cluster runs Kubernetes 1.{minor}"), fix));
     }
     let claims = new.iter().filter_map(|item| if let Item::Object(object) = item { Some(&object.body) } else { None });
     let claims = claims.filter(|body| body["kind"] == "PersistentVolumeClaim");
-    findings.problems.extend(claims.filter_map(|claim| storage(claim, survey.storage_classes.as_ref()?)));
-    if let Some((wanted, classes)) = settings.runtime_class.as_ref().zip(survey.runtime_classes.as_ref())
+    findings.problems.extend(claims.filter_map(|claim| storage(claim, discovery.storage_classes.as_ref()?)));
+    if let Some((wanted, classes)) = settings.runtime_class.as_ref().zip(discovery.runtime_classes.as_ref())
         && !classes.iter().any(|class| name(class) == wanted)
     {
         let fix = format!("correct `runtime_class`; {}", choices(classes));
         findings.problems.push(Problem::preflight(format!("the cluster has no runtime class `{wanted}`"), fix));
     }
-    match &survey.nodes {
+    match &discovery.nodes {
         Some(nodes) if settings.autoscaling => {
             findings.warnings.extend(placement(settings, blueprint, nodes).into_iter().map(|problem| problem.cause));
         }
         Some(nodes) => findings.problems.extend(placement(settings, blueprint, nodes)),
         None => findings.warnings.push("this user may not list nodes, so the request was not held against them".into()),
     }
-    let is_blind = survey.nodes.is_none() || (settings.autoscaling && !findings.warnings.is_empty());
+    let is_blind = discovery.nodes.is_none() || (settings.autoscaling && !findings.warnings.is_empty());
     if is_blind && settings.gpus.is_none() && !blueprint.groups.is_empty() {
         findings
             .problems

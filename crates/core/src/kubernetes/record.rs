@@ -34,7 +34,7 @@ pub struct Entry {
     /// What is lost with it.
     pub data: Option<String>,
     pub addon: Option<String>,
-    /// It stays while the cluster has others' objects of these kinds.
+    /// The entry stays while the cluster has others' objects of these kinds.
     pub serves: Vec<Kind>,
     pub without_crds: bool,
 }

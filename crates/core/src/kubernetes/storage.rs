@@ -62,7 +62,7 @@ pub(super) fn objects(cluster: &str, settings: &Settings) -> Vec<Object> {
     }
 }
 
-/// It asks for so little that it fits beside the workers, and goes to any node that the cluster may use.
+/// The helper asks for so little that it fits beside the workers, and goes to any node that the cluster may use.
 pub fn helper(cluster: &str, settings: &Settings, name: &str) -> Object {
     let pod = Pod::placed(cluster, settings, &settings.management).with_volume(cluster, settings).with(json!({
         "metadata": { "labels": { HELPER: name } },

@@ -76,7 +76,7 @@ pub struct Manifest {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Addon {
     pub name: String,
-    /// Its kinds. The cluster has its CRDs if it serves the first.
+    /// The add-on's kinds. The cluster has its CRDs if it serves the first.
     pub kinds: Vec<Kind>,
     /// Part of the name or image of its Deployment or DaemonSet. `None` if it is only CRDs.
     pub program: Option<&'static str>,

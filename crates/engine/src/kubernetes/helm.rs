@@ -66,7 +66,7 @@ impl Helm<'_> {
         Ok(Some(Deployed { status, description, values: found["config"].clone(), objects }))
     }
 
-    /// It returns without waiting for pods, since Helm would also wait for those that cannot start.
+    /// Returns without waiting for pods, since Helm would also wait for those that cannot start.
     pub async fn install(&self, definition: &Definition, release: &Release) -> Result<(), Problem> {
         let reference = release.reference();
         // What a run that was killed leaves, and Helm never leaves by itself.

@@ -97,7 +97,7 @@ impl InPods {
         // The first pod to start waits for the last.
         let lifetime = START_LIMIT + health::time_limit(&self.session.definition.cluster.check, options.deep);
         let request = Request {
-            // It ends by itself if this process is killed.
+            // The job ends by itself if this process is killed.
             words: vec![format!("trap exit TERM; sleep {} & wait", lifetime.as_secs())],
             name: Some("inspan-check".into()),
             nodelist: options.nodelist.clone(),
@@ -188,7 +188,7 @@ impl Inspection for InPods {
         if let Ok(Some(job)) =
             self.session.api.get(&Reference::new("batch/v1", "Job", self.session.namespace(), id)).await
         {
-            // Its pods also end by themselves.
+            // The job's pods also end by themselves.
             let _ = self.session.api.delete(&job).await;
         }
     }

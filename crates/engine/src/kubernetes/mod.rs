@@ -5,6 +5,7 @@
 
 mod access;
 pub(crate) mod api;
+pub(crate) mod discovery;
 pub(crate) mod exec;
 mod helm;
 mod helper;
@@ -22,7 +23,6 @@ pub(crate) mod session;
 mod stack;
 mod status;
 mod supplied;
-pub(crate) mod survey;
 mod terminal;
 #[cfg(test)]
 #[path = "../../tests/kubernetes/mod.rs"]

@@ -1,4 +1,4 @@
-//! Gathers what the planner needs: surveys the cluster, and tries each desired object on the server.
+//! Gathers what the planner needs: discovers what the cluster has, and tries each desired object on the server.
 
 use std::collections::BTreeSet;
 
@@ -22,9 +22,9 @@ impl KubeSession {
     pub async fn plan_up(&self, consent: Consent) -> Result<KubePlan> {
         let (cluster, settings) = (&self.definition.cluster, &self.settings);
         let record = self.record_or_new();
-        let survey = self.survey().await?;
+        let discovery = self.discover().await?;
         let detected =
-            survey.nodes.as_ref().map(|nodes| Shapes::detect(settings, nodes, self.live().and(record.detected)));
+            discovery.nodes.as_ref().map(|nodes| Shapes::detect(settings, nodes, self.live().and(record.detected)));
         let mut blueprint =
             blueprint::desired_objects(cluster, settings, &detected.unwrap_or_else(Shapes::assumed).under(settings));
         self.installed(&blueprint.items).await?.settle(&mut blueprint.items, &record);
@@ -32,7 +32,7 @@ impl KubeSession {
 
         let dry_runs = try_join_all(items.iter().map(|item| self.try_item(item, &record))).await?;
         let tried = items.into_iter().zip(dry_runs).collect();
-        let (mut plan, mut problems) = KubePlan::new(self.name(), settings, blueprint, &survey, tried);
+        let (mut plan, mut problems) = KubePlan::new(self.name(), settings, blueprint, &discovery, tried);
         let to_send = plan.changed(|_| true);
         problems.extend(self.denied(&to_send).await?.into_iter().chain(self.lacking().await?));
         Error::unless_empty(problems)?;
@@ -100,7 +100,7 @@ impl KubeSession {
         };
         Ok(match self.api.apply(&body, true).await {
             Ok(next) => DryRun::of_object(object, live.as_ref(), &next),
-            // Its namespace is still to come.
+            // The object's namespace is still to come.
             Err(error) if error.status == 404 => DryRun::of_object(object, live.as_ref(), &body),
             Err(error) => {
                 let better = explain(&reference, error.status, &error.message);

@@ -5,8 +5,8 @@ use inspan_core::kubernetes::status::Observed;
 use inspan_core::spec::StackName;
 use inspan_core::{Choice, State, Status};
 
+use super::discovery::empty_nodes;
 use super::session::KubeSession;
-use super::survey::empty_nodes;
 use super::watch;
 use crate::Result;
 

@@ -12,7 +12,7 @@ use inspan_process::{Backoff, poll};
 use tokio::process::Command;
 
 use super::api::Api;
-use super::survey::empty_nodes;
+use super::discovery::empty_nodes;
 use super::{OnKubernetes, secrets};
 use crate::lifecycle::Consent;
 use crate::{Reporter, Result};

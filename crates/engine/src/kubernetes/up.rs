@@ -111,7 +111,7 @@ impl KubeSession {
         }
     }
 
-    /// Its Deployments and DaemonSets.
+    /// The item's Deployments and DaemonSets.
     async fn workloads(&self, item: &Item) -> Result<Vec<Reference>, Problem> {
         let objects: Vec<Value> = match item {
             Item::Object(object) => vec![object.body.clone()],

@@ -11,8 +11,8 @@ use inspan_process::{Backoff, poll};
 use kube::api::LogParams;
 
 use super::api::{Answer, Api, if_allowed};
+use super::discovery::empty_nodes;
 use super::session::{KubeSession, core};
-use super::survey::empty_nodes;
 use crate::Reporter;
 
 /// Images of tens of gigabytes take much of it.
@@ -119,7 +119,7 @@ pub async fn stack(session: &KubeSession, groups: &[Group], reporter: &dyn Repor
                 session.api.delete(pod).await?;
             }
         }
-        // It also leaves those of a group that the RayCluster no longer has.
+        // KubeRay also leaves those of a group that the RayCluster no longer has.
         for pod in snapshot.pods.iter().filter(|pod| health::is_stray(pod, groups)) {
             session.api.delete(pod).await?;
         }

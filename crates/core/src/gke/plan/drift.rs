@@ -46,7 +46,7 @@ pub fn differences(settings: &Settings, spec: &Spec, body: &Value) -> Vec<String
                 compare("subnet", &leaf(&body["subnetwork"]), subnet);
             }
             let enabled = list(&body["enableK8sBetaApis"]["enabledApis"]);
-            if settings.needs_beta_apis() && !BETA_APIS.iter().all(|api| enabled.iter().any(|own| own == api)) {
+            if settings.needs_beta_apis() && !BETA_APIS.iter().all(|api| enabled.iter().any(|found| found == api)) {
                 compare("DRA's beta APIs", &"off", &"on");
             }
         }

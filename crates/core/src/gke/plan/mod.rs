@@ -103,7 +103,7 @@ impl Plan {
     }
 
     pub fn has_steps_beyond(&self, agreed: &Self) -> bool {
-        self.steps.iter().any(|step| agreed.steps.iter().all(|own| own.command != step.command))
+        self.steps.iter().any(|step| agreed.steps.iter().all(|known| known.command != step.command))
     }
 
     /// The first harm that was not part of `agreed`.

@@ -81,9 +81,9 @@ impl PlanBuilder<'_> {
     }
 
     fn change(&mut self, resource: &Resource, verb: Verb, command: Command, nodes: Option<Nodes>) {
-        let takes_reserved = nodes.as_ref().is_some_and(|own| own.reservation.is_some() && own.count > 0);
+        let takes_reserved = nodes.as_ref().is_some_and(|nodes| nodes.reservation.is_some() && nodes.count > 0);
         let frees_reserved =
-            |step: &Step| step.nodes.as_ref().is_some_and(|own| own.reservation.is_some() && own.count < 0);
+            |step: &Step| step.nodes.as_ref().is_some_and(|nodes| nodes.reservation.is_some() && nodes.count < 0);
         self.step(&resource.id, verb, command, nodes, |earlier| {
             earlier.id == resource.id
                 || resource.needs.contains(&earlier.id)

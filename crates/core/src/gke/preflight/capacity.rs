@@ -20,9 +20,10 @@ fn nodes(plan: &Plan) -> impl Iterator<Item = &Nodes> {
 pub fn reserved_nodes(settings: &Settings, plan: &Plan, exactly: bool) -> i64 {
     let wanted = &settings.reservation;
     let counts =
-        |own: Reservation| own == *wanted || !exactly && (&own.owner, &own.name) == (&wanted.owner, &wanted.name);
-    let is_counted =
-        |nodes: &&Nodes| nodes.reservation.as_deref().and_then(|own| Reservation::parse(own).ok()).is_some_and(counts);
+        |used: Reservation| used == *wanted || !exactly && (&used.owner, &used.name) == (&wanted.owner, &wanted.name);
+    let is_counted = |nodes: &&Nodes| {
+        nodes.reservation.as_deref().and_then(|path| Reservation::parse(path).ok()).is_some_and(counts)
+    };
     nodes(plan).filter(is_counted).map(|nodes| nodes.count).sum()
 }
 

@@ -155,7 +155,8 @@ impl Findings {
     fn check_apis(&mut self, settings: &Settings, services: &Value) {
         let needed = ["compute.googleapis.com", "container.googleapis.com"].into_iter();
         let needed = needed.chain(settings.filestore().map(|_| "file.googleapis.com"));
-        let off: Vec<&str> = needed.filter(|api| list(services).iter().all(|own| leaf(&own["name"]) != *api)).collect();
+        let off: Vec<&str> =
+            needed.filter(|api| list(services).iter().all(|service| leaf(&service["name"]) != *api)).collect();
         if !off.is_empty() {
             let project = &settings.project;
             let fix = format!("run `gcloud services enable {} --project={project}`", off.join(" "));
@@ -192,8 +193,8 @@ impl Findings {
         }
         for subnet in subnets {
             let Ok(taken) = text(&subnet.body["ipCidrRange"]).parse::<Ipv4Net>() else { continue };
-            if let Some(own) = settings.ranges.all().find(|own| overlap(own, &taken)) {
-                let cause = format!("the range {own} overlaps {taken}, which {} of `{network}` has", subnet.id);
+            if let Some(range) = settings.ranges.all().find(|range| overlap(range, &taken)) {
+                let cause = format!("the range {range} overlaps {taken}, which {} of `{network}` has", subnet.id);
                 self.refuse(cause, "choose other `ranges`, or another `subnet`");
             }
         }

@@ -88,7 +88,7 @@ fn is_custom(binding: &Value) -> bool {
 }
 
 fn names(binding: &Value, member: &str) -> bool {
-    list(&binding["members"]).iter().any(|own| text(own).eq_ignore_ascii_case(member))
+    list(&binding["members"]).iter().any(|listed| text(listed).eq_ignore_ascii_case(member))
 }
 
 fn names_a_group(binding: &Value) -> bool {

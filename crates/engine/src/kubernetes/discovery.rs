@@ -2,7 +2,7 @@
 
 use inspan_core::kubernetes::nodes::Node;
 use inspan_core::kubernetes::plan::{Installed, is_ours};
-use inspan_core::kubernetes::preflight::{self, Permission, Survey};
+use inspan_core::kubernetes::preflight::{self, Discovery, Permission};
 use inspan_core::objects::item::{Item, Kind, Reference};
 use inspan_core::spec::StackName;
 use inspan_core::spec::kubernetes::{Pull, Volume};
@@ -23,7 +23,7 @@ impl KubeSession {
         if_allowed(self.api.list(&Kind::new(api_version, kind), "", "", fields).await)
     }
 
-    pub async fn survey(&self) -> Answer<Survey> {
+    pub async fn discover(&self) -> Answer<Discovery> {
         let (version, nodes, pods, storage_classes, runtime_classes) = tokio::try_join!(
             self.api.call(self.api.client.apiserver_version()),
             self.everywhere("v1", "Node", ""),
@@ -43,7 +43,7 @@ impl KubeSession {
             passing.inspect(|key| node.forget_taint(key));
             node
         };
-        Ok(Survey {
+        Ok(Discovery {
             // Clouds write it as in "34+".
             minor_version: version.minor.trim_end_matches('+').parse().ok(),
             nodes: nodes.map(|nodes| nodes.iter().map(read).collect()),
