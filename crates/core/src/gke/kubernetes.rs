@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::inside::{Group, Inside, Part, Placement, Templates};
+use super::inside::{Group, Inside, Part, Templates};
 use crate::Choice;
 use crate::kubernetes::{SHARED, charts, images};
 use crate::objects::item::{Chart, Item, Manifest, Object};
@@ -11,7 +11,7 @@ use crate::objects::{Pod, quantity};
 use crate::spec::gke::machine::INSTALLERS_COMMIT;
 use crate::spec::gke::{GkeTarget, INSTALLER, Share};
 use crate::spec::kubernetes::names::ray_version;
-use crate::spec::kubernetes::{self, Division, Pool, Volume};
+use crate::spec::kubernetes::{self, Division, Volume};
 use crate::spec::{Cluster, StackName};
 
 /// NFS enforces no size, but a claim must state one, and could not grow with Filestore.
@@ -38,21 +38,17 @@ impl GkeTarget {
         let (cloud, written) = (&self.cloud, &self.written);
         let templates = if stack == StackName::Ray { Templates::PerPool } else { Templates::One };
         let inside = Inside::new(cloud, &written.namespace, templates);
-        let divisions = inside.groups.into_iter().map(|Group { name, nodes, patch }| Division {
-            name,
-            nodes,
-            patch: Pod::new(patch),
-        });
+        let division = |Group { name, nodes, patch }| Division { name, nodes, patch: Pod::new(patch) };
+        let divisions = inside.groups.into_iter().map(division);
         let (divisions, of_all) = match templates {
             Templates::PerPool => (divisions.collect(), Vec::new()),
-            Templates::One => (Vec::new(), divisions.map(|own| own.patch).collect()),
+            Templates::One => (Vec::new(), divisions.map(|division| division.patch).collect()),
         };
         let patches = [Pod::new(inside.worker_patch)].into_iter().chain(of_all);
         let patches = patches.chain(cloud.filestore().map(|_| opening_the_share(&written.helper_image)));
-        let pool = |Placement { selector, tolerations }| Pool { selector, tolerations };
         kubernetes::Settings {
-            workers: pool(inside.workers),
-            management: pool(inside.management),
+            workers: inside.workers,
+            management: inside.management,
             gpus: Some(cloud.machine.gpus),
             architecture: Some(cloud.machine.architecture.word()),
             volume: share.map(volume),
@@ -83,25 +79,28 @@ fn opening_the_share(image: &str) -> Pod {
 
 /// With what `charts` says of it. `None` if the cluster has it.
 fn item(part: Part, written: &kubernetes::Settings) -> Option<Item> {
-    let wanted = |name: &str| Some(written.charts.get(name).cloned().unwrap_or_default()).filter(|own| !own.present);
+    let wanted =
+        |name: &str| Some(written.charts.get(name).cloned().unwrap_or_default()).filter(|chart| !chart.present);
     Some(match part {
         Part::Object(body) => Object::whole(body).into(),
         Part::Installer(installer) => {
-            let own = wanted(INSTALLER)?;
-            let is_pinned = own.location.is_none() && own.version.is_none();
+            let chart = wanted(INSTALLER)?;
+            let is_pinned = chart.location.is_none() && chart.version.is_none();
             Item::Manifest(Manifest {
                 name: INSTALLER.into(),
-                location: own.location.unwrap_or(installer.url(own.version.as_deref().unwrap_or(INSTALLERS_COMMIT))),
+                location: chart
+                    .location
+                    .unwrap_or(installer.url(chart.version.as_deref().unwrap_or(INSTALLERS_COMMIT))),
                 sha256: is_pinned.then(|| installer.sha256.into()),
                 edits: Vec::new(),
                 addon: None,
             })
         }
-        Part::Release(own) => {
-            wanted(own.name)?;
-            let (name, repository) = (own.name.to_owned(), own.repository.map(Into::into));
-            let chart = Chart { name, location: own.location, repository, version: own.version };
-            Item::Release(charts::release(written, chart, own.namespace, own.values))
+        Part::Release(release) => {
+            wanted(release.name)?;
+            let (name, repository) = (release.name.to_owned(), release.repository.map(Into::into));
+            let chart = Chart { name, location: release.location, repository, version: release.version };
+            Item::Release(charts::release(written, chart, release.namespace, release.values))
         }
     })
 }

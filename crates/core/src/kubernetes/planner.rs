@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::blueprint::{Blueprint, Group};
 use super::plan::{Removal, change, is_ours, object_change};
-use super::preflight::{self, Survey};
+use super::preflight::{self, Discovery};
 use super::record::{Entry, Record};
 use super::shape::Shapes;
 use crate::objects::item::{Item, Object, Reference};
@@ -35,7 +35,7 @@ pub enum DryRun {
     Differs(Change),
     /// Someone else's, and fit to be used as it is.
     Borrowed,
-    /// Its kind is still to come.
+    /// The item's kind is still to come.
     Early(Change),
     Refused(Problem),
 }
@@ -55,11 +55,8 @@ impl DryRun {
     pub fn of_existing(live: &Value, cluster: &str) -> Option<Self> {
         let reference = Reference::of(live);
         if is_ending(live) {
-            return Some(Self::Refused(Problem::new(
-                Code::NotReady,
-                format!("{reference} is being deleted"),
-                "wait until it is gone",
-            )));
+            let cause = format!("{reference} is being deleted");
+            return Some(Self::Refused(Problem::new(Code::NotReady, cause, "wait until it is gone")));
         }
         let theirs = || if may_borrow(&reference) { Self::Borrowed } else { Self::Refused(foreign(&reference)) };
         (!is_ours(live, cluster)).then(theirs)
@@ -77,7 +74,7 @@ impl KubePlan {
         cluster: &str,
         settings: &Settings,
         blueprint: Blueprint,
-        survey: &Survey,
+        discovery: &Discovery,
         tried: Vec<(Item, DryRun)>,
     ) -> (Self, Vec<Problem>) {
         let (mut plan, mut problems) = (Self::default(), Vec::new());
@@ -90,16 +87,15 @@ impl KubePlan {
                     if !plan.changed(|_| true).into_iter().filter_map(Entry::of).any(brings_kinds) =>
                 {
                     let fix = "install its operator's CRDs, or remove `install: false` from `charts`";
-                    problems.push(Problem::preflight(
-                        format!("the cluster does not know the kind of {}", change.resource),
-                        fix,
-                    ));
+                    let cause = format!("the cluster does not know the kind of {}", change.resource);
+                    problems.push(Problem::preflight(cause, fix));
                 }
                 DryRun::Differs(change) | DryRun::Early(change) => plan.steps.push((item, Some(change))),
                 DryRun::Refused(problem) => problems.push(problem),
             }
         }
-        let findings = preflight::judge(settings, &blueprint, &plan.changed(|action| action == Action::Create), survey);
+        let findings =
+            preflight::judge(settings, &blueprint, &plan.changed(|action| action == Action::Create), discovery);
         let changes = plan.steps.iter().filter_map(|(_, change)| change.clone()).collect();
         let warnings = [blueprint.warnings, findings.warnings].concat();
         let preview = Preview { warnings, ..Preview::bare(cluster, changes) };

@@ -31,7 +31,7 @@ const GPU_MARKS: [&str; 5] = ["nvidia.com/gpu", "pci-10de", "gpu-brand", "accele
 
 /// What the cluster has. Each part is `None` where this user may not look.
 #[derive(Debug, Clone, Default)]
-pub struct Survey {
+pub struct Discovery {
     pub minor_version: Option<u32>,
     pub nodes: Option<Vec<Node>>,
     pub storage_classes: Option<Vec<Value>>,
@@ -70,29 +70,29 @@ pub fn permissions(to_change: &[&Item]) -> Vec<Permission> {
 }
 
 /// `new` are the items that the cluster does not have yet.
-pub fn judge(settings: &Settings, blueprint: &Blueprint, new: &[&Item], survey: &Survey) -> Findings {
+pub fn judge(settings: &Settings, blueprint: &Blueprint, new: &[&Item], discovery: &Discovery) -> Findings {
     let mut findings = Findings::default();
-    if let Some(minor) = survey.minor_version.filter(|minor| *minor < OLDEST_MINOR) {
+    if let Some(minor) = discovery.minor_version.filter(|minor| *minor < OLDEST_MINOR) {
         let fix = format!("upgrade it to 1.{OLDEST_MINOR} or later");
         findings.problems.push(Problem::preflight(format!("the cluster runs Kubernetes 1.{minor}"), fix));
     }
     let claims = new.iter().filter_map(|item| if let Item::Object(object) = item { Some(&object.body) } else { None });
     let claims = claims.filter(|body| body["kind"] == "PersistentVolumeClaim");
-    findings.problems.extend(claims.filter_map(|claim| storage(claim, survey.storage_classes.as_ref()?)));
-    if let Some((wanted, classes)) = settings.runtime_class.as_ref().zip(survey.runtime_classes.as_ref())
+    findings.problems.extend(claims.filter_map(|claim| storage(claim, discovery.storage_classes.as_ref()?)));
+    if let Some((wanted, classes)) = settings.runtime_class.as_ref().zip(discovery.runtime_classes.as_ref())
         && !classes.iter().any(|class| name(class) == wanted)
     {
         let fix = format!("correct `runtime_class`; {}", choices(classes));
         findings.problems.push(Problem::preflight(format!("the cluster has no runtime class `{wanted}`"), fix));
     }
-    match &survey.nodes {
+    match &discovery.nodes {
         Some(nodes) if settings.autoscaling => {
             findings.warnings.extend(placement(settings, blueprint, nodes).into_iter().map(|problem| problem.cause));
         }
         Some(nodes) => findings.problems.extend(placement(settings, blueprint, nodes)),
         None => findings.warnings.push("this user may not list nodes, so the request was not held against them".into()),
     }
-    let is_blind = survey.nodes.is_none() || (settings.autoscaling && !findings.warnings.is_empty());
+    let is_blind = discovery.nodes.is_none() || (settings.autoscaling && !findings.warnings.is_empty());
     if is_blind && settings.gpus.is_none() && !blueprint.groups.is_empty() {
         findings
             .problems
@@ -171,13 +171,7 @@ pub fn fit<'a>(
     if able.len() >= count as usize {
         return Ok(able);
     }
-    let mut reasons: Vec<(Obstacle, Vec<&str>)> = Vec::new();
-    for (node, obstacle) in nodes.iter().filter_map(|node| Some((node, node.obstacle(spec)?))) {
-        match reasons.iter_mut().find(|(known, _)| *known == obstacle) {
-            Some((_, names)) => names.push(&node.name),
-            None => reasons.push((obstacle, vec![&node.name])),
-        }
-    }
+    let mut reasons = super::grouped(nodes.iter().filter_map(|node| Some((node.obstacle(spec)?, &node.name))));
     // The nodes that came nearest say the most.
     reasons.sort_by_key(|(obstacle, _)| match obstacle {
         Obstacle::Lacks(_, has, _) => u8::from(*has == 0) * 2,
@@ -192,19 +186,13 @@ pub fn fit<'a>(
     let nics = wanted.len() - amounts.len();
     amounts.extend((nics > 0).then(|| counted(nics, "RDMA interface")));
     let each = if amounts.is_empty() { String::new() } else { format!(" with {}", amounts.join(", ")) };
-    let mut cause = format!(
-        "{what} need {}{each}, but {} of {} can take one",
-        counted(count as usize, "node"),
-        able.len(),
-        nodes.len()
-    );
+    let needed = counted(count as usize, "node");
+    let mut cause = format!("{what} need {needed}{each}, but {} of {} can take one", able.len(), nodes.len());
     for (obstacle, names) in reasons.iter().take(6) {
         cause.push_str(&format!("\n  {}: {}", hostlist::fold(names), describe(obstacle, spec)));
     }
-    let nearest = reasons
-        .first()
-        .map(|(obstacle, _)| obstacle)
-        .filter(|obstacle| able.is_empty() || **obstacle != Obstacle::Labels);
+    let nearest = reasons.first().map(|(obstacle, _)| obstacle);
+    let nearest = nearest.filter(|obstacle| able.is_empty() || **obstacle != Obstacle::Labels);
     Err(Problem::preflight(cause, remedy(nearest, if is_worker { "" } else { "management." })))
 }
 
@@ -265,11 +253,7 @@ pub(super) fn architecture(spec: &Value, able: &[&Node]) -> Option<Problem> {
     let kinds: BTreeSet<&str> = able.iter().map(|node| node.architecture()).collect();
     let image = text(&list(&spec["containers"]).first()?["image"]);
     let found = kinds.iter().copied().collect::<Vec<_>>().join(" and ");
-    match images::architecture(image) {
-        Some(built) if kinds.iter().any(|kind| *kind != built) => Some(Problem::preflight(
-            format!("the image {image} is for {built}, but its nodes are {found}"),
-            "use an image for those nodes, or set `architecture`",
-        )),
-        _ => None,
-    }
+    let built = images::architecture(image).filter(|built| kinds.iter().any(|kind| kind != built))?;
+    let cause = format!("the image {image} is for {built}, but its nodes are {found}");
+    Some(Problem::preflight(cause, "use an image for those nodes, or set `architecture`"))
 }

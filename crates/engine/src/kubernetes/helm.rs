@@ -1,7 +1,6 @@
 //! The `helm` program, aimed at the same cluster as the API client.
 
 use inspan_core::kubernetes::plan::Deployed;
-use inspan_core::kubernetes::render::is_path;
 use inspan_core::objects::item::{Reference, Release};
 use inspan_core::objects::json::{from_yaml, text};
 use inspan_core::{Code, Problem, tail};
@@ -55,11 +54,8 @@ impl Helm<'_> {
         let Some(said) = self.run_on(release, &["status", "--output=json"]).await? else { return Ok(None) };
         // Not the parser's words: a release's manifest holds its keys.
         let unreadable = || {
-            Problem::new(
-                Code::Unreadable,
-                format!("what Helm says of {release} cannot be read"),
-                "use Helm 3.8 or later",
-            )
+            let cause = format!("what Helm says of {release} cannot be read");
+            Problem::new(Code::Unreadable, cause, "use Helm 3.8 or later")
         };
         let found: Value = serde_json::from_str(&said).map_err(|_| unreadable())?;
         let mut objects = from_yaml(text(&found["manifest"])).map_err(|_| unreadable())?;
@@ -70,7 +66,7 @@ impl Helm<'_> {
         Ok(Some(Deployed { status, description, values: found["config"].clone(), objects }))
     }
 
-    /// It returns without waiting for pods, since Helm would also wait for those that cannot start.
+    /// Returns without waiting for pods, since Helm would also wait for those that cannot start.
     pub async fn install(&self, definition: &Definition, release: &Release) -> Result<(), Problem> {
         let reference = release.reference();
         // What a run that was killed leaves, and Helm never leaves by itself.
@@ -79,11 +75,8 @@ impl Helm<'_> {
             Some("pending-upgrade" | "pending-rollback") => drop(self.run_on(&reference, &["rollback"]).await?),
             _ => {}
         }
-        let chart = &release.chart;
-        let is_local = chart.repository.is_none() && is_path(&chart.location);
-        let location =
-            if is_local { definition.resolve(&chart.location).display().to_string() } else { chart.location.clone() };
-        let (arguments, description) = (release.arguments(&location), release.description());
+        let arguments = release.arguments(&|path| definition.resolve(path).display().to_string());
+        let description = release.description();
         let values = ["--reset-values", "--values=-", "--description", &description];
         let words: Vec<&str> = arguments.iter().map(String::as_str).chain(values).collect();
         self.run(&words, &release.values.to_string()).await.map(drop)

@@ -12,7 +12,7 @@ use inspan_core::kubernetes::{SHARED, job};
 use inspan_core::objects::item::Reference;
 use inspan_core::objects::json::{has_finished, text};
 use inspan_core::spec::StackName;
-use inspan_core::{Code, Problem, State, Status, tail};
+use inspan_core::{Code, State, Status, tail};
 use inspan_process::{Backoff, poll};
 use serde_json::Value;
 
@@ -48,26 +48,18 @@ impl Member {
     fn of(session: &KubeSession, pod: &Value, container: &str, name: &str) -> Option<Self> {
         let spec = pod["spec"]["containers"].as_array()?.iter().find(|spec| spec["name"] == container)?;
         let gpus = text(&spec["resources"]["limits"]["nvidia.com/gpu"]).parse().unwrap_or(0);
-        let node = health::Node {
-            name: name.to_owned(),
-            address: text(&pod["status"]["podIP"]).parse().ok()?,
-            gpus: Some(gpus),
-        };
-        Some(Self {
-            node,
-            machine: text(&pod["spec"]["nodeName"]).to_owned(),
-            exec: PodExec::to(&session.api, pod, container),
-        })
+        let address = text(&pod["status"]["podIP"]).parse().ok()?;
+        let node = health::Node { name: name.to_owned(), address, gpus: Some(gpus) };
+        let machine = text(&pod["spec"]["nodeName"]).to_owned();
+        Some(Self { node, machine, exec: PodExec::to(&session.api, pod, container) })
     }
 }
 
 impl InPods {
     pub async fn take(session: KubeSession, options: &Options, reporter: &dyn Reporter) -> Result<Self> {
         if options.install_probe {
-            return Err(Error::unsupported(
-                "inspan installs nothing in pods",
-                "use an image that has nccl-tests or PyTorch",
-            ));
+            let fix = "use an image that has nccl-tests or PyTorch";
+            return Err(Error::unsupported("inspan installs nothing in pods", fix));
         }
         if options.drain && options.nodelist.is_empty() {
             return Err(Error::usage("on an existing cluster, --drain needs the nodes to be named", "add -w NODELIST"));
@@ -89,17 +81,12 @@ impl InPods {
 
     async fn workers(&self, options: &Options) -> Result<Vec<Member>> {
         let (session, snapshot) = (&self.session, self.session.snapshot().await?);
-        let groups = session.live().ok_or_else(|| session.not_up())?.groups.iter().filter(|group| group.works);
-        let pods = groups.flat_map(|group| snapshot.members(group).into_iter().map(move |pod| (pod, &group.container)));
+        let pods = snapshot.workers(&session.live().ok_or_else(|| session.not_up())?.groups).into_iter();
         let mut members: Vec<Member> =
             pods.filter_map(|(pod, container)| Member::of(session, pod, container, node_name(pod))).collect();
         if members.is_empty() {
-            return Err(Problem::new(
-                Code::PodFailed,
-                format!("no pod runs: {}", self.status.stack_detail),
-                "see `inspan diagnose`",
-            )
-            .into());
+            let cause = format!("no pod runs: {}", self.status.stack_detail);
+            return Err(Error::new(Code::PodFailed, cause, "see `inspan diagnose`"));
         }
         check::check_listed(options, &members.iter().map(|member| member.node.name.clone()).collect::<Vec<_>>())?;
         members.retain(|member| options.nodelist.is_empty() || options.nodelist.contains(&member.node.name));
@@ -110,7 +97,7 @@ impl InPods {
         // The first pod to start waits for the last.
         let lifetime = START_LIMIT + health::time_limit(&self.session.definition.cluster.check, options.deep);
         let request = Request {
-            // It ends by itself if this process is killed.
+            // The job ends by itself if this process is killed.
             words: vec![format!("trap exit TERM; sleep {} & wait", lifetime.as_secs())],
             name: Some("inspan-check".into()),
             nodelist: options.nodelist.clone(),
@@ -124,11 +111,8 @@ impl InPods {
             let pods = job::pods_of(id, &snapshot);
             if pods.iter().any(|pod| has_finished(pod)) {
                 let cause = format!("a pod of the check ended before the check began. {}", job.detail);
-                return Err(Error::new(
-                    Code::PodFailed,
-                    cause.trim_end(),
-                    "run it again; the image needs `sh` and `sleep`",
-                ));
+                let fix = "run it again; the image needs `sh` and `sleep`";
+                return Err(Error::new(Code::PodFailed, cause.trim_end(), fix));
             }
             if job.state == JobState::Running && pods.iter().all(|pod| pod["status"]["phase"] == "Running") {
                 let member = |pod: &&Value| Member::of(session, pod, "task", text(&pod["spec"]["nodeName"]));
@@ -137,11 +121,8 @@ impl InPods {
             let is_placed = !pods.is_empty() && pods.iter().all(|pod| pod["spec"]["nodeName"].is_string());
             if job.state.is_over() || start.elapsed() > if is_placed { START_LIMIT } else { ROOM_LIMIT } {
                 let fix = "a pod sees only the GPUs that it is given, so check free nodes, with -w";
-                return Err(Error::new(
-                    Code::PodFailed,
-                    format!("the check's pods did not start: {}", job.detail),
-                    fix,
-                ));
+                let cause = format!("the check's pods did not start: {}", job.detail);
+                return Err(Error::new(Code::PodFailed, cause, fix));
             }
             jobs.stop_if_stuck(id).await.map(|()| None)
         };
@@ -164,25 +145,21 @@ impl Inspection for InPods {
         let troubled = self.status.nodes.iter().filter(|node| node.state != State::Ready && is_checked(&node.name));
         let of_nodes: Vec<Complaint> =
             troubled.map(|node| Complaint { node: Some(node.name.clone()), text: node.detail.clone() }).collect();
-        let is_unexplained = of_nodes.is_empty() && self.status.state == State::Degraded;
-        Ok(if is_unexplained {
-            vec![Complaint { node: None, text: self.status.stack_detail.clone() }]
-        } else {
-            of_nodes
-        })
+        if of_nodes.is_empty() && self.status.state == State::Degraded {
+            return Ok(vec![Complaint { node: None, text: self.status.stack_detail.clone() }]);
+        }
+        Ok(of_nodes)
     }
 
     async fn run(&self, round: &Round) -> Outputs {
         let runs = self.members.iter().filter(|member| round.nodes.contains(&member.node.name)).map(async |member| {
             let line = format!("INSPAN_NODE={} exec {}", member.node.name, round.script.command_line());
-            let said =
-                match tokio::time::timeout(round.limit, member.exec.output(&["sh", "-c", &line], tokio::io::empty()))
-                    .await
-                {
-                    Ok(Ok(ended)) => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),
-                    Ok(Err(problem)) => Err(tail(&problem.cause, 2)),
-                    Err(_) => Err(format!("it did not answer within {} seconds", round.limit.as_secs())),
-                };
+            let words = ["sh", "-c", &line];
+            let said = match tokio::time::timeout(round.limit, member.exec.output(&words, tokio::io::empty())).await {
+                Ok(Ok(ended)) => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),
+                Ok(Err(problem)) => Err(tail(&problem.cause, 2)),
+                Err(_) => Err(format!("it did not answer within {} seconds", round.limit.as_secs())),
+            };
             (member.node.name.clone(), said)
         });
         join_all(runs).await.into_iter().collect()
@@ -211,7 +188,7 @@ impl Inspection for InPods {
         if let Ok(Some(job)) =
             self.session.api.get(&Reference::new("batch/v1", "Job", self.session.namespace(), id)).await
         {
-            // Its pods also end by themselves.
+            // The job's pods also end by themselves.
             let _ = self.session.api.delete(&job).await;
         }
     }

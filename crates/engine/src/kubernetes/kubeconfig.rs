@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use inspan_core::objects::json::to_yaml;
 use inspan_core::{Code, Problem, nearest};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -29,15 +29,12 @@ pub(super) fn read(source: &Source) -> Result<Kubeconfig> {
     let read = source.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
     let mut config = read.map_err(|error| {
         // A parser's complaint quotes the file, and so may quote a key.
-        let why = if let kube::config::KubeconfigError::Parse(_) = error {
-            "it is not one".to_owned()
-        } else {
-            error.to_string()
+        let why = match error {
+            KubeconfigError::Parse(_) => "it is not one".to_owned(),
+            other => other.to_string(),
         };
-        Error::usage(
-            format!("the kubeconfig cannot be read: {why}"),
-            "set `target.kubernetes.kubeconfig`, or KUBECONFIG",
-        )
+        let fix = "set `target.kubernetes.kubeconfig`, or KUBECONFIG";
+        Error::usage(format!("the kubeconfig cannot be read: {why}"), fix)
     })?;
     let wanted = source.context.clone().or(config.current_context.clone()).unwrap_or_default();
     let names: Vec<&str> = config.contexts.iter().map(|context| context.name.as_str()).collect();
@@ -56,11 +53,8 @@ pub(super) fn read(source: &Source) -> Result<Kubeconfig> {
 pub(super) async fn settings(config: Kubeconfig) -> Result<kube::Config, Problem> {
     let settings = kube::Config::from_custom_kubeconfig(config, &KubeConfigOptions::default()).await;
     settings.map_err(|error| {
-        Problem::new(
-            Code::Unreadable,
-            format!("the kubeconfig cannot be used: {error}"),
-            "check it with `kubectl get nodes`",
-        )
+        let cause = format!("the kubeconfig cannot be used: {error}");
+        Problem::new(Code::Unreadable, cause, "check it with `kubectl get nodes`")
     })
 }
 
@@ -84,7 +78,7 @@ pub fn save(cluster: &str, text: &str, path: Option<&Path>) -> Result<PathBuf> {
     };
     let first = |text: &str| text.lines().next().map(str::to_owned);
     let text = format!("# Written by inspan, for the cluster {cluster}.\n{text}");
-    // It might be the user's only kubeconfig, with other clusters in it.
+    // The file might be the user's only kubeconfig, with other clusters in it.
     if std::fs::read_to_string(&path).is_ok_and(|old| !old.is_empty() && first(&old) != first(&text)) {
         return Err(Error::usage(format!("{} exists, and is not this cluster's", path.display()), "choose another -o"));
     }

@@ -11,8 +11,8 @@ use inspan_process::{Backoff, poll};
 use kube::api::LogParams;
 
 use super::api::{Answer, Api, if_allowed};
+use super::discovery::empty_nodes;
 use super::session::{KubeSession, core};
-use super::survey::empty_nodes;
 use crate::Reporter;
 
 /// Images of tens of gigabytes take much of it.
@@ -75,14 +75,10 @@ pub async fn until_ready(
                 if timers.has_certain(&health.troubles) {
                     return Err(Problem::new(Code::PodFailed, explain(api, namespace, &health.troubles).await, ""));
                 }
-                let slow = health
-                    .troubles
-                    .iter()
-                    .find(|trouble| trouble.is_slow())
-                    .map(|trouble| format!("; {}", trouble.reason));
+                let slow = health.troubles.iter().find(|trouble| trouble.is_slow());
+                let slow = slow.map(|trouble| format!("; {}", trouble.reason)).unwrap_or_default();
                 let wanted = counted(health.wanted as usize, "pod");
-                let line =
-                    format!("Waiting for {what}: {} of {wanted} ready{}", health.ready, slow.unwrap_or_default());
+                let line = format!("Waiting for {what}: {} of {wanted} ready{slow}", health.ready);
                 if let Some(reporter) = reporter.filter(|_| line != said) {
                     reporter.stage(&line);
                 }
@@ -123,7 +119,7 @@ pub async fn stack(session: &KubeSession, groups: &[Group], reporter: &dyn Repor
                 session.api.delete(pod).await?;
             }
         }
-        // It also leaves those of a group that the RayCluster no longer has.
+        // KubeRay also leaves those of a group that the RayCluster no longer has.
         for pod in snapshot.pods.iter().filter(|pod| health::is_stray(pod, groups)) {
             session.api.delete(pod).await?;
         }

@@ -5,10 +5,10 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use super::super::command::BETA_APIS;
-use super::super::json::{leaf, list, number, text};
 use super::super::observation::Found;
 use super::super::resource::Spec;
 use super::Nodes;
+use crate::objects::json::{leaf, list, number, text};
 use crate::spec::gke::Settings;
 
 fn reservation(pool: &Value) -> Option<&str> {
@@ -46,7 +46,7 @@ pub fn differences(settings: &Settings, spec: &Spec, body: &Value) -> Vec<String
                 compare("subnet", &leaf(&body["subnetwork"]), subnet);
             }
             let enabled = list(&body["enableK8sBetaApis"]["enabledApis"]);
-            if settings.needs_beta_apis() && !BETA_APIS.iter().all(|api| enabled.iter().any(|own| own == api)) {
+            if settings.needs_beta_apis() && !BETA_APIS.iter().all(|api| enabled.iter().any(|found| found == api)) {
                 compare("DRA's beta APIs", &"off", &"on");
             }
         }

@@ -4,10 +4,10 @@ use crate::{Action, Problem, counted};
 
 use super::super::bill;
 use super::super::command::Command;
-use super::super::json::{number, text};
 use super::super::observation::Found;
 use super::super::resource::{Id, Kind, Pool, Resource, SYSTEM_POOL, Spec};
 use super::{Nodes, PlanBuilder, Step, Verb, conflict, drift};
+use crate::objects::json::{number, text};
 use crate::{Billed, describe_bill};
 
 impl PlanBuilder<'_> {
@@ -22,12 +22,8 @@ impl PlanBuilder<'_> {
 
         // First, since their machines may be all that the reservation has.
         for pool in &pools {
-            self.show(
-                &pool.id,
-                Action::Remove,
-                counted(observation.pool_size(pool) as usize, "node"),
-                self.ends_work(),
-            );
+            let nodes = counted(observation.pool_size(pool) as usize, "node");
+            self.show(&pool.id, Action::Remove, nodes, self.ends_work());
             self.delete(pool);
         }
         let has_cluster = observation.has_our_cluster(settings);
@@ -85,9 +81,9 @@ impl PlanBuilder<'_> {
     }
 
     fn change(&mut self, resource: &Resource, verb: Verb, command: Command, nodes: Option<Nodes>) {
-        let takes_reserved = nodes.as_ref().is_some_and(|own| own.reservation.is_some() && own.count > 0);
+        let takes_reserved = nodes.as_ref().is_some_and(|nodes| nodes.reservation.is_some() && nodes.count > 0);
         let frees_reserved =
-            |step: &Step| step.nodes.as_ref().is_some_and(|own| own.reservation.is_some() && own.count < 0);
+            |step: &Step| step.nodes.as_ref().is_some_and(|nodes| nodes.reservation.is_some() && nodes.count < 0);
         self.step(&resource.id, verb, command, nodes, |earlier| {
             earlier.id == resource.id
                 || resource.needs.contains(&earlier.id)
@@ -113,12 +109,8 @@ impl PlanBuilder<'_> {
             Spec::Filestore(filestore) => {
                 let size = number(&found.body["fileShares"][0]["capacityGb"]);
                 if let Some(size) = size.filter(|size| *size < filestore.size_gib) {
-                    self.show(
-                        id,
-                        Action::Update,
-                        format!("grows from {size} GiB; {}", self.summary(&resource.spec)),
-                        None,
-                    );
+                    let detail = format!("grows from {size} GiB; {}", self.summary(&resource.spec));
+                    self.show(id, Action::Update, detail, None);
                     self.change(resource, Verb::Resize, Command::grow_filestore(settings, filestore.size_gib), None);
                 }
             }
@@ -136,10 +128,8 @@ impl PlanBuilder<'_> {
     fn refuse(&mut self, id: &Id, why: String) {
         let down =
             if id.kind == Kind::Filestore { "copy its files out and run `down --delete-data`" } else { "run `down`" };
-        self.problems.add(Problem::preflight(
-            format!("{id} {why}"),
-            format!("undo the change, if any, or {down} and then `up`"),
-        ));
+        let fix = format!("undo the change, if any, or {down} and then `up`");
+        self.problems.add(Problem::preflight(format!("{id} {why}"), fix));
     }
 
     fn converge_pool(&mut self, resource: &Resource, pool: &Pool, found: &Found, mut reasons: Vec<String>) {

@@ -2,7 +2,7 @@
 
 use inspan_core::kubernetes::nodes::Node;
 use inspan_core::kubernetes::plan::{Installed, is_ours};
-use inspan_core::kubernetes::preflight::{self, Permission, Survey};
+use inspan_core::kubernetes::preflight::{self, Discovery, Permission};
 use inspan_core::objects::item::{Item, Kind, Reference};
 use inspan_core::spec::StackName;
 use inspan_core::spec::kubernetes::{Pull, Volume};
@@ -23,7 +23,7 @@ impl KubeSession {
         if_allowed(self.api.list(&Kind::new(api_version, kind), "", "", fields).await)
     }
 
-    pub async fn survey(&self) -> Answer<Survey> {
+    pub async fn discover(&self) -> Answer<Discovery> {
         let (version, nodes, pods, storage_classes, runtime_classes) = tokio::try_join!(
             self.api.call(self.api.client.apiserver_version()),
             self.everywhere("v1", "Node", ""),
@@ -43,7 +43,7 @@ impl KubeSession {
             passing.inspect(|key| node.forget_taint(key));
             node
         };
-        Ok(Survey {
+        Ok(Discovery {
             // Clouds write it as in "34+".
             minor_version: version.minor.trim_end_matches('+').parse().ok(),
             nodes: nodes.map(|nodes| nodes.iter().map(read).collect()),
@@ -98,18 +98,18 @@ impl KubeSession {
             let namespace = if in_namespace { self.namespace() } else { "" };
             let attributes = json!({ "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace });
             if !self.api.may(attributes).await? {
-                denied.push(format!(
-                    "{verb} {path}{}",
-                    if in_namespace { format!(" in {namespace}") } else { String::new() }
-                ));
+                denied.push(if in_namespace {
+                    format!("{verb} {path} in {namespace}")
+                } else {
+                    format!("{verb} {path}")
+                });
             }
         }
         let addons: std::collections::BTreeSet<&str> =
             to_change.iter().filter_map(|item| Some(item.addon()?.name.as_str())).collect();
-        let or = Some(Vec::from_iter(addons).join(", "))
-            .filter(|names| !names.is_empty())
-            .map(|names| format!(", or to install {names}"));
-        let fix = format!("ask the cluster's administrator for those permissions{}", or.unwrap_or_default());
+        let names = Vec::from_iter(addons).join(", ");
+        let or = if names.is_empty() { names } else { format!(", or to install {names}") };
+        let fix = format!("ask the cluster's administrator for those permissions{or}");
         Ok((!denied.is_empty())
             .then(|| Problem::new(Code::Denied, format!("this user may not {}", denied.join(", ")), fix)))
     }
