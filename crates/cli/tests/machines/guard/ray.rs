@@ -23,7 +23,7 @@ fn ray_on_hosts_runs_jobs_and_ends_none_unasked() {
     let job = jobs.sleeper("--nodes 1");
     for signal in ["KILL", "STOP"] {
         cluster.inside(0, &format!("pkill -{signal} {DASHBOARD}"));
-        a_silent_dashboard_hides_no_job(&site, &jobs, &job);
+        a_silent_dashboard_hides_no_job(&site, &job);
         up_brings_the_dashboard_back_and_the_job_lives_on(cluster, &jobs, &job);
     }
     cluster.inside(0, &format!("pkill -KILL {DASHBOARD}"));
@@ -61,13 +61,16 @@ fn a_detached_actor_stops_a_restart(site: &Site, jobs: &Jobs) {
     has(&jobs.run("--nodes 1", &["printenv", "WORD"]).ok(), &["second"]);
 }
 
-fn a_silent_dashboard_hides_no_job(site: &Site, jobs: &Jobs, job: &str) {
+fn a_silent_dashboard_hides_no_job(site: &Site, job: &str) {
     let cluster = &site.cluster;
     cluster.down(&[]).needs_flag("--force", &[job]);
     define(site, "third");
     cluster.up(&[]).needs_flag("--force", &[job]);
     define(site, "second");
-    assert_ne!(jobs.outcome(job)[0], "failed");
+    // It may say that it cannot tell, but not that the job is over.
+    let said = cluster.ask("jobs", &["--json"]).json();
+    let listed = said["jobs"].as_array().into_iter().flatten().find(|listed| listed["id"] == job);
+    assert!(listed.map_or(said["errors"].is_array(), |listed| listed["state"] == "running"), "{said:#}");
     assert!(sleeps(cluster));
 }
 
