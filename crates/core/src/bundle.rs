@@ -6,12 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::machines::artifact::Artifact;
-use crate::machines::facts::Facts;
 use crate::machines::fleet::{Fleet, Machine, network};
 use crate::machines::plan::{Op, Plan};
-use crate::machines::resource::Kind;
-use crate::machines::stacks;
+use crate::machines::{Artifact, Facts, Kind, stacks};
 use crate::spec::{Cluster, Host, Os, slurm};
 use crate::{Choice, NodeName, Problem};
 

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use inspan_core::machines::fleet::Machine;
 use inspan_core::machines::plan::{self, NodeState};
-use inspan_core::machines::resource::Resource;
+use inspan_core::machines::{Machine, Resource};
 use inspan_core::{NodeName, Problem};
 
 use crate::node::{Connection, NodeLock};

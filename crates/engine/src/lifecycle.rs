@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 
 use async_trait::async_trait;
-use inspan_core::machines::fleet::Member;
+use inspan_core::machines::Member;
 use inspan_core::{Change, Choice, Code, Harm, Preview, State, Status};
 
 use crate::{Approver, Definition, Error, Reporter, Result, Saved, Store};

@@ -7,7 +7,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use inspan_core::machines::fleet::Member;
+use inspan_core::machines::Member;
 use inspan_core::record::{FORMAT, parse_versioned};
 use inspan_core::spec::{self, Cluster};
 use inspan_core::{Code, Event, Problem, State, nearest};

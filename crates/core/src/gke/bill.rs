@@ -6,7 +6,7 @@ use super::command::Command;
 use super::observation::{Found, Observation};
 use super::resource::{Kind, Spec};
 use crate::Billed;
-use crate::objects::json::{leaf, list, number, text};
+use crate::objects::{leaf, list, number, text};
 use crate::spec::gke::Settings;
 
 /// Networks, subnets, rules and policies are free.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::command::Command;
 use super::resource::{Id, Kind};
-use crate::objects::json::{leaf, list, number, text};
+use crate::objects::{leaf, list, number, text};
 use crate::spec::gke::Settings;
 
 /// The operations of GKE that inspan starts. Others, such as repairs, come and go on a cluster that is as planned.

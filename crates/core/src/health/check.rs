@@ -4,12 +4,9 @@ use std::time::Duration;
 
 use crate::Problem;
 
-use crate::health::cluster::Cluster;
 use crate::health::deep::Stages;
 use crate::health::quick::{self, Fleet};
-use crate::health::report::{Finding, Report, Scope};
-use crate::health::round::{Outputs, Round};
-use crate::health::settings::Settings;
+use crate::health::{Cluster, Finding, Outputs, Report, Round, Scope, Settings};
 
 /// Call [`next_round`](Self::next_round) and [`record`](Self::record) in turn until there is no round left.
 pub struct Check {

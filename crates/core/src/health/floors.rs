@@ -1,6 +1,6 @@
 //! The least bandwidth that healthy hardware reaches, as data. `docs/check.md` lists the sources.
 
-use crate::health::settings::Floors;
+use crate::health::Floors;
 
 /// A GPU whose boards join their GPUs with NVLink. Bandwidths are all-reduce bus bandwidths in GB/s.
 #[derive(Debug, PartialEq)]

@@ -2,11 +2,11 @@
 
 use crate::counted;
 
+use crate::health::Settings;
 use crate::health::collective::{self, LARGE_BYTES, Wanted, size};
 use crate::health::floors::{self, Floor, Setup};
 use crate::health::parse::nccl::{self, Run};
 use crate::health::report::{Finding, Report, Scope, Series, Verdict, figure};
-use crate::health::settings::Settings;
 
 const CHECK: &str = "collective";
 /// In GB/s. Whatever the GPUs, nodes with even one RDMA port of 100 Gb/s do better.

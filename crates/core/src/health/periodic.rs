@@ -2,7 +2,7 @@
 
 use crate::quote;
 
-use crate::health::settings::Settings;
+use crate::health::Settings;
 
 /// Starts the reason of every drain by the periodic script. It touches no node that has another reason.
 pub const DRAIN_PREFIX: &str = "inspan-health: ";

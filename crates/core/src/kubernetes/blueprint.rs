@@ -6,9 +6,7 @@ use serde_json::{Value, json};
 use super::pod::{TEMPLATE, pull_secret};
 use super::shape::{Shape, Shapes};
 use super::{fabric, kuberay, slinky, storage};
-use crate::objects::Pod;
-use crate::objects::item::{Item, Object, Reference, SecretEntry};
-use crate::objects::json::text;
+use crate::objects::{Item, Object, Pod, Reference, SecretEntry, text};
 use crate::spec::kubernetes::{Pull, Settings};
 use crate::spec::{Cluster, StackName};
 

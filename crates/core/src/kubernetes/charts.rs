@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::objects::item::{Addon, Chart, Item, Kind, Manifest, Object, Release};
-use crate::objects::json::{merge, tidy};
+use crate::objects::{Addon, Chart, Item, Kind, Manifest, Object, Release, merge, tidy};
 use crate::spec::kubernetes::Settings;
 
 const KUBERAY: &str = "1.7.0";

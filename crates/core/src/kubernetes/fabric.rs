@@ -4,9 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::charts;
 use super::pod::worker_pool;
-use crate::objects::Pod;
-use crate::objects::item::{Item, Object, Reference};
-use crate::objects::json::literal;
+use crate::objects::{Item, Object, Pod, Reference, literal};
 use crate::spec::kubernetes::{Mtu, Settings};
 
 const KUBECTL: &str = "registry.k8s.io/kubectl:v1.34.3";

@@ -6,8 +6,7 @@ use super::GPU;
 use super::blueprint::Group;
 use super::nodes::requests;
 use super::pod::TEMPLATE;
-use crate::objects::json::{condition, entries, holds, is_ending, list, name, text};
-use crate::objects::quantity;
+use crate::objects::{condition, entries, holds, is_ending, list, name, quantity, text};
 use crate::{NodeStatus, State, hostlist, printable, tail};
 
 /// Long enough for a registry, a scheduler or an operator to try again.

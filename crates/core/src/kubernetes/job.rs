@@ -8,9 +8,7 @@ use super::pod::{socket_variables, worker_pool};
 use super::preflight;
 use super::shape::{Shape, open_to};
 use crate::jobs::{self, Job, JobState};
-use crate::objects::Pod;
-use crate::objects::item::{Kind, Object, Reference};
-use crate::objects::json::{condition, has_finished, holds, list, literal, name, text};
+use crate::objects::{Kind, Object, Pod, Reference, condition, has_finished, holds, list, literal, name, text};
 use crate::spec::kubernetes::Settings;
 use crate::{Problem, printable};
 

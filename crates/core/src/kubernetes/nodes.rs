@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::GPU;
-use crate::objects::json::{entries, has_finished, holds, list, name, text};
-use crate::objects::quantity;
+use crate::objects::{entries, has_finished, holds, list, name, quantity, text};
 
 /// By resource, in [thousandths](quantity).
 pub type Amounts = BTreeMap<String, i64>;

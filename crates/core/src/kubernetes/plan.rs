@@ -6,9 +6,8 @@ use serde_json::Value;
 
 use super::blueprint::Group;
 use super::record::{Entry, Record};
-use crate::objects::OWNER;
-use crate::objects::item::{Addon, Item, Kind, Object, Reference, Release};
 use crate::objects::json::{self, is_ending, list, merge, text, to_yaml};
+use crate::objects::{Addon, Item, Kind, OWNER, Object, Reference, Release};
 use crate::{Action, Change, Diff, Harm, Subject};
 
 /// The add-ons that the cluster has.

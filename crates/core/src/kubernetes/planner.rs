@@ -7,8 +7,7 @@ use super::plan::{Removal, change, is_ours, object_change};
 use super::preflight::{self, Discovery};
 use super::record::{Entry, Record};
 use super::shape::Shapes;
-use crate::objects::item::{Item, Object, Reference};
-use crate::objects::json::is_ending;
+use crate::objects::{Item, Object, Reference, is_ending};
 use crate::spec::kubernetes::Settings;
 use crate::{Action, Change, Code, Harm, Preview, Problem, Work};
 

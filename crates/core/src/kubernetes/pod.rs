@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 use super::shape::Shape;
 use super::{GPU, SHARED, fabric, storage};
 use crate::digest;
-use crate::objects::json::{literal, merge};
-use crate::objects::{OWNER, Pod, quantity};
+use crate::objects::{OWNER, Pod, literal, merge, quantity};
 use crate::spec::kubernetes::{Pool, Pull, Settings};
 
 /// The annotation that tells a pod of an earlier template from a current one.

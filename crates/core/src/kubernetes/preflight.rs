@@ -7,9 +7,7 @@ use serde_json::Value;
 use super::blueprint::{Blueprint, Group};
 use super::nodes::{Node, Obstacle, requests};
 use super::{GPU, images};
-use crate::objects::item::Item;
-use crate::objects::json::{entries, list, name, text};
-use crate::objects::quantity;
+use crate::objects::{Item, entries, list, name, quantity, text};
 use crate::spec::kubernetes::Settings;
 use crate::{Problem, counted, hostlist};
 

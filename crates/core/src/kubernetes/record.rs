@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 
 use super::blueprint::Group;
 use super::shape::Shapes;
-use crate::objects::item::{Item, Kind, Object, Reference};
-use crate::objects::json::text;
+use crate::objects::{Item, Kind, Object, Reference, text};
 use crate::record::{FORMAT, parse_versioned};
 use crate::{Problem, State};
 

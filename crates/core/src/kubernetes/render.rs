@@ -4,8 +4,7 @@ use serde_json::json;
 
 use super::shape::{Shapes, USUAL_GPUS};
 use super::{blueprint, images};
-use crate::objects::item::{Item, Manifest, Object, SecretEntry, SecretSource, is_path};
-use crate::objects::json::{text, to_yaml};
+use crate::objects::{Item, Manifest, Object, SecretEntry, SecretSource, is_path, text, to_yaml};
 use crate::spec::kubernetes::Settings;
 use crate::spec::{Cluster, Target};
 use crate::template::render;

@@ -6,9 +6,7 @@ use super::blueprint::{Blueprint, Group};
 use super::pod::socket_variables;
 use super::shape::{Shape, Shapes};
 use super::{charts, images, storage};
-use crate::objects::item::{Item, Object, Reference, Release, SecretEntry};
-use crate::objects::json::merge;
-use crate::objects::{Pod, quantity};
+use crate::objects::{Item, Object, Pod, Reference, Release, SecretEntry, merge, quantity};
 use crate::spec::Cluster;
 use crate::spec::kubernetes::Settings;
 

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use super::SHARED;
-use crate::objects::item::{Object, Reference};
-use crate::objects::{Pod, quantity};
+use crate::objects::{Object, Pod, Reference, quantity};
 use crate::spec::kubernetes::{Settings, Volume};
 
 /// A helper that its maker could not remove ends by itself.

@@ -1,6 +1,6 @@
 //! What a command needs from outside the nodes' package sources. The engine fetches it and brings it to the node.
 
-use super::facts::Facts;
+use crate::machines::Facts;
 use crate::spec::Os;
 
 /// Each sets the variable that it names for the command, to a path on the node.

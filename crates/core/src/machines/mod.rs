@@ -7,3 +7,12 @@ pub mod plan;
 pub mod resource;
 pub mod stacks;
 pub mod status;
+
+pub use self::artifact::{Artifact, Published, Wheels, own_python};
+pub use self::facts::{Account, Address, Cpus, Facts};
+pub use self::fleet::{Fleet, Machine, Member, Node, Roster, Shared};
+pub use self::resource::{
+    Block, Command, Content, File, Kind, PACKAGES, Packages, Ref, Resource, Unit, block_id, command_id, file_id,
+    unit_id,
+};
+pub use self::status::NodeObservation;

@@ -1,7 +1,7 @@
 //! What a node should have, as data. Stacks produce these; `plan`, `up` and `down` all work from them.
 
-use super::artifact::Artifact;
 use super::stacks::base::SERVICES;
+use crate::machines::Artifact;
 use crate::secret::Secret;
 use crate::text::Text;
 use crate::{NodeName, Script};

@@ -1,8 +1,7 @@
 //! The state of a cluster of machines, judged from what its nodes report now.
 
-use super::facts::Facts;
-use super::fleet::Member;
 use super::stacks;
+use crate::machines::{Facts, Member};
 use crate::record::Outcome;
 use crate::spec::{Cluster, Host, StackName};
 use crate::status::{UNFINISHED, troubles};

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::json::{merge, name, text, tidy};
+use crate::objects::{merge, name, text, tidy};
 
 /// Where the operator's machine has a secret.
 #[derive(Debug, Clone, PartialEq, Eq)]

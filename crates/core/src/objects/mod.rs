@@ -8,7 +8,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use self::json::{merge, tidy};
+pub use self::item::{
+    Addon, Chart, Item, Kind, Manifest, Object, Reference, Release, SecretEntry, SecretSource, is_path,
+};
+pub use self::json::{
+    condition, entries, from_mapping, from_yaml, has_finished, holds, is_ending, leaf, list, literal, merge, name,
+    number, text, tidy, to_yaml,
+};
 
 /// On everything that inspan makes, with the cluster's name. Nothing without it is changed or removed.
 pub const OWNER: &str = "inspan/cluster";

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use inspan_core::existing_slurm::allocation::Allocation;
 use inspan_core::existing_slurm::plan::AllocationPlan;
 use inspan_core::existing_slurm::{judge_partition, ray_sub};
-use inspan_core::machines::fleet::Member;
+use inspan_core::machines::Member;
 use inspan_core::{Preview, State, Status, spec};
 use inspan_process::{Backoff, poll};
 

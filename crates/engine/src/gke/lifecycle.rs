@@ -4,7 +4,7 @@
 
 use async_trait::async_trait;
 use inspan_core::gke::Plan;
-use inspan_core::machines::fleet::Member;
+use inspan_core::machines::Member;
 use inspan_core::spec::{self, StackName};
 use inspan_core::{Code, Preview, State, Status, Work, describe_bill};
 use inspan_gke::Presence;

@@ -5,7 +5,7 @@ use futures_util::{StreamExt, stream};
 use inspan_core::jobs::command_line;
 use inspan_core::kubernetes::SHARED;
 use inspan_core::kubernetes::health::{PodSnapshot, node_name};
-use inspan_core::objects::json::name;
+use inspan_core::objects::name;
 use inspan_core::spec::MAX_NODES;
 use inspan_core::{Code, hostlist};
 use serde_json::Value;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::AsyncReadExt;
-use inspan_core::objects::item::{Kind, Reference};
+use inspan_core::objects::{Kind, Reference};
 use inspan_core::{Code, Problem, tail};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, DynamicObject, ListParams, LogParams, Patch, PatchParams, Preconditions, TypeMeta};

@@ -1,6 +1,6 @@
 //! Commands and connections in one pod: what `ssh` is for a machine.
 
-use inspan_core::objects::json::{name, text};
+use inspan_core::objects::{name, text};
 use inspan_core::{Code, Problem};
 use kube::api::{AttachParams, AttachedProcess};
 use serde::{Deserialize, Serialize};

@@ -1,8 +1,7 @@
 //! The `helm` program, aimed at the same cluster as the API client.
 
 use inspan_core::kubernetes::plan::Deployed;
-use inspan_core::objects::item::{Reference, Release};
-use inspan_core::objects::json::{from_yaml, text};
+use inspan_core::objects::{Reference, Release, from_yaml, text};
 use inspan_core::{Code, Problem, tail};
 use serde_json::Value;
 use tokio::process::Command;

@@ -2,7 +2,7 @@
 
 use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::storage::{self, HELPER};
-use inspan_core::objects::item::Reference;
+use inspan_core::objects::Reference;
 use inspan_core::{Code, Problem};
 
 use super::exec::PodExec;

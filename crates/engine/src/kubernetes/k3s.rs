@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use async_trait::async_trait;
 use inspan_core::kubernetes::SHARED;
 use inspan_core::machines::stacks::k3s::{KUBECONFIG, PORT, RUNTIME_CLASS};
-use inspan_core::objects::json::{from_mapping, text, to_yaml};
+use inspan_core::objects::{from_mapping, text, to_yaml};
 use inspan_core::spec::kubernetes::{Settings, Volume};
 use inspan_core::{Code, Problem};
 use kube::config::Kubeconfig;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use inspan_core::objects::json::to_yaml;
+use inspan_core::objects::to_yaml;
 use inspan_core::{Code, Problem, nearest};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use serde::{Deserialize, Serialize};

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use inspan_core::kubernetes::plan::is_ours;
 use inspan_core::kubernetes::planner::foreign;
-use inspan_core::objects::item::{Object, Reference};
-use inspan_core::objects::json::{is_ending, text};
+use inspan_core::objects::{Object, Reference, is_ending, text};
 use inspan_core::{Code, Problem, tail};
 use inspan_process::{Backoff, poll};
 use k8s_openapi::jiff::Timestamp;

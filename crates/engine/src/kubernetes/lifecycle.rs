@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use inspan_core::kubernetes::planner::{KubePlan, Teardown};
-use inspan_core::machines::fleet::Member;
+use inspan_core::machines::Member;
 use inspan_core::{Preview, State, Status};
 
 use super::session::KubeSession;

@@ -8,7 +8,7 @@ use inspan_core::kubernetes::planner::{DryRun, KubePlan, explain, foreign, may_b
 use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::kubernetes::shape::Shapes;
 use inspan_core::kubernetes::{blueprint, plan};
-use inspan_core::objects::item::{Item, Manifest, Object, Reference, Release, is_path};
+use inspan_core::objects::{Item, Manifest, Object, Reference, Release, is_path};
 use serde_json::json;
 
 use super::api::{Answer, if_allowed};

@@ -9,7 +9,7 @@ use inspan_core::kubernetes::planner::Teardown;
 use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::kubernetes::storage::HELPER;
 use inspan_core::kubernetes::{job, owned_by};
-use inspan_core::objects::item::{Kind, Reference};
+use inspan_core::objects::{Kind, Reference};
 use inspan_core::{Change, Code, Problem};
 use inspan_process::{Backoff, poll};
 use kube::discovery::Scope;

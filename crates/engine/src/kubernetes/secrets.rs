@@ -1,7 +1,7 @@
 //! The data of Secrets. It is read here, goes to the API server, and is never shown.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use inspan_core::objects::item::{Item, Object, SecretSource};
+use inspan_core::objects::{Item, Object, SecretSource};
 use inspan_core::{Code, Problem};
 use serde_json::{Value, json};
 

@@ -7,7 +7,7 @@ use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::health::{self, PodSnapshot};
 use inspan_core::kubernetes::{PROVE_RAY, PROVE_SLURM, RAY_TOKEN_FILE, SEE_CUDA, SHARED};
 use inspan_core::machines::stacks::ray::{DASHBOARD, PROOF};
-use inspan_core::objects::json::text;
+use inspan_core::objects::text;
 use inspan_core::spec::{Cluster, StackName};
 use inspan_core::{Code, Problem, Work};
 use serde_json::Value;

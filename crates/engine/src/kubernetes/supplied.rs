@@ -6,7 +6,7 @@ use inspan_core::kubernetes::planner::KubePlan;
 use inspan_core::kubernetes::pod::worker_pool;
 use inspan_core::kubernetes::shape::{Shapes, open_to};
 use inspan_core::kubernetes::{blueprint, plan};
-use inspan_core::objects::item::Item;
+use inspan_core::objects::Item;
 use inspan_core::{Preview, Status, Work, counted};
 use inspan_process::{Backoff, poll};
 use tokio::process::Command;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::health::{self, Health, PodSnapshot, Trouble};
-use inspan_core::objects::item::Reference;
+use inspan_core::objects::Reference;
 use inspan_core::{Code, Problem, counted, tail};
 use inspan_process::{Backoff, poll};
 use kube::api::LogParams;

@@ -1,7 +1,7 @@
 //! Shells, commands and copies on machines, each reached by its own `ssh`.
 
 use async_trait::async_trait;
-use inspan_core::machines::fleet::{Member, Roster};
+use inspan_core::machines::{Member, Roster};
 use inspan_core::spec::{Host, MAX_NODES};
 use inspan_core::{Code, NodeName, Problem, State, hostlist};
 

@@ -1,7 +1,7 @@
 //! Reaching the listed hosts, and finding every reason not to go on before anything changes.
 
 use futures_util::future::join_all;
-use inspan_core::machines::facts::Facts;
+use inspan_core::machines::Facts;
 use inspan_core::machines::fleet::network::{self, Candidate};
 use inspan_core::machines::fleet::{Machine, preflight};
 use inspan_core::spec::{Cluster, Host};

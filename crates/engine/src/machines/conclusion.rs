@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use inspan_core::machines::fleet::{Machine, Member};
-use inspan_core::machines::status::NodeObservation;
+use inspan_core::machines::{Machine, Member, NodeObservation};
 use inspan_core::record::Outcome;
 use inspan_core::spec::Cluster;
 use inspan_core::{NodeName, Problem, Status, join};

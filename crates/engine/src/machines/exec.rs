@@ -3,7 +3,7 @@
 use std::process::Output;
 
 use futures_util::future::join_all;
-use inspan_core::machines::fleet::Member;
+use inspan_core::machines::Member;
 use inspan_core::{NodeName, Problem};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::SetOnce;

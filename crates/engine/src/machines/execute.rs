@@ -4,9 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use inspan_core::machines::fleet::Member;
 use inspan_core::machines::plan::{Op, Plan, Schedule};
-use inspan_core::machines::resource::Resource;
+use inspan_core::machines::{Member, Resource};
 use inspan_core::record::Outcome;
 use inspan_core::{Code, Event, NodeName, Preview, Problem, State};
 use tokio::sync::Notify;

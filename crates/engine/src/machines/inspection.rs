@@ -5,10 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use inspan_core::health::{self, Complaint, Launcher, Outputs, Round, drain};
-use inspan_core::machines::facts::Facts;
-use inspan_core::machines::resource::file_id;
 use inspan_core::machines::stacks::{self, base};
-use inspan_core::machines::status::NodeObservation;
+use inspan_core::machines::{Facts, NodeObservation, file_id};
 use inspan_core::spec::{Host, StackName};
 use inspan_core::{Choice, Code, NodeName, State, Status, Work, join};
 

@@ -1,7 +1,6 @@
 //! `status`.
 
-use inspan_core::machines::fleet::Member;
-use inspan_core::machines::status::NodeObservation;
+use inspan_core::machines::{Member, NodeObservation};
 use inspan_core::{State, Status};
 
 use super::members::{Found, Visit, discover_members};

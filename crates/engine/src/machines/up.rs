@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use inspan_core::machines::fleet::{Member, Roster};
 use inspan_core::machines::plan::{self, Op};
-use inspan_core::machines::stacks;
+use inspan_core::machines::{Member, Roster, stacks};
 use inspan_core::record::Outcome;
 use inspan_core::spec::StackName;
 use inspan_core::{Change, Choice, Code, NodeName, Preview, Problem, Script, State, Status, Subject};

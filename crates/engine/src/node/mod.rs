@@ -3,8 +3,8 @@
 mod observe;
 pub mod steps;
 
+use inspan_core::machines::Machine;
 use inspan_core::machines::facts::{self, Facts};
-use inspan_core::machines::fleet::Machine;
 use inspan_core::record::{Membership, Outcome};
 use inspan_core::spec::Host;
 use inspan_core::{Code, Problem, Subject, digest, join};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use inspan_core::join;
-use inspan_core::machines::artifact::Artifact;
+use inspan_core::machines::Artifact;
 use inspan_core::spec::PackageRoute;
 
 use super::relay::FILES;

@@ -11,8 +11,7 @@ mod uv;
 mod wheels;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use inspan_core::machines::artifact::Artifact;
-use inspan_core::machines::resource::Packages;
+use inspan_core::machines::{Artifact, Packages};
 use inspan_core::record::Entry;
 use inspan_core::spec::PackageRoute;
 use inspan_core::{NodeName, apt, join};

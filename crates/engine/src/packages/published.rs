@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use inspan_core::digest;
-use inspan_core::machines::artifact::Published;
+use inspan_core::machines::Published;
 
 use super::cache::{Cache, digest_of};
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use inspan_core::machines::artifact::Wheels;
+use inspan_core::machines::Wheels;
 use inspan_core::{apt, counted, digest, join};
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -8,7 +8,7 @@ use super::super::command::BETA_APIS;
 use super::super::observation::Found;
 use super::super::resource::Spec;
 use super::Nodes;
-use crate::objects::json::{leaf, list, number, text};
+use crate::objects::{leaf, list, number, text};
 use crate::spec::gke::Settings;
 
 fn reservation(pool: &Value) -> Option<&str> {

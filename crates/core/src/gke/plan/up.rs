@@ -7,7 +7,7 @@ use super::super::command::Command;
 use super::super::observation::Found;
 use super::super::resource::{Id, Kind, Pool, Resource, SYSTEM_POOL, Spec};
 use super::{Nodes, PlanBuilder, Step, Verb, conflict, drift};
-use crate::objects::json::{number, text};
+use crate::objects::{number, text};
 use crate::{Billed, describe_bill};
 
 impl PlanBuilder<'_> {

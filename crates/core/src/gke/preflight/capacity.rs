@@ -9,7 +9,7 @@ use super::super::failure::ask_for_quota;
 use super::super::plan::{Nodes, Plan};
 use super::super::resource::Kind;
 use super::{Findings, creations};
-use crate::objects::json::{leaf, list, number, text};
+use crate::objects::{leaf, list, number, text};
 use crate::spec::gke::{Reservation, Settings};
 
 fn nodes(plan: &Plan) -> impl Iterator<Item = &Nodes> {

@@ -14,7 +14,7 @@ use super::failure::{Cause, Failure, Problems};
 use super::observation::Observation;
 use super::plan::{Plan, Step, Verb};
 use super::resource::Kind;
-use crate::objects::json::{leaf, list, text};
+use crate::objects::{leaf, list, text};
 use crate::spec::gke::{Settings, overlap};
 
 pub const AUTH_PLUGIN: &str = "gke-gcloud-auth-plugin";

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::super::plan::Plan;
 use super::super::resource::Kind;
 use super::{Answers, Findings, Question};
-use crate::objects::json::{list, text};
+use crate::objects::{list, text};
 use crate::spec::gke::Settings;
 
 struct Need {

@@ -8,9 +8,8 @@ use crate::{Script, Sections};
 use super::SLACK;
 use crate::health::parse::{Ran, quantity};
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::{Finding, Report, Scope, Verdict};
 use crate::health::round::{Outputs, Round, probe_script, sections};
-use crate::health::settings::{Deep, Floors};
+use crate::health::{Deep, Finding, Floors, Report, Scope, Verdict};
 
 /// After these failures a node would only hold up its partners in any test across nodes.
 pub const NETWORK_CHECKS: [&str; 4] = ["tools", "link", "mtu", "tcp"];

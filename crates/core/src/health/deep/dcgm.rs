@@ -3,8 +3,8 @@
 use super::{DeepContext, Stage};
 use crate::health::parse::dcgm::{self, Outcome};
 use crate::health::parse::{Ending, Ran, last_words};
-use crate::health::report::{Finding, Report, Verdict};
 use crate::health::round::{Outputs, Round, probe_script};
+use crate::health::{Finding, Report, Verdict};
 
 /// Failures that are about how the node is set up or used, and not about its hardware.
 const SETTINGS: [&str; 3] = ["Persistence Mode", "Environment Variables", "Graphics Processes"];

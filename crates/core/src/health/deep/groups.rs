@@ -3,7 +3,7 @@
 use super::{DeepContext, Reading, Stage, Test, median};
 use crate::health::floors::Floor;
 use crate::health::report::{Finding, Report, Scope, Series, figure, merged_if_all_fail};
-use crate::health::round::{Outputs, Round};
+use crate::health::{Outputs, Round};
 
 const TRIALS: usize = 2;
 

@@ -17,8 +17,7 @@ use crate::Script;
 
 use self::context::{DeepContext, Tools};
 use crate::health::quick::Fleet;
-use crate::health::report::{Point, Report};
-use crate::health::round::{Outputs, Round};
+use crate::health::{Outputs, Point, Report, Round};
 
 /// Sets a stage up. It gives none if the stage does not apply, or has been reported as impossible.
 type Start = fn(&DeepContext, &mut Report) -> Option<Box<dyn Stage>>;

@@ -9,7 +9,7 @@ use super::{DeepContext, Stage, Test, median};
 use crate::health::floors::Floor;
 use crate::health::quick::Machine;
 use crate::health::report::{Finding, PairFigure, Report, Scope, Verdict, figure};
-use crate::health::round::{Outputs, Round};
+use crate::health::{Outputs, Round};
 
 pub struct Pairs {
     test: Test,

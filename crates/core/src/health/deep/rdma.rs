@@ -8,8 +8,8 @@ use super::{DeepContext, Gauge, Reading, Stage, Test};
 use crate::health::floors::Floor;
 use crate::health::parse::{perftest, quantity, short};
 use crate::health::quick::commonest;
-use crate::health::report::{Finding, Report};
 use crate::health::round::{Outputs, probe_script};
+use crate::health::{Finding, Report};
 
 const CHECK: &str = "rdma-bandwidth";
 

@@ -5,10 +5,9 @@ use crate::Script;
 use super::context::NETWORK_CHECKS;
 use super::pairs::Pairs;
 use super::{DeepContext, Gauge, Reading, Stage, Test};
-use crate::health::floors;
 use crate::health::parse::quantity;
-use crate::health::report::{Finding, Report};
 use crate::health::round::{Outputs, probe_script};
+use crate::health::{Finding, Report, floors};
 
 const CHECK: &str = "tcp";
 

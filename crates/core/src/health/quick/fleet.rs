@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Machine;
-use crate::health::cluster::Cluster;
 use crate::health::round::{Outputs, sections};
-use crate::health::settings::{Settings, Thresholds};
+use crate::health::{Cluster, Settings, Thresholds};
 
 pub struct Fleet {
     pub cluster: Cluster,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::{Sections, group};
 
-use crate::health::cluster::Node;
+use crate::health::Node;
 use crate::health::parse::{Ran, nvlink, rdma, smi};
 
 pub struct Machine {

@@ -9,10 +9,8 @@ use std::time::Duration;
 
 pub use self::fleet::{Fleet, commonest};
 pub use self::machine::Machine;
-use crate::health::cluster::{Cluster, Node};
-use crate::health::report::{Finding, Report};
 use crate::health::round::{Round, probe_script};
-use crate::health::settings::Thresholds;
+use crate::health::{Cluster, Finding, Node, Report, Thresholds};
 
 /// A check that does not apply gives no finding.
 enum Judge {

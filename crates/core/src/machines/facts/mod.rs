@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 pub use self::gpu::Gpus;
 pub use self::network::Address;
-use super::fleet::Roster;
 use super::stacks;
+use crate::machines::Roster;
 use crate::record::{Outcome, Record};
 use crate::sections;
 use crate::spec::Os;

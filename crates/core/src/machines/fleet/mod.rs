@@ -12,8 +12,8 @@ use ipnet::Ipv4Net;
 
 pub use self::roster::{Member, Roster};
 pub use self::shared::Shared;
-use super::facts::{Cpus, Facts};
 use super::stacks;
+use crate::machines::{Cpus, Facts};
 use crate::secret::Fingerprints;
 use crate::spec::{Cluster, Host};
 use crate::{Change, Detected, NodeName, Preview, Problem, group};

@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 
 use super::Machine;
-use crate::machines::facts::Address;
+use crate::machines::Address;
 use crate::{NodeName, Problem, Script};
 
 pub const MESH_INTERFACE: &str = "inspan0";

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Machine;
 use super::membership::membership;
-use crate::machines::facts::Facts;
-use crate::machines::stacks;
+use crate::machines::{Facts, stacks};
 use crate::spec::{Cluster, Os, StackName};
 use crate::{Choice, Code, Problem};
 

@@ -2,7 +2,7 @@
 
 use super::{Node, list_where};
 use crate::Problem;
-use crate::machines::resource::file_id;
+use crate::machines::file_id;
 use crate::spec::{Cluster, SharedMode};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

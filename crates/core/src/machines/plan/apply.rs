@@ -1,7 +1,7 @@
 //! The step, if any, that brings one resource to its desired state.
 
 use super::{NodeState, Op, Step};
-use crate::machines::resource::{Block, Content, File, Kind, Packages, Resource, Unit};
+use crate::machines::{Block, Content, File, Kind, Packages, Resource, Unit};
 use crate::record::{Claim, Entry, Undo};
 use crate::secret::Fingerprints;
 use crate::{Action, Diff, Problem, block, digest};

@@ -1,9 +1,7 @@
 //! Which steps end work. What only one stack can know is in its [`stacks::Stack::harm`].
 
 use super::{Nodes, Op, Step};
-use crate::machines::fleet::Roster;
-use crate::machines::resource::Content;
-use crate::machines::stacks;
+use crate::machines::{Content, Roster, stacks};
 use crate::{Harm, NodeName, Work};
 
 /// `stays` is false on a node that leaves, and on every node in `down`.

@@ -13,11 +13,8 @@ use std::sync::Arc;
 
 pub use self::observation::{FileState, Observation, Query, UnitState, queries};
 pub use self::schedule::Schedule;
-use super::artifact::Artifact;
-use super::facts::Facts;
-use super::fleet::Roster;
-use super::resource::{File, Packages, Ref, Resource, file_id};
 use super::stacks;
+use crate::machines::{Artifact, Facts, File, Packages, Ref, Resource, Roster, file_id};
 use crate::record::{Claim, Entry, Record};
 use crate::secret::Fingerprints;
 use crate::{Action, Change, Diff, Harm, NodeName, Problem, Script, Subject, Work};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Script;
-use crate::machines::resource::{Content, Kind, Resource};
+use crate::machines::{Content, Kind, Resource};
 use crate::record::{Record, Undo};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 //! The steps that take back what a node's record holds and the cluster no longer wants, newest first.
 
 use super::{NodeState, Op, Step};
-use crate::machines::resource::{Kind, PACKAGES, Resource};
 use crate::machines::stacks::base;
+use crate::machines::{Kind, PACKAGES, Resource};
 use crate::record::{Claim, Entry, Record, Undo};
 use crate::{Action, Diff, Harm, NodeName, Problem, block};
 

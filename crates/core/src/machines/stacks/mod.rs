@@ -7,10 +7,8 @@ pub mod slurm;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::facts::Facts;
-use super::fleet::{Fleet, Machine, Node};
 use super::plan::{Nodes, Step};
-use super::resource::{Packages, Resource};
+use crate::machines::{Facts, Fleet, Machine, Node, Packages, Resource};
 use crate::secret::Secret;
 use crate::spec::{Cluster, StackName};
 use crate::{Harm, NodeName, Problem, Script, Work};

@@ -14,8 +14,7 @@ pub(crate) use self::parts::{ChartSection, RegistrySection, charts, check_one_lo
 pub(crate) use self::section::Section;
 pub use self::stacks::{Accounting, Build, Head, Slinky};
 pub(crate) use self::stacks::{BuildSection, SlinkySection};
-use crate::objects::Pod;
-use crate::objects::item::{Item, SecretSource};
+use crate::objects::{Item, Pod, SecretSource};
 use crate::spec::{At, Fault};
 
 /// The keys of `charts` in the cluster file.

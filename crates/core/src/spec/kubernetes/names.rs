@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::Problem;
-use crate::objects::json::tidy;
-use crate::objects::quantity;
+use crate::objects::{quantity, tidy};
 use crate::spec::{accept, numbers};
 
 fn is_word(text: &str, limit: usize, inside: &str) -> bool {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::names;
 use super::{ChartOverride, Fabric, Mtu, Pool, Pull, Volume};
-use crate::objects::item::SecretSource;
+use crate::objects::SecretSource;
 use crate::objects::quantity::GIB;
 use crate::spec::{At, Fault, OneOrMany, StackName, check_variable_name, checked, choices, each, number, required};
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::names;
 use super::parts::SecretSection;
-use crate::objects::item::SecretSource;
+use crate::objects::SecretSource;
 use crate::spec::{At, Fault, OneOrMany, checked, entries, number, package_names, required};
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@
 
 use crate::Script;
 
-use crate::health::cluster::Launcher;
+use crate::health::Launcher;
 use crate::health::collective::{self, Wanted};
 use crate::health::deep::{DeepContext, Gauge, Reading};
 use crate::health::parse::nccl::{self, Run};

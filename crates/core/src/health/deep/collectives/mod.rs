@@ -7,10 +7,9 @@ use super::context::NETWORK_CHECKS;
 use super::groups::{Group, Groups};
 use super::pairs::Pairs;
 use super::{DeepContext, Stage, Test};
-use crate::health::cluster::Launcher;
 use crate::health::floors::{self, Floor, Network, Setup};
 use crate::health::quick::Machine;
-use crate::health::report::{Finding, Report};
+use crate::health::{Finding, Launcher, Report};
 
 /// gloo spends most of its time on the processor, so it reaches only a small part of what TCP does.
 const GLOO_SHARE_OF_TCP: f64 = 0.05;

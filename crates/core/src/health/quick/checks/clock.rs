@@ -3,8 +3,8 @@
 //! Probes start at different moments, so their times cannot simply be compared. But each ran within the round, which
 //! bounds what its clock read when the round began. Only a gap between such bounds counts, never a slow start.
 
+use crate::health::Finding;
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::Finding;
 
 const FIX: &str = "run chrony or systemd-timesyncd on every node, against the same servers";
 

@@ -4,8 +4,7 @@ use super::worst;
 use crate::health::parse::Ending;
 use crate::health::parse::df::{self, Usage};
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::{Finding, Verdict};
-use crate::health::settings::Thresholds;
+use crate::health::{Finding, Thresholds, Verdict};
 
 const FIX: &str = "free some space; `du -xsh` shows what takes it";
 

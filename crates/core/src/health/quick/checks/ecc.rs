@@ -1,9 +1,9 @@
 //! Memory errors since the driver loaded. Older ones have been dealt with by row remapping.
 
 use super::each_gpu;
+use crate::health::Finding;
 use crate::health::parse::smi::Gpu;
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::Finding;
 
 const REPLACE: &str = "have the GPU replaced";
 

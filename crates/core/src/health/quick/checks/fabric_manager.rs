@@ -1,8 +1,8 @@
 //! Whether the NVSwitches are set up. Until they are, CUDA fails with error 802.
 
 use super::each_gpu;
+use crate::health::Finding;
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::Finding;
 
 const FIX: &str = "start nvidia-fabricmanager, in exactly the driver's version; in a rack, check the switch trays";
 

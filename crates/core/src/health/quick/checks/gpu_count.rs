@@ -2,9 +2,9 @@
 
 use crate::counted;
 
+use crate::health::Finding;
 use crate::health::parse::Ending;
 use crate::health::quick::{Fleet, Machine, commonest};
-use crate::health::report::Finding;
 
 const FIX: &str = "look for Xid 79 in `dmesg`, and reboot; a GPU that stays away needs repair";
 

@@ -1,9 +1,9 @@
 //! Whether the driver answers, and asks for nothing.
 
 use super::worst;
+use crate::health::Finding;
 use crate::health::parse::Ending;
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::Finding;
 
 const REBOOT: &str = "read the NVRM lines in `dmesg`, then reboot the node";
 

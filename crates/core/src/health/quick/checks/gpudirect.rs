@@ -1,7 +1,7 @@
 //! Whether RDMA adapters can reach GPU memory. Without that, data takes a detour through the host's.
 
+use crate::health::Finding;
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::Finding;
 
 /// The first Linux whose RDMA stack takes dma-buf.
 const DMA_BUF_KERNEL: [u32; 2] = [5, 12];

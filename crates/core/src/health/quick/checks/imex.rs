@@ -1,8 +1,8 @@
 //! Whether GPUs in one NVLink domain can share memory across nodes.
 
+use crate::health::Finding;
 use crate::health::parse::Ending;
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::Finding;
 
 const START: &str = "start nvidia-imex, with every node of the domain in /etc/nvidia-imex/nodes_config.cfg";
 const CHANNEL: &str = "load the driver with NVreg_CreateImexChannel0=1, or give the job a ComputeDomain";

@@ -1,7 +1,7 @@
 //! Whether a job may lock the memory that RDMA registers. Without RDMA the limit does not matter.
 
+use crate::health::Finding;
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::Finding;
 
 const FIX: &str =
     "make it unlimited for what starts jobs: LimitMEMLOCK in the unit of slurmd or containerd, or limits.d";

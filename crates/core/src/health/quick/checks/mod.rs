@@ -26,7 +26,7 @@ mod xid;
 use super::Judge::{self, EachGpuNode, EachNode, Together};
 use super::Machine;
 use crate::health::parse::smi::Gpu;
-use crate::health::report::{Finding, Verdict};
+use crate::health::{Finding, Verdict};
 
 pub const ALL: &[(&str, Judge)] = &[
     ("probe", Together(probe::judge)),

@@ -1,9 +1,8 @@
 //! Whether every NVLink is up.
 
 use super::worst;
-use crate::health::floors;
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::Finding;
+use crate::health::{Finding, floors};
 
 const FIX: &str = "see `nvidia-smi nvlink -s`, and reboot; a link that stays down needs repair";
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::worst;
+use crate::health::Finding;
 use crate::health::quick::{Fleet, Machine, commonest};
-use crate::health::report::Finding;
 
 type Reader = fn(&Machine) -> Option<String>;
 

@@ -1,8 +1,8 @@
 //! The width of each GPU's PCIe link. Its generation says nothing: an idle GPU lowers that to save power.
 
 use super::each_gpu;
+use crate::health::Finding;
 use crate::health::quick::{Fleet, Machine, commonest};
-use crate::health::report::Finding;
 
 const HEADING: &str = "PCI/GPU Link Info/Link Width";
 const CURRENT: &str = "PCI/GPU Link Info/Link Width/Current";

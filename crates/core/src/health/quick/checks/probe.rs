@@ -1,7 +1,7 @@
 //! Whether each node ran its probe at all.
 
 use crate::health::quick::Fleet;
-use crate::health::report::{Finding, Scope};
+use crate::health::{Finding, Scope};
 
 pub fn judge(fleet: &Fleet) -> Vec<Finding> {
     // When none of several nodes answers, the fault is more likely on the way to them.

@@ -1,9 +1,9 @@
 //! Error counters of the active RDMA ports. They count from the boot, so only a rise during the probe fails.
 
 use super::worst;
+use crate::health::Finding;
 use crate::health::parse::{Ending, rdma};
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::Finding;
 
 const FIX: &str = "clean or replace that port's cable and transceivers";
 

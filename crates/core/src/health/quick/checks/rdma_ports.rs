@@ -1,8 +1,8 @@
 //! Whether the RDMA ports that carry jobs are up at full rate. Ports that are down may well be spare.
 
+use crate::health::Finding;
 use crate::health::parse::Ending;
 use crate::health::quick::{Fleet, Machine, commonest};
-use crate::health::report::Finding;
 
 const CABLE: &str = "check the cables, transceivers and switch ports";
 const START_MANAGER: &str = "start opensm, or the switch's own";

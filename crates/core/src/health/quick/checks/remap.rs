@@ -1,8 +1,8 @@
 //! Whether damaged memory has been taken out of use: by remapping rows, or on older GPUs by retiring pages.
 
 use super::{each_gpu, worst};
+use crate::health::Finding;
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::Finding;
 
 const HEALTHY: &str = "no repair of memory is pending or has failed";
 const RESET: &str = "reset the GPU, or reboot";

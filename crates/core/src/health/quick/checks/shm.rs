@@ -2,7 +2,7 @@
 
 use crate::health::parse::df;
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::{Finding, Verdict};
+use crate::health::{Finding, Verdict};
 
 const FIX: &str = "enlarge it: `--shm-size` for a container, or an emptyDir with `medium: Memory` for a pod";
 

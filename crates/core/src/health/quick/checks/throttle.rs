@@ -1,8 +1,8 @@
 //! GPUs that heat or power holds back. One reading cannot show that this lasts, so it only warns.
 
 use super::{each_gpu, worst};
+use crate::health::Finding;
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::Finding;
 
 const FIX: &str = "check the node's cooling and power supplies";
 

@@ -6,8 +6,7 @@ use super::worst;
 use crate::health::parse::Ending;
 use crate::health::parse::xid::{self, Event};
 use crate::health::quick::{Fleet, Machine};
-use crate::health::report::{Finding, Verdict};
-use crate::health::settings::Thresholds;
+use crate::health::{Finding, Thresholds, Verdict};
 
 const RECOVERY_ACTION: u32 = 154;
 const FIX: &str = "`inspan diagnose` explains each Xid; most need a GPU reset or a reboot";

@@ -2,9 +2,7 @@
 
 use serde_json::json;
 
-use crate::machines::artifact::Artifact;
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{Command, File, PACKAGES, Resource, Unit, command_id, file_id};
+use crate::machines::{Artifact, Command, File, Fleet, Node, PACKAGES, Resource, Unit, command_id, file_id};
 use crate::spec::driver::Driver;
 use crate::template::render;
 use crate::{Problem, Script};

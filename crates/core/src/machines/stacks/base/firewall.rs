@@ -1,9 +1,7 @@
 //! Lets the nodes through each other's firewalls, and keeps outsiders from ports that ask for no credential.
 
 use super::{mesh, unit_file};
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{File, PACKAGES, Resource, Unit, file_id};
-use crate::machines::stacks;
+use crate::machines::{File, Fleet, Node, PACKAGES, Resource, Unit, file_id, stacks};
 use crate::{Script, quote};
 
 pub(super) const UNIT: &str = "inspan-firewall.service";

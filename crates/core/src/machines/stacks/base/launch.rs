@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{Block, File, Resource, file_id};
+use crate::machines::{Block, File, Fleet, Node, Resource, file_id};
 use crate::spec::StackName;
 use crate::template::render;
 use crate::text::Text;

@@ -4,8 +4,7 @@ use serde_json::json;
 
 use super::unit_file;
 use crate::machines::fleet::network::MESH_INTERFACE;
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{File, Kind, PACKAGES, Ref, Resource, Unit, file_id, unit_id};
+use crate::machines::{File, Fleet, Kind, Node, PACKAGES, Ref, Resource, Unit, file_id, unit_id};
 use crate::secret::{Secret, Shape};
 use crate::template::render;
 use crate::{NodeName, Problem, Script};

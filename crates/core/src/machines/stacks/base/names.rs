@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::NodeName;
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{Block, Resource};
+use crate::machines::{Block, Fleet, Node, Resource};
 use crate::text::Text;
 
 pub const HOSTS: &str = "/etc/hosts";

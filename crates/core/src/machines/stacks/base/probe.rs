@@ -1,9 +1,7 @@
 //! PyTorch for `check --deep`, in an environment of its own. It comes on request, and then stays until `down`.
 
 use crate::Script;
-use crate::machines::artifact::{Artifact, Wheels, own_python};
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{Command, Resource, command_id};
+use crate::machines::{Artifact, Command, Fleet, Node, Resource, Wheels, command_id, own_python};
 
 const NAME: &str = "probe";
 const PREFIX: &str = "/opt/inspan/probe";

@@ -4,8 +4,7 @@ use serde_json::json;
 
 use super::launch::{self, HOSTFILE};
 use super::unit_file;
-use crate::machines::fleet::{Fleet, Node, Shared};
-use crate::machines::resource::{File, PACKAGES, Ref, Resource, Unit, command_id, file_id, unit_id};
+use crate::machines::{File, Fleet, Node, PACKAGES, Ref, Resource, Shared, Unit, command_id, file_id, unit_id};
 use crate::template::render;
 use crate::{Problem, Script};
 

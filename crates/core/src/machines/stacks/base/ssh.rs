@@ -5,9 +5,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use serde_json::json;
 
 use super::names::{self, HOSTS};
-use crate::machines::facts::Account;
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{Block, File, Ref, Resource, block_id, file_id};
+use crate::machines::{Account, Block, File, Fleet, Node, Ref, Resource, block_id, file_id};
 use crate::secret::{Secret, Shape};
 use crate::template::render;
 use crate::text::Text;

@@ -1,10 +1,8 @@
 //! What k3s needs before it starts: its program, images, NVIDIA's runtime and a default route.
 
 use super::has_gpus;
-use crate::machines::artifact::{Artifact, Published};
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{Command, File, PACKAGES, Resource, Unit, command_id, file_id};
 use crate::machines::stacks::base::{install, unit_file};
+use crate::machines::{Artifact, Command, File, Fleet, Node, PACKAGES, Published, Resource, Unit, command_id, file_id};
 use crate::spec::PackageRoute;
 use crate::{Script, digest};
 

@@ -6,10 +6,9 @@ mod service;
 use std::collections::BTreeSet;
 
 use super::Stack;
-use crate::machines::facts::Facts;
 use crate::machines::fleet::{Fleet, Node, list_where};
 use crate::machines::plan::{Nodes, Step};
-use crate::machines::resource::{Resource, command_id};
+use crate::machines::{Facts, Resource, command_id};
 use crate::secret::{Secret, Shape};
 use crate::spec::Cluster;
 use crate::{Harm, NodeName, Problem, Script, Work, counted};

@@ -5,11 +5,9 @@ use serde_json::{Value, json};
 
 use super::installation::{IMAGES, K3S, ROUTE, TOOLKIT};
 use super::{AGENT_TOKEN, DEVICE_PLUGIN, KUBECONFIG, PORT, RUNTIME_CLASS, SERVER_TOKEN, has_gpus};
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{File, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
 use crate::machines::stacks::base::{HOSTS, unit_file};
-use crate::objects::OWNER;
-use crate::objects::json::{merge, tidy, to_yaml};
+use crate::machines::{File, Fleet, Node, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
+use crate::objects::{OWNER, merge, tidy, to_yaml};
 use crate::template::render;
 use crate::{NodeName, Problem, Script};
 

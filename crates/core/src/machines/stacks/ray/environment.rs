@@ -1,9 +1,9 @@
 //! `/opt/inspan/ray`: a Python environment that is the same on every node.
 
-use crate::machines::artifact::{Artifact, Wheels, own_python};
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{Command, File, PACKAGES, Resource, command_id, file_id};
 use crate::machines::stacks::base::ssh_route;
+use crate::machines::{
+    Artifact, Command, File, Fleet, Node, PACKAGES, Resource, Wheels, command_id, file_id, own_python,
+};
 use crate::spec::ray::Python;
 use crate::{Script, digest};
 

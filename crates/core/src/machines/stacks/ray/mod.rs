@@ -7,11 +7,8 @@ use std::collections::BTreeSet;
 
 use super::{Stack, differing};
 use crate::jobs::ray::{self, Answer, RayJob, RayNode};
-use crate::machines::artifact::own_python;
-use crate::machines::facts::Facts;
-use crate::machines::fleet::{Fleet, Machine, Node};
 use crate::machines::plan::{Nodes, Step};
-use crate::machines::resource::{Resource, unit_id};
+use crate::machines::{Facts, Fleet, Machine, Node, Resource, own_python, unit_id};
 use crate::secret::{Secret, Shape};
 use crate::spec::Cluster;
 use crate::spec::ray::{Python, has_tokens};

@@ -4,9 +4,8 @@ use serde_json::json;
 
 use super::environment::{INSTALL, REQUIREMENTS};
 use super::{LAUNCH, PROOF, TOKEN, TOKEN_PATH, UNIT};
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{File, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
 use crate::machines::stacks::base::{HOSTS, service, unit_file};
+use crate::machines::{File, Fleet, Node, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
 use crate::spec::ray::has_tokens;
 use crate::template::render;
 use crate::{Problem, Script, join, quote};

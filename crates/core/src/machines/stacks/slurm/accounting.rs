@@ -3,9 +3,8 @@
 use serde_json::json;
 
 use super::{MUNGE, SPOOL};
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{File, PACKAGES, Resource, Unit, block_id, command_id, file_id, unit_id};
 use crate::machines::stacks::base::HOSTS;
+use crate::machines::{File, Fleet, Node, PACKAGES, Resource, Unit, block_id, command_id, file_id, unit_id};
 use crate::template::render;
 use crate::{Problem, Script};
 

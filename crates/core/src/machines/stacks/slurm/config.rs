@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::installation::{Release, has_pmix};
-use crate::machines::fleet::{Fleet, Node};
+use crate::machines::{Fleet, Node};
 use crate::template::render;
 use crate::{NodeName, Problem};
 

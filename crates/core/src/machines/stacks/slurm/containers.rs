@@ -1,10 +1,8 @@
 //! Containers in jobs: Apptainer from conda-forge, or enroot and Pyxis built on each node for its own Slurm.
 
 use super::installation::Release;
-use crate::machines::artifact::Artifact;
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{Command, File, Resource, command_id};
 use crate::machines::stacks::base::install;
+use crate::machines::{Artifact, Command, File, Fleet, Node, Resource, command_id};
 use crate::spec::slurm::Containers;
 use crate::{Choice, Script};
 

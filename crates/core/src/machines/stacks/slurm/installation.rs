@@ -4,10 +4,8 @@ use std::fmt;
 
 use super::SLURM_CONF;
 use crate::Problem;
-use crate::machines::facts::Facts;
-use crate::machines::fleet::Machine;
-use crate::machines::resource::file_id;
 use crate::machines::stacks::differing;
+use crate::machines::{Facts, Machine, file_id};
 use crate::spec::Os;
 
 /// munge refuses a credential that is 300 seconds out; this leaves room for drift.

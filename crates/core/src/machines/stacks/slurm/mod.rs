@@ -19,10 +19,10 @@ use super::Stack;
 use super::base::{HOSTS, SYSTEMD_UNITS, driver, service, unit_file};
 use crate::health::periodic_script;
 use crate::jobs::LAUNCHERS;
-use crate::machines::facts::Facts;
-use crate::machines::fleet::{Fleet, Machine, Node};
 use crate::machines::plan::{Nodes, Step};
-use crate::machines::resource::{File, PACKAGES, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
+use crate::machines::{
+    Facts, File, Fleet, Machine, Node, PACKAGES, Ref, Resource, Unit, block_id, command_id, file_id, unit_id,
+};
 use crate::secret::{Secret, Shape};
 use crate::spec::Cluster;
 use crate::template::render;

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::SLURM_CONF;
-use crate::machines::facts::Facts;
 use crate::machines::plan::{Nodes, Op, Step};
-use crate::machines::resource::Content;
+use crate::machines::{Content, Facts};
 use crate::spec::MAX_NODES;
 use crate::{NodeName, Work, hostlist};
 

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::machines::fleet::{Fleet, Node};
-use crate::machines::resource::{File, Ref, Resource, command_id, unit_id};
 use crate::machines::stacks::base::reload_sshd;
+use crate::machines::{File, Fleet, Node, Ref, Resource, command_id, unit_id};
 use crate::spec::slurm::users::User;
 use crate::template::render;
 use crate::{Problem, Script};

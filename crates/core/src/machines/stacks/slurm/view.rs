@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::installation::Release;
-use crate::machines::facts::Facts;
+use crate::machines::Facts;
 use crate::{NodeName, counted, tail};
 
 const HEALTHY: [&str; 5] = ["idle", "mixed", "allocated", "completing", "reserved"];
