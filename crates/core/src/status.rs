@@ -3,6 +3,8 @@
 use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
+use utoipa::ToSchema;
 
 use crate::spec::{Cluster, Host};
 use crate::{Choice, group, hostlist};
@@ -10,7 +12,7 @@ use crate::{Choice, group, hostlist};
 /// How many nodes `stack_detail` tells about.
 const NODES_DETAILED: usize = 5;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, Deserialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "lowercase")]
 pub enum State {

@@ -45,10 +45,8 @@ pub trait Backend: Lifecycle {
 }
 
 pub(crate) fn no_kubernetes() -> Error {
-    Error::unsupported(
-        "this cluster has no Kubernetes",
-        "`kubeconfig` is for `stack: kubernetes`, and the targets `kubernetes` and `gke`",
-    )
+    let fix = "`kubeconfig` is for `stack: kubernetes`, and the targets `kubernetes` and `gke`";
+    Error::unsupported("this cluster has no Kubernetes", fix)
 }
 
 pub struct Rendered {

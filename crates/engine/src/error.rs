@@ -92,10 +92,7 @@ impl std::error::Error for Error {}
 /// For `map_err` on a file of the operator's machine.
 pub(crate) fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Problem {
     move |error| {
-        Problem::new(
-            Code::LocalFailure,
-            format!("{}: {error}", path.display()),
-            "check that path's permissions and free space",
-        )
+        let fix = "check that path's permissions and free space";
+        Problem::new(Code::LocalFailure, format!("{}: {error}", path.display()), fix)
     }
 }

@@ -8,17 +8,17 @@ use std::fs::File;
 
 use async_trait::async_trait;
 use inspan_core::machines::Member;
-use inspan_core::{Change, Choice, Code, Harm, Preview, State, Status};
+use inspan_core::{Choice, Code, Harm, Preview, State, Status, Subject};
 
 use crate::{Approver, Definition, Error, Reporter, Result, Saved, Store};
 
-const NOTHING_CHANGED: &str = "nothing was changed";
+pub(crate) const NOTHING_CHANGED: &str = "nothing was changed";
 
 /// What a target brings to the lifecycle.
 #[async_trait(?Send)]
 pub(crate) trait Target {
-    type Up: Planned;
-    type Down: Planned;
+    type Up;
+    type Down;
 
     fn definition(&self) -> &Definition;
 
@@ -30,11 +30,11 @@ pub(crate) trait Target {
         Ok(false)
     }
 
-    async fn plan_up(&self, context: &Context<'_>) -> Result<Self::Up>;
+    async fn plan_up(&self, context: &Context<'_>) -> Result<Proposal<Self::Up>>;
 
     async fn apply_up(&self, plan: Approved<Self::Up>, run: &Run<'_>) -> Result<Status>;
 
-    async fn plan_down(&self, context: &Context<'_>) -> Result<Self::Down>;
+    async fn plan_down(&self, context: &Context<'_>) -> Result<Proposal<Self::Down>>;
 
     /// Returns what there is to say of the cluster afterwards.
     async fn apply_down(&self, plan: Approved<Self::Down>, run: &Run<'_>) -> Result<String>;
@@ -43,21 +43,17 @@ pub(crate) trait Target {
     async fn observe(&self, saved: Option<Saved>) -> Result<Status>;
 }
 
-pub(crate) trait Planned {
-    fn preview(&self) -> &Preview;
-
+/// A target's plan, with what the lifecycle must know of it.
+pub(crate) struct Proposal<P> {
+    pub plan: P,
+    pub preview: Preview,
     /// The state and the members to save before it is applied, so that `down` finds whatever a failure leaves.
-    fn begins(&self) -> Option<(State, Vec<Member>)> {
-        None
-    }
-
-    /// Whether a change is only forecast: it will be planned again, and its harm judged then.
-    fn defers(&self, _change: &Change) -> bool {
-        false
-    }
+    pub begins: Option<(State, Vec<Member>)>,
+    /// Changes to these are only forecast: they will be planned again, and their harm judged then.
+    pub deferred: Vec<Subject>,
 }
 
-pub(crate) struct Approved<P>(P);
+pub(crate) struct Approved<P>(Proposal<P>);
 
 /// What the user allows beyond ordinary changes.
 #[derive(Debug, Clone, Copy, Default)]
@@ -108,7 +104,7 @@ pub trait Lifecycle {
 impl<T: Target> Lifecycle for T {
     async fn plan(&self, consent: Consent, reporter: &dyn Reporter) -> Result<Preview> {
         let saved = recall(self, &self.definition().store()?, true).await?;
-        Ok(self.plan_up(&Context { consent, reporter, saved, will_apply: false }).await?.preview().clone())
+        Ok(self.plan_up(&Context { consent, reporter, saved, will_apply: false }).await?.preview)
     }
 
     async fn up(&self, consent: Consent, approver: &dyn Approver) -> Result<Status> {
@@ -181,7 +177,7 @@ impl<'a> Run<'a> {
 
     /// For a target that has had to plan again. The user is not asked twice, but new harm needs its flag.
     /// `so_far` begins the refusal.
-    pub fn approve<P: Planned>(&self, plan: P, so_far: &str) -> Result<Approved<P>> {
+    pub fn approve<P>(&self, plan: Proposal<P>, so_far: &str) -> Result<Approved<P>> {
         self.consent_to(plan, so_far, None)
     }
 
@@ -190,15 +186,15 @@ impl<'a> Run<'a> {
         self.lock.take();
     }
 
-    fn consent_to<P: Planned>(&self, plan: P, so_far: &str, approver: Option<&dyn Approver>) -> Result<Approved<P>> {
-        let preview = plan.preview();
+    fn consent_to<P>(&self, plan: Proposal<P>, so_far: &str, approver: Option<&dyn Approver>) -> Result<Approved<P>> {
+        let preview = &plan.preview;
         let warnings = preview.warnings.iter().filter(|warning| self.warned.borrow_mut().insert((*warning).clone()));
         warnings.for_each(|warning| self.context.reporter.warn(warning));
         self.context.consent.covers(&plan, so_far)?;
         if approver.is_some_and(|approver| !preview.changes.is_empty() && !approver.approve(preview)) {
             return Err(Error::new(Code::Cancelled, so_far, "run the command again and answer `y` to go on"));
         }
-        if let Some((state, members)) = plan.begins() {
+        if let Some((state, members)) = plan.begins.clone() {
             self.store.save(&Saved::new(self.definition, state, members))?;
             self.state.set(Some(state));
         }
@@ -207,8 +203,8 @@ impl<'a> Run<'a> {
 }
 
 impl Consent {
-    fn covers(self, plan: &impl Planned, so_far: &str) -> Result<()> {
-        for change in plan.preview().changes.iter().filter(|change| !plan.defers(change)) {
+    fn covers<P>(self, plan: &Proposal<P>, so_far: &str) -> Result<()> {
+        for change in plan.preview.changes.iter().filter(|change| !plan.deferred.contains(&change.target)) {
             let Some(harm) = &change.harm else { continue };
             let (code, fix) = match harm {
                 Harm::EndsWork(_) if !self.end_work => (Code::NeedsForce, "wait for that work to end, or add --force"),
@@ -223,14 +219,20 @@ impl Consent {
     }
 }
 
-impl<P: Planned> Approved<P> {
+impl<P> Proposal<P> {
+    pub fn new(preview: Preview, plan: P) -> Self {
+        Self { plan, preview, begins: None, deferred: Vec::new() }
+    }
+}
+
+impl<P> Approved<P> {
     /// For a command whose own flag is the consent, and which may harm nothing.
-    pub fn if_harmless(plan: P) -> Result<Self> {
+    pub fn if_harmless(plan: Proposal<P>) -> Result<Self> {
         Consent::default().covers(&plan, NOTHING_CHANGED).map(|()| Self(plan))
     }
 
-    pub fn into_inner(self) -> P {
-        self.0
+    pub fn into_plan(self) -> P {
+        self.0.plan
     }
 }
 
@@ -238,6 +240,6 @@ impl<P> std::ops::Deref for Approved<P> {
     type Target = P;
 
     fn deref(&self) -> &P {
-        &self.0
+        &self.0.plan
     }
 }

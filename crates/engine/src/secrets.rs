@@ -63,11 +63,8 @@ fn stored(listing: &SecretString, name: &str) -> Result<Option<String>, Problem>
     let encoded = listing.expose_secret().lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
     let decode = |encoded| BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
     let damaged = || {
-        Problem::new(
-            Code::Unreadable,
-            format!("the head's {DIRECTORY}/{name} is damaged"),
-            "delete it, and `up` makes a new one",
-        )
+        let fix = "delete it, and `up` makes a new one";
+        Problem::new(Code::Unreadable, format!("the head's {DIRECTORY}/{name} is damaged"), fix)
     };
     encoded.map(|encoded| decode(encoded).ok_or_else(damaged)).transpose()
 }

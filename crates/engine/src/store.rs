@@ -204,11 +204,8 @@ impl Store {
     /// Held while `up` or `down` runs here.
     pub async fn lock(&self) -> Result<File, Problem> {
         let busy = || {
-            Problem::new(
-                Code::Locked,
-                "the cluster is locked by another `up` or `down` on this machine",
-                "wait for it to end",
-            )
+            let fix = "wait for it to end";
+            Problem::new(Code::Locked, "the cluster is locked by another `up` or `down` on this machine", fix)
         };
         local::lock(&self.folder.join("lock"), Duration::from_secs(2)).await?.ok_or_else(busy)
     }

@@ -98,15 +98,9 @@ fn describe(command: &Command) -> (String, String) {
 fn cannot_start(program: &str, error: &io::Error) -> Problem {
     let package = if program.starts_with("ssh") { "the OpenSSH client" } else { program };
     if error.kind() == ErrorKind::NotFound {
-        return Problem::new(
-            Code::MissingProgram,
-            format!("{program} is not installed on this machine"),
-            format!("install {package}"),
-        );
+        let fix = format!("install {package}");
+        return Problem::new(Code::MissingProgram, format!("{program} is not installed on this machine"), fix);
     }
-    Problem::new(
-        Code::LocalFailure,
-        format!("{program} could not start: {error}"),
-        "check this machine's limits with `ulimit -a`",
-    )
+    let fix = "check this machine's limits with `ulimit -a`";
+    Problem::new(Code::LocalFailure, format!("{program} could not start: {error}"), fix)
 }

@@ -118,10 +118,8 @@ impl Slot {
 }
 
 pub fn busy() -> Failure {
-    Failure::conflict(
-        "earlier work on this cluster is still running",
-        "wait for it to end; its `operation` shows how far it is",
-    )
+    let fix = "wait for it to end; its `operation` shows how far it is";
+    Failure::conflict("earlier work on this cluster is still running", fix)
 }
 
 /// Ends the operation when it is dropped, which a panic does too.

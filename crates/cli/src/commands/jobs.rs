@@ -137,10 +137,8 @@ async fn run(options: Run, format: Format) -> Result<u8> {
     request.check()?;
     if request.image.is_some() && !definition.cluster.runs_images() {
         let fix = "leave it out; on Kubernetes, `ray.image` and `slinky.image` choose the stack's own";
-        return Err(Error::unsupported(
-            "--image is for plain Kubernetes and k3s, where a job is a pod of its own",
-            fix,
-        ));
+        let cause = "--image is for plain Kubernetes and k3s, where a job is a pod of its own";
+        return Err(Error::unsupported(cause, fix));
     }
     let scheduler = definition.backend().scheduler().await?;
     let name = quote(&options.cluster.name);

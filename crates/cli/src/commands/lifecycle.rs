@@ -92,11 +92,8 @@ pub fn list(all: bool, format: Format) -> Result<u8> {
 
 fn consent(flags: &arguments::Consent) -> Result<Consent> {
     if !flags.yes && !Terminal::is_interactive() {
-        return Err(Error::new(
-            Code::NeedsYes,
-            "there is no terminal on which to ask before changing anything",
-            "add --yes",
-        ));
+        let fix = "add --yes";
+        return Err(Error::new(Code::NeedsYes, "there is no terminal on which to ask before changing anything", fix));
     }
     Ok(Consent { end_work: flags.force, delete_data: flags.delete_data, skip_unreachable: flags.skip_unreachable })
 }

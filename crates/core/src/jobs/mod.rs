@@ -6,6 +6,8 @@ pub mod ray;
 pub mod sbatch;
 
 use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
+use utoipa::ToSchema;
 
 use crate::{Code, Problem, counted, join};
 
@@ -16,7 +18,7 @@ pub const ADDRESS_OF: &str = include_str!("scripts/address.sh");
 /// Defines `ray_http`.
 pub const RAY_HTTP: &str = include_str!("scripts/ray-http.sh");
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "lowercase")]
 pub enum JobState {
@@ -27,7 +29,7 @@ pub enum JobState {
     Cancelled,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
 pub struct Job {
     pub id: String,
     pub name: String,

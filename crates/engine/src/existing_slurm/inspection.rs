@@ -52,11 +52,8 @@ impl Allocated {
             let said = found.get(&name).cloned().unwrap_or_else(|| Err(String::new()));
             let address = said.clone().ok().and_then(|address| address.trim().parse().ok()).ok_or_else(|| {
                 let cause = format!("Slurm ran nothing on {name}: {}", said.unwrap_or_else(|why| why));
-                Problem::new(
-                    Code::CommandFailed,
-                    cause,
-                    "tell the cluster's administrators, and check the other nodes with -w",
-                )
+                let fix = "tell the cluster's administrators, and check the other nodes with -w";
+                Problem::new(Code::CommandFailed, cause, fix)
             })?;
             taken.nodes.push(health::Node { name, address, gpus });
         }

@@ -6,14 +6,13 @@ use async_trait::async_trait;
 use inspan_core::existing_slurm::allocation::Allocation;
 use inspan_core::existing_slurm::plan::AllocationPlan;
 use inspan_core::existing_slurm::{judge_partition, ray_sub};
-use inspan_core::machines::Member;
 use inspan_core::{Preview, State, Status, spec};
 use inspan_process::{Backoff, poll};
 
 use super::ExistingSlurm;
 use super::session::SlurmSession;
 use crate::jobs::{Request, Variables};
-use crate::lifecycle::{Approved, Context, Planned, Run, Target};
+use crate::lifecycle::{Approved, Context, Proposal, Run, Target};
 use crate::schedulers::Scheduler;
 use crate::schedulers::slurm::{self, JobSpec};
 use crate::{Definition, Reporter, Result, Saved};
@@ -21,19 +20,8 @@ use crate::{Definition, Reporter, Result, Saved};
 pub struct SlurmPlan {
     session: SlurmSession,
     plan: AllocationPlan,
-    preview: Preview,
     /// `None` for `down`.
     wanted: Option<(Request, JobSpec)>,
-}
-
-impl Planned for SlurmPlan {
-    fn preview(&self) -> &Preview {
-        &self.preview
-    }
-
-    fn begins(&self) -> Option<(State, Vec<Member>)> {
-        self.wanted.as_ref().map(|_| (State::Provisioning, Vec::new()))
-    }
 }
 
 #[async_trait(?Send)]
@@ -52,13 +40,13 @@ impl Target for ExistingSlurm<'_> {
         Ok((!is_here).then(|| "with another login or folder".to_owned()))
     }
 
-    async fn plan_up(&self, context: &Context<'_>) -> Result<SlurmPlan> {
+    async fn plan_up(&self, context: &Context<'_>) -> Result<Proposal<SlurmPlan>> {
         let session = SlurmSession::reach(self).await?;
         let env = if context.will_apply { Variables::gather(self.definition, &[])? } else { Variables::default() };
         let name = self.target.job_name.clone().unwrap_or_else(|| session.name().to_owned());
         let request = Request { name: Some(name), env, ..Request::default() };
         let spec = session.spec(&request).await?;
-        SlurmPlan::new(session, Some((request, spec))).await
+        SlurmPlan::propose(session, Some((request, spec))).await
     }
 
     async fn apply_up(&self, plan: Approved<SlurmPlan>, run: &Run<'_>) -> Result<Status> {
@@ -71,8 +59,8 @@ impl Target for ExistingSlurm<'_> {
         plan.session.judge(allocation.as_ref()).await
     }
 
-    async fn plan_down(&self, _: &Context<'_>) -> Result<SlurmPlan> {
-        SlurmPlan::new(SlurmSession::reach(self).await?, None).await
+    async fn plan_down(&self, _: &Context<'_>) -> Result<Proposal<SlurmPlan>> {
+        SlurmPlan::propose(SlurmSession::reach(self).await?, None).await
     }
 
     async fn apply_down(&self, plan: Approved<SlurmPlan>, run: &Run<'_>) -> Result<String> {
@@ -90,18 +78,22 @@ impl Target for ExistingSlurm<'_> {
 }
 
 impl SlurmPlan {
-    async fn new(session: SlurmSession, wanted: Option<(Request, JobSpec)>) -> Result<Self> {
+    async fn propose(session: SlurmSession, wanted: Option<(Request, JobSpec)>) -> Result<Proposal<Self>> {
         let spec = wanted.as_ref().map(|(_, spec)| &spec.arguments[..]).filter(|_| session.has_ray());
         let script = spec.map(|_| ray_sub::submitted(&session.definition.cluster, &session.target)).transpose()?;
         let (place, work) = (session.store.transport.place(), session.work().await);
         let plan = AllocationPlan::new(&place, session.live(), &work, script.as_deref().zip(spec));
-        Ok(Self { preview: Preview::bare(session.name(), plan.changes()), session, plan, wanted })
+        let begins = wanted.as_ref().map(|_| (State::Provisioning, Vec::new()));
+        Ok(Proposal {
+            begins,
+            ..Proposal::new(Preview::bare(session.name(), plan.changes()), Self { session, plan, wanted })
+        })
     }
 }
 
 async fn apply(approved: &Approved<SlurmPlan>, reporter: &dyn Reporter) -> Result<()> {
-    let SlurmPlan { session, plan, preview, wanted } = &**approved;
-    reporter.announce(&preview.changes);
+    let SlurmPlan { session, plan, wanted } = &**approved;
+    reporter.announce(&plan.changes());
     if let Some((change, id)) = &plan.release {
         reporter.stage(format!("Releasing job {id}"));
         reporter.step(change, session.store.cancel(id)).await?;

@@ -4,43 +4,24 @@
 
 use async_trait::async_trait;
 use inspan_core::gke::Plan;
-use inspan_core::machines::Member;
 use inspan_core::spec::{self, StackName};
 use inspan_core::{Code, Preview, State, Status, Work, describe_bill};
 use inspan_gke::Presence;
 
 use super::OnGke;
 use crate::kubernetes::OnKubernetes;
-use crate::lifecycle::{Approved, Context, Planned, Run, Target, name_taken};
+use crate::lifecycle::{Approved, Context, NOTHING_CHANGED, Proposal, Run, Target, name_taken};
 use crate::{Definition, Error, Result, Saved};
 
 pub struct Up<'a> {
-    preview: Preview,
     cloud: Plan,
     /// If the cloud is as it should be, so that only the inside is left.
     inside: Option<OnKubernetes<'a>>,
 }
 
-impl Planned for Up<'_> {
-    fn preview(&self) -> &Preview {
-        &self.preview
-    }
-
-    fn begins(&self) -> Option<(State, Vec<Member>)> {
-        self.inside.is_none().then(|| (State::Provisioning, Vec::new()))
-    }
-}
-
 pub struct Down {
-    preview: Preview,
     cloud: Plan,
     is_usable: bool,
-}
-
-impl Planned for Down {
-    fn preview(&self) -> &Preview {
-        &self.preview
-    }
 }
 
 #[async_trait(?Send)]
@@ -58,7 +39,7 @@ impl<'a> Target for OnGke<'a> {
         Ok((cloud.context() != self.target.cloud.context()).then(|| format!("in {} of {}", cloud.zone, cloud.project)))
     }
 
-    async fn plan_up(&self, context: &Context<'_>) -> Result<Self::Up> {
+    async fn plan_up(&self, context: &Context<'_>) -> Result<Proposal<Self::Up>> {
         // A stack that is left behind in another namespace would keep the GPUs.
         if let Some(saved) = &context.saved
             && let spec::Target::Gke(earlier) = saved.definition()?.cluster.target
@@ -96,8 +77,10 @@ impl<'a> Target for OnGke<'a> {
             billed: cloud.bill.clone(),
             ..Preview::bare(&cluster.name, [cloud.changes.clone(), forecast.preview.changes].concat())
         };
-        let missing = forecast.missing_secret.filter(|_| context.will_apply);
-        missing.map_or(Ok(Up { preview, cloud, inside: inside.filter(|_| is_settled) }), |problem| Err(problem.into()))
+        forecast.missing_secret.filter(|_| context.will_apply).map_or(Ok(()), Err)?;
+        let inside = inside.filter(|_| is_settled);
+        let begins = inside.is_none().then(|| (State::Provisioning, Vec::new()));
+        Ok(Proposal { begins, ..Proposal::new(preview, Up { cloud, inside }) })
     }
 
     async fn apply_up(&self, plan: Approved<Self::Up>, run: &Run<'_>) -> Result<Status> {
@@ -105,7 +88,7 @@ impl<'a> Target for OnGke<'a> {
             inside.apply_up(run.approve(inside.plan_up(&run.context).await?, so_far)?, run).await
         };
         if let Some(inside) = &plan.inside {
-            return converge(inside, "nothing was changed").await;
+            return converge(inside, NOTHING_CHANGED).await;
         }
         let reporter = run.context.reporter;
         let billed = self.cloud.apply(&plan.cloud, &|event| reporter.report(event)).await?;
@@ -123,7 +106,7 @@ impl<'a> Target for OnGke<'a> {
         install.await.or_else(|error| Ok(Status::bare(&self.definition.cluster, State::Degraded, &error.to_string())))
     }
 
-    async fn plan_down(&self, context: &Context<'_>) -> Result<Self::Down> {
+    async fn plan_down(&self, context: &Context<'_>) -> Result<Proposal<Self::Down>> {
         let (cluster, inside) = (&self.definition.cluster, self.inside_as_written()?);
         // A cluster that cannot be asked is billed all the same, so --force must be able to remove it.
         let (work, is_usable) = match self.connect().await {
@@ -137,7 +120,7 @@ impl<'a> Target for OnGke<'a> {
             billed: plan.bill.clone(),
             ..Preview::bare(&cluster.name, plan.changes.clone())
         };
-        Ok(Down { preview, cloud: plan, is_usable })
+        Ok(Proposal::new(preview, Down { cloud: plan, is_usable }))
     }
 
     async fn apply_down(&self, plan: Approved<Self::Down>, run: &Run<'_>) -> Result<String> {

@@ -67,11 +67,8 @@ pub(crate) fn read_setting(definition: &Definition, need: &str, setting: Setting
             let path = definition.resolve(&path);
             let refusal = |why: String| {
                 let cause = format!("{need}, but {} {why}", path.display());
-                Error::new(
-                    Code::MissingSecret,
-                    cause,
-                    "put the value in that file; its path is relative to the cluster file",
-                )
+                let fix = "put the value in that file; its path is relative to the cluster file";
+                Error::new(Code::MissingSecret, cause, fix)
             };
             let text = std::fs::read_to_string(&path).map_err(|error| refusal(format!("cannot be read: {error}")))?;
             match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {

@@ -60,10 +60,8 @@ impl Request {
         self.image.as_deref().map_or(Ok(()), inspan_core::spec::kubernetes::check_image)?;
         self.placement.check().and(self.name.as_deref().map_or(Ok(()), sbatch::check_word))?;
         if self.restarts > Some(0) && !self.nodelist.is_empty() {
-            return Err(Error::usage(
-                "--restarts needs other nodes to move to, and --nodelist allows none",
-                "use --nodes",
-            ));
+            let fix = "use --nodes";
+            return Err(Error::usage("--restarts needs other nodes to move to, and --nodelist allows none", fix));
         }
         match self.nodes.filter(|nodes| !self.nodelist.is_empty() && *nodes as usize != self.nodelist.len()) {
             Some(_) => Err(Error::usage("--nodes and --nodelist name different counts", "give one of them")),

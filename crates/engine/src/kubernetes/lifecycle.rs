@@ -2,36 +2,12 @@
 
 use async_trait::async_trait;
 use inspan_core::kubernetes::planner::{KubePlan, Teardown};
-use inspan_core::machines::Member;
-use inspan_core::{Preview, State, Status};
+use inspan_core::{State, Status};
 
 use super::session::KubeSession;
 use super::{OnKubernetes, identity};
-use crate::lifecycle::{Approved, Context, Planned, Run, Target};
+use crate::lifecycle::{Approved, Context, NOTHING_CHANGED, Proposal, Run, Target};
 use crate::{Definition, Result, Saved};
-
-impl Planned for KubePlan {
-    fn preview(&self) -> &Preview {
-        &self.preview
-    }
-
-    fn begins(&self) -> Option<(State, Vec<Member>)> {
-        Some((State::Installing, Vec::new()))
-    }
-}
-
-/// Nothing is saved for it yet, since another operator may hold the lease.
-impl Planned for (KubeSession, KubePlan) {
-    fn preview(&self) -> &Preview {
-        &self.1.preview
-    }
-}
-
-impl Planned for (KubeSession, Teardown) {
-    fn preview(&self) -> &Preview {
-        &self.1.preview
-    }
-}
 
 #[async_trait(?Send)]
 impl Target for OnKubernetes<'_> {
@@ -47,31 +23,34 @@ impl Target for OnKubernetes<'_> {
         Ok(way.is_none().then(|| identity::ELSEWHERE.to_owned()))
     }
 
-    async fn plan_up(&self, context: &Context<'_>) -> Result<Self::Up> {
+    async fn plan_up(&self, context: &Context<'_>) -> Result<Proposal<Self::Up>> {
         let session = self.session().await?;
         let mut plan = session.plan_up(context.consent).await?;
-        let missing = plan.missing_secret.take().filter(|_| context.will_apply);
-        missing.map_or(Ok((session, plan)), |problem| Err(problem.into()))
+        plan.missing_secret.take().filter(|_| context.will_apply).map_or(Ok(()), Err)?;
+        Ok(Proposal::new(plan.preview.clone(), (session, plan)))
     }
 
     async fn apply_up(&self, plan: Approved<Self::Up>, run: &Run<'_>) -> Result<Status> {
-        let ((mut session, plan), reporter) = (plan.into_inner(), run.context.reporter);
+        let ((mut session, plan), reporter) = (plan.into_plan(), run.context.reporter);
         session.make_namespace(&plan).await?;
         let lease = session.lease(reporter).await?;
         let work = async {
             identity::remember(&session.api.source, &self.definition.store()?.path("")).await?;
-            session.up(run.approve(plan, "nothing was changed")?.into_inner(), reporter).await
+            // Saved only now, since another operator might have had the lease.
+            let plan =
+                Proposal { begins: Some((State::Installing, Vec::new())), ..Proposal::new(plan.preview.clone(), plan) };
+            session.up(run.approve(plan, NOTHING_CHANGED)?.into_plan(), reporter).await
         };
         lease.hold(work).await
     }
 
-    async fn plan_down(&self, context: &Context<'_>) -> Result<Self::Down> {
+    async fn plan_down(&self, context: &Context<'_>) -> Result<Proposal<Self::Down>> {
         let session = self.session().await?;
-        session.plan_down(context.consent).await.map(|plan| (session, plan))
+        session.plan_down(context.consent).await.map(|plan| Proposal::new(plan.preview.clone(), (session, plan)))
     }
 
     async fn apply_down(&self, plan: Approved<Self::Down>, run: &Run<'_>) -> Result<String> {
-        let ((mut session, plan), reporter) = (plan.into_inner(), run.context.reporter);
+        let ((mut session, plan), reporter) = (plan.into_plan(), run.context.reporter);
         session.lease(reporter).await?.hold(session.down(plan, reporter)).await
     }
 

@@ -63,11 +63,8 @@ impl Nodes {
         let unknown = names.iter().find(|name| !members.iter().any(|member| is(member, name)));
         if let Some(name) = unknown.map(String::as_str).or(names.is_empty().then_some("")) {
             let fix = format!("its nodes are {}", NodeName::list(members.iter().map(|member| member.node)));
-            return Err(Error::new(
-                Code::UnknownNode,
-                format!("the cluster `{}` has no node `{name}`", self.name),
-                fix,
-            ));
+            let cause = format!("the cluster `{}` has no node `{name}`", self.name);
+            return Err(Error::new(Code::UnknownNode, cause, fix));
         }
         members.retain(|member| names.iter().any(|name| is(member, name)));
         Ok(members)

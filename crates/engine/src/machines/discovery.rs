@@ -110,11 +110,8 @@ impl Discovery {
                 }
                 Err(problem) => {
                     let cause = format!("{} left the file but cannot be cleaned: {}", member.node, problem.cause);
-                    return Err(Problem::new(
-                        Code::NeedsSkipUnreachable,
-                        cause,
-                        "bring it back; if it is gone for good, add --skip-unreachable",
-                    ));
+                    let fix = "bring it back; if it is gone for good, add --skip-unreachable";
+                    return Err(Problem::new(Code::NeedsSkipUnreachable, cause, fix));
                 }
             };
             let machine = link.gather().await?;

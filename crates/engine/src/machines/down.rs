@@ -10,39 +10,30 @@ use super::execute::{self, NodePlan};
 use super::members::{Found, Visit, discover_members};
 use super::{Machines, OwnMachines, Source};
 use crate::connections::{self, Connections};
-use crate::lifecycle::{Approved, Context, Planned, Run};
+use crate::lifecycle::{Approved, Context, NOTHING_CHANGED, Proposal, Run};
 use crate::node::NodeLock;
 use crate::packages::Installer;
 use crate::sandbox::Sandbox;
 use crate::secrets::Secrets;
 use crate::{Error, Result};
 
-pub struct Down(NodePlan, Removal);
-
-enum Removal {
+pub enum Down {
     Nothing,
     Sandbox(Sandbox),
-    Nodes(Machines, Connections),
-}
-
-impl Planned for Down {
-    fn preview(&self) -> &Preview {
-        &self.0.preview
-    }
+    Nodes(Machines, Connections, Box<Proposal<NodePlan>>),
 }
 
 impl OwnMachines<'_> {
-    pub(super) async fn plan_removal(&self, context: &Context<'_>) -> Result<Down> {
+    pub(super) async fn plan_removal(&self, context: &Context<'_>) -> Result<Proposal<Down>> {
         let name = &self.definition.cluster.name;
         let target = match self.source {
             // The machines may be someone else's by now.
             _ if self.definition.remembered && context.saved.is_none() => {
-                return Ok(Down(NodePlan::default(), Removal::Nothing));
+                return Ok(Proposal::new(Preview::default(), Down::Nothing));
             }
             Source::Sandbox(_) => {
                 let sandbox = Sandbox::find(name).await?;
-                let plan = NodePlan { preview: Preview::bare(name, sandbox.surplus(0)), ..NodePlan::default() };
-                return Ok(Down(plan, Removal::Sandbox(sandbox)));
+                return Ok(Proposal::new(Preview::bare(name, sandbox.surplus(0)), Down::Sandbox(sandbox)));
             }
             Source::Listed(target) => Machines::listed(self.definition, target).await?,
         };
@@ -52,20 +43,21 @@ impl OwnMachines<'_> {
         connections.lock(&NodeLock::new("down", self.definition, context.reporter)?).await?;
         let plan =
             plan::plan(&[], &connections.observe(&[]).await?, &Fingerprints::default(), context.consent.delete_data)?;
-        Ok(Down(NodePlan::bare(name, plan), Removal::Nodes(target, connections)))
+        let plan = NodePlan::bare(name, plan);
+        Ok(Proposal::new(plan.preview.clone(), Down::Nodes(target, connections, plan.into())))
     }
 }
 
 pub async fn take_down(down: Approved<Down>, run: &Run<'_>) -> Result<&'static str> {
-    let (Down(plan, removal), reporter) = (down.into_inner(), run.context.reporter);
-    match removal {
-        Removal::Nothing => return Ok("it was down already"),
-        Removal::Sandbox(sandbox) => {
+    let reporter = run.context.reporter;
+    match down.into_plan() {
+        Down::Nothing => return Ok("it was down already"),
+        Down::Sandbox(sandbox) => {
             reporter.stage("Removing the sandbox");
-            reporter.steps(&plan.preview.changes, sandbox.delete()).await?;
+            reporter.steps(&sandbox.surplus(0), sandbox.delete()).await?;
         }
-        Removal::Nodes(target, mut connections) => {
-            let plan = &run.approve(plan, "nothing was changed")?;
+        Down::Nodes(target, mut connections, plan) => {
+            let plan = &run.approve(*plan, NOTHING_CHANGED)?;
             let links = connections.links.values_mut().zip(connections.machines.values());
             let recorded = links.filter(|(_, machine)| machine.facts.record.is_some());
             connections::all(recorded.map(|(link, _)| link.set_outcome(&Outcome::Unfinished))).await?;

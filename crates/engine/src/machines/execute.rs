@@ -7,10 +7,10 @@ use futures_util::future::join_all;
 use inspan_core::machines::plan::{Op, Plan, Schedule};
 use inspan_core::machines::{Member, Resource};
 use inspan_core::record::Outcome;
-use inspan_core::{Code, Event, NodeName, Preview, Problem, State};
+use inspan_core::{Code, Event, NodeName, Preview, Problem};
 use tokio::sync::Notify;
 
-use crate::lifecycle::{Approved, Planned};
+use crate::lifecycle::{Approved, Proposal};
 use crate::node::Connection;
 use crate::node::steps::ShellRenderer;
 use crate::packages::{Installer, Recipient};
@@ -18,29 +18,18 @@ use crate::secrets::Secrets;
 use crate::ssh::Progress;
 use crate::{Error, Result};
 
-/// The steps for the nodes, as they are shown and run.
+/// The steps for the nodes.
 #[derive(Default)]
 pub struct NodePlan {
     pub plan: Plan,
-    pub preview: Preview,
     /// `desired` and `members` are empty unless the plan is for a whole `up`.
     pub desired: Vec<Resource>,
     pub members: Vec<Member>,
 }
 
 impl NodePlan {
-    pub fn bare(name: &str, plan: Plan) -> Self {
-        Self { preview: Preview::bare(name, plan.changes()), plan, ..Self::default() }
-    }
-}
-
-impl Planned for NodePlan {
-    fn preview(&self) -> &Preview {
-        &self.preview
-    }
-
-    fn begins(&self) -> Option<(State, Vec<Member>)> {
-        (!self.members.is_empty()).then(|| (State::Installing, self.members.clone()))
+    pub fn bare(name: &str, plan: Plan) -> Proposal<Self> {
+        Proposal::new(Preview::bare(name, plan.changes()), Self { plan, ..Self::default() })
     }
 }
 

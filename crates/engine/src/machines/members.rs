@@ -84,11 +84,8 @@ impl Found {
 
 fn stranger(name: &str, machine: &Machine) -> Problem {
     let namesake = || {
-        Problem::new(
-            Code::NotOurs,
-            format!("is in another cluster that is also called `{name}`"),
-            "use that one's file",
-        )
+        let fix = "use that one's file";
+        Problem::new(Code::NotOurs, format!("is in another cluster that is also called `{name}`"), fix)
     };
     preflight::other_cluster(name, machine).unwrap_or_else(namesake).on(&machine.host)
 }

@@ -28,7 +28,7 @@ use crate::access::Access;
 use crate::backend::no_kubernetes;
 use crate::check::{self, Inspection};
 use crate::kubernetes::k3s::ApiServer;
-use crate::lifecycle::{Approved, Context, Run, Target};
+use crate::lifecycle::{Approved, Context, Proposal, Run, Target};
 use crate::node::Connection;
 use crate::sandbox::Sandbox;
 use crate::schedulers::{self, Scheduler};
@@ -96,7 +96,7 @@ impl Target for OwnMachines<'_> {
         Err(membership::head_change(cause, &old.to_string()).into())
     }
 
-    async fn plan_up(&self, context: &Context<'_>) -> Result<up::Up> {
+    async fn plan_up(&self, context: &Context<'_>) -> Result<Proposal<up::Up>> {
         self.plan_machines(context).await
     }
 
@@ -104,7 +104,7 @@ impl Target for OwnMachines<'_> {
         self.bring_up(plan, run).await
     }
 
-    async fn plan_down(&self, context: &Context<'_>) -> Result<down::Down> {
+    async fn plan_down(&self, context: &Context<'_>) -> Result<Proposal<down::Down>> {
         self.plan_removal(context).await
     }
 

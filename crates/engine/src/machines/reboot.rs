@@ -48,11 +48,8 @@ pub async fn reboot(
             Ok::<_, Problem>(link.shell.run("has_rebooted").await.ok())
         };
         let gone = || {
-            Problem::new(
-                Code::TimedOut,
-                "did not come back from its reboot",
-                "look at its console, then run `up` again",
-            )
+            let fix = "look at its console, then run `up` again";
+            Problem::new(Code::TimedOut, "did not come back from its reboot", fix)
         };
         poll(Backoff::millis(5000, 5000), TIMEOUT, look).await?.ok_or_else(|| gone().on(host))
     });

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
 use inspan_core::machines::plan::{self, Op};
-use inspan_core::machines::{Member, Roster, stacks};
+use inspan_core::machines::{Roster, stacks};
 use inspan_core::record::Outcome;
 use inspan_core::spec::StackName;
-use inspan_core::{Change, Choice, Code, NodeName, Preview, Problem, Script, State, Status, Subject};
+use inspan_core::{Choice, Code, NodeName, Preview, Problem, Script, State, Status, Subject};
 
 use super::conclusion::{Ending, conclude};
 use super::discovery::{Discovery, DiscoveryOptions};
 use super::execute::{self, NodePlan};
 use super::{Machines, OwnMachines, Source, reboot};
 use crate::connections::{self, Connections};
-use crate::lifecycle::{Approved, Context, Planned, Run};
+use crate::lifecycle::{Approved, Context, NOTHING_CHANGED, Proposal, Run};
 use crate::node::NodeLock;
 use crate::packages::{Bundle, Installer};
 use crate::sandbox::Sandbox;
@@ -24,30 +24,12 @@ const MACHINES_FIRST: &str = "What the nodes need is planned once their machines
 
 pub struct Up {
     bundle: Option<Bundle>,
-    plan: NodePlan,
-    /// `None` while a sandbox lacks machines, which are then all that `plan` has.
-    found: Option<(Machines, Discovery)>,
-    /// The nodes that have left the file, and the script that drains them in the stack that is running.
-    drain: Option<(Vec<NodeName>, Script)>,
-}
-
-impl Planned for Up {
-    fn preview(&self) -> &Preview {
-        &self.plan.preview
-    }
-
-    fn begins(&self) -> Option<(State, Vec<Member>)> {
-        self.found.is_none().then(|| (State::Provisioning, Vec::new()))
-    }
-
-    /// A node that leaves is drained first, so that its jobs can end and no other starts.
-    fn defers(&self, change: &Change) -> bool {
-        self.drain.iter().flat_map(|(nodes, _)| nodes).any(|node| change.target == Subject::Node(*node))
-    }
+    /// `None` while a sandbox lacks machines, which must be made first.
+    found: Option<(Machines, Discovery, Proposal<NodePlan>)>,
 }
 
 impl OwnMachines<'_> {
-    pub(super) async fn plan_machines(&self, context: &Context<'_>) -> Result<Up> {
+    pub(super) async fn plan_machines(&self, context: &Context<'_>) -> Result<Proposal<Up>> {
         let name = &self.definition.cluster.name;
         let bundle = self.definition.bundle.as_deref().map(Bundle::open).transpose()?;
         let machines = match self.source {
@@ -57,20 +39,21 @@ impl OwnMachines<'_> {
                 let lacking = sandbox.lacking(shape)?;
                 if !lacking.is_empty() {
                     let preview = Preview { note: Some(MACHINES_FIRST), ..Preview::bare(name, lacking) };
-                    return Ok(Up {
-                        bundle,
-                        plan: NodePlan { preview, ..NodePlan::default() },
-                        found: None,
-                        drain: None,
-                    });
+                    let begins = Some((State::Provisioning, Vec::new()));
+                    return Ok(Proposal { begins, ..Proposal::new(preview, Up { bundle, found: None }) });
                 }
                 sandbox.machines(shape.nodes).await?
             }
         };
         let mut discovery = self.discover(&machines, context).await?;
         let plan = self.plan_nodes(&mut discovery, context).await?;
-        bundle.as_ref().map_or(Ok(()), |bundle| bundle.covers(&discovery.fleet()?, &plan.plan))?;
-        Ok(Up { bundle, plan, drain: leaving(&discovery), found: Some((machines, discovery)) })
+        bundle.as_ref().map_or(Ok(()), |bundle| bundle.covers(&discovery.fleet()?, &plan.plan.plan))?;
+        // A node that leaves is drained first, so that its jobs can end and no other starts.
+        let deferred = leaving(&discovery).into_iter().flat_map(|(nodes, _)| nodes).map(Subject::Node).collect();
+        Ok(Proposal {
+            deferred,
+            ..Proposal::new(plan.preview.clone(), Up { bundle, found: Some((machines, discovery, plan)) })
+        })
     }
 
     pub(super) async fn bring_up(&self, mut up: Approved<Up>, run: &Run<'_>) -> Result<Status> {
@@ -79,17 +62,14 @@ impl OwnMachines<'_> {
             Sandbox::find(&cluster.name).await?.grow(shape, reporter).await?;
             up = run.approve(self.plan_machines(context).await?, "only the machines were started")?;
         }
-        let Up { bundle, mut plan, found, drain } = up.into_inner();
+        let Up { bundle, found } = up.into_plan();
         let stopped = || {
-            Problem::new(
-                Code::CommandFailed,
-                "a machine of the sandbox stopped as soon as it had started",
-                "see `podman logs`",
-            )
+            let fix = "see `podman logs`";
+            Problem::new(Code::CommandFailed, "a machine of the sandbox stopped as soon as it had started", fix)
         };
-        let (machines, mut discovery) = found.ok_or_else(stopped)?;
-        let mut so_far = "nothing was changed".to_owned();
-        if let Some((nodes, script)) = drain {
+        let (machines, mut discovery, mut plan) = found.ok_or_else(stopped)?;
+        let mut so_far = NOTHING_CHANGED.to_owned();
+        if let Some((nodes, script)) = leaving(&discovery) {
             // A scheduler that does not answer starts nothing either.
             if let Some(head) = discovery.connections.links.get_mut(&NodeName::HEAD)
                 && head.shell.run(&script.command_line()).await.is_ok()
@@ -125,7 +105,7 @@ impl OwnMachines<'_> {
         Discovery::take(&self.definition.cluster, machines, options, context.reporter).await
     }
 
-    async fn plan_nodes(&self, discovery: &mut Discovery, context: &Context<'_>) -> Result<NodePlan> {
+    async fn plan_nodes(&self, discovery: &mut Discovery, context: &Context<'_>) -> Result<Proposal<NodePlan>> {
         let mut plan = plan_nodes(discovery, context.consent.delete_data).await?;
         if let Source::Sandbox(shape) = self.source {
             plan.preview.changes.extend(Sandbox::find(&self.definition.cluster.name).await?.surplus(shape.nodes));
@@ -164,7 +144,7 @@ pub async fn install_probe(definition: &Definition, machines: &Machines, reporte
     if discovery.connections.machines.values().any(|machine| machine.facts.record.is_none()) {
         return Err(Error::new(Code::NotUp, "not every node has been set up", "run `inspan up` first"));
     }
-    let whole = plan_nodes(&mut discovery, false).await?.plan;
+    let whole = plan_nodes(&mut discovery, false).await?.plan.plan;
     let part = whole.only(|step| step.resource == stacks::base::probe::id() || matches!(step.op, Op::Install(_)));
     let plan = &Approved::if_harmless(NodePlan::bare(&cluster.name, part))?;
     let installer = &Installer::new(cluster.package_route, machines, None, reporter);
@@ -173,6 +153,7 @@ pub async fn install_probe(definition: &Definition, machines: &Machines, reporte
     execute::check(outcomes, |_| "PyTorch was not installed".to_owned(), "fix that, and try again")
 }
 
+/// The nodes that have left the file, and the script that drains them in the stack that is running.
 fn leaving(discovery: &Discovery) -> Option<(Vec<NodeName>, Script)> {
     let nodes: Vec<NodeName> =
         discovery.connections.links.keys().filter(|node| !discovery.names.contains(node)).copied().collect();
@@ -182,11 +163,13 @@ fn leaving(discovery: &Discovery) -> Option<(Vec<NodeName>, Script)> {
     Some((nodes, script))
 }
 
-async fn plan_nodes(discovery: &mut Discovery, delete_data: bool) -> Result<NodePlan> {
+async fn plan_nodes(discovery: &mut Discovery, delete_data: bool) -> Result<Proposal<NodePlan>> {
     let fleet = discovery.fleet()?;
     let desired = stacks::desired(&fleet)?;
     let plan = plan::plan(&desired, &discovery.connections.observe(&desired).await?, &fleet.secrets, delete_data)?;
-    Ok(NodePlan { preview: Preview::of(&fleet, plan.changes()), members: Roster::of(&fleet).members, desired, plan })
+    let members = Roster::of(&fleet).members;
+    let (preview, begins) = (Preview::of(&fleet, plan.changes()), Some((State::Installing, members.clone())));
+    Ok(Proposal { begins, ..Proposal::new(preview, NodePlan { plan, desired, members }) })
 }
 
 async fn execute(discovery: &mut Discovery, plan: &Approved<NodePlan>, installer: &Installer<'_>) -> Result<Ending> {

@@ -40,10 +40,8 @@ impl Bundle {
         local::make_private_folder(&cache)?;
         let folder = tempfile::tempdir_in(&cache).map_err(at(&cache))?;
         let refusal = |why: String| {
-            Error::usage(
-                format!("the bundle {} {why}", path.display()),
-                "copy it again, or make it anew with `inspan bundle`",
-            )
+            let fix = "copy it again, or make it anew with `inspan bundle`";
+            Error::usage(format!("the bundle {} {why}", path.display()), fix)
         };
         let damaged = |error: io::Error| refusal(format!("is damaged or cannot be read: {error}"));
         unpack(path, folder.path()).map_err(damaged)?;
@@ -149,11 +147,8 @@ async fn gather(
     let head = &mut Recipient { node: NodeName::HEAD, link, reporter };
     let installer = Installer::new(PackageRoute::Operator, &target, None, reporter);
     let failed = |log: String| {
-        Problem::new(
-            Code::CommandFailed,
-            format!("the bundle could not be gathered:\n{log}"),
-            "fix that, and try again",
-        )
+        let fix = "fix that, and try again";
+        Problem::new(Code::CommandFailed, format!("the bundle could not be gathered:\n{log}"), fix)
     };
     let mut files = BTreeMap::new();
     if !packages.is_empty() {

@@ -77,11 +77,8 @@ async fn base(os: Os, scratch: &Path, reporter: &dyn Reporter) -> Result<String,
     command.args(["--variant=apt", &format!("--components={components}"), &format!("--include={PACKAGES}"), suite]);
     let fix = "install that distribution's archive keyring, and check that this machine reaches its packages";
     inspan_process::output(command.arg(&archive), fix).await.map_err(|problem| {
-        Problem::new(
-            Code::CommandFailed,
-            format!("there is no image: {published} cannot be pulled ({why}), and {}", problem.cause),
-            problem.fix,
-        )
+        let cause = format!("there is no image: {published} cannot be pulled ({why}), and {}", problem.cause);
+        Problem::new(Code::CommandFailed, cause, problem.fix)
     })?;
     podman(["import".as_ref(), "--quiet".as_ref(), archive.as_os_str(), built.as_ref()]).await?;
     std::fs::remove_file(&archive).map_err(at(&archive))?;

@@ -43,11 +43,8 @@ pub async fn create(name: &str, shape: &SandboxTarget, reporter: &dyn Reporter) 
     let mut sandbox = Sandbox::find(name).await?;
     if !sandbox.surplus(shape.nodes).is_empty() {
         let cause = format!("the sandbox `{name}` exists, with {}", counted(sandbox.containers.len(), "machine"));
-        return Err(Error::new(
-            Code::NameTaken,
-            cause,
-            format!("choose another name, or run `inspan sandbox delete {name}` first"),
-        ));
+        let fix = format!("choose another name, or run `inspan sandbox delete {name}` first");
+        return Err(Error::new(Code::NameTaken, cause, fix));
     }
     if !sandbox.lacking(shape)?.is_empty() {
         sandbox.grow(shape, reporter).await?;
@@ -95,10 +92,9 @@ impl Sandbox {
     pub fn lacking(&self, wanted: &SandboxTarget) -> Result<Vec<Change>> {
         let shape = shape_of(wanted);
         if let Some(other) = self.containers.values().find(|container| container.shape != shape) {
-            return Err(Error::unsupported(
-                format!("the sandbox `{}` has machines with {}, not {shape}", self.name, other.shape),
-                format!("only `nodes` can change; run `inspan sandbox delete {}` to start anew", self.name),
-            ));
+            let cause = format!("the sandbox `{}` has machines with {}, not {shape}", self.name, other.shape);
+            let fix = format!("only `nodes` can change; run `inspan sandbox delete {}` to start anew", self.name);
+            return Err(Error::unsupported(cause, fix));
         }
         let change = |index| match self.containers.get(&index) {
             None => Some(self.change(index, Action::Create, &shape)),

@@ -40,10 +40,9 @@ impl Host {
             Self { rootless: info["security"]["rootless"] == true, cgroup_v2: info["cgroupVersion"] == "v2" }
         };
         if host.rootless && !host.cgroup_v2 {
-            return Err(Problem::preflight(
-                "without root, the sandbox's systemd needs cgroup v2, and this machine has v1",
-                "run inspan as root, or boot with systemd.unified_cgroup_hierarchy=1",
-            ));
+            let cause = "without root, the sandbox's systemd needs cgroup v2, and this machine has v1";
+            let fix = "run inspan as root, or boot with systemd.unified_cgroup_hierarchy=1";
+            return Err(Problem::preflight(cause, fix));
         }
         Ok(host)
     }

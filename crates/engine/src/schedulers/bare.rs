@@ -22,10 +22,8 @@ impl Scheduler for Bare {
     async fn submit(&self, request: &Request, reporter: &dyn Reporter) -> Result<String> {
         request.refuse_slurm_flags("the stack is `none`")?;
         if request.restarts > Some(0) {
-            return Err(Error::unsupported(
-                "--restarts needs a scheduler, and the stack is `none`",
-                "use `stack: slurm`",
-            ));
+            let fix = "use `stack: slurm`";
+            return Err(Error::unsupported("--restarts needs a scheduler, and the stack is `none`", fix));
         }
         let nodes = self.0.head.nodes().await?;
         let (count, gpus) = request.spread(&nodes, "the cluster")?;

@@ -47,11 +47,8 @@ pub fn socket_folder() -> Result<PathBuf, Problem> {
     local::make_private_folder(&folder)?;
     let found = folder.symlink_metadata().map_err(at(&folder))?;
     if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
-        return Err(Problem::new(
-            Code::LocalFailure,
-            format!("{} is not a private folder of this user", folder.display()),
-            "remove it",
-        ));
+        let cause = format!("{} is not a private folder of this user", folder.display());
+        return Err(Problem::new(Code::LocalFailure, cause, "remove it"));
     }
     Ok(folder)
 }

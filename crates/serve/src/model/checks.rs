@@ -17,57 +17,6 @@ pub struct Checks {
 pub struct Check {
     pub deep: bool,
     pub time: i64,
-    pub report: Report,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Report {
-    /// pass, warn, fail or unknown.
-    pub verdict: String,
-    pub suspects: Vec<String>,
-    results: Vec<CheckResult>,
-    series: Vec<Series>,
-    pairs: Vec<Pair>,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-struct CheckResult {
-    check: String,
-    nodes: Vec<String>,
-    verdict: String,
-    detail: String,
-    measured: Option<f64>,
-    expected: Option<f64>,
-    unit: Option<String>,
-    simulated: bool,
-    scope: String,
-    fix: Option<String>,
-}
-
-/// Bus bandwidth by message size, from one run of a collective.
-#[derive(Serialize, Deserialize, ToSchema)]
-struct Series {
-    check: String,
-    nodes: Vec<String>,
-    points: Vec<Point>,
-    simulated: bool,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-struct Point {
-    bytes: u64,
-    /// In GB/s.
-    bus_bandwidth: Option<f64>,
-}
-
-/// The best that two nodes reached together in one test.
-#[derive(Serialize, Deserialize, ToSchema)]
-struct Pair {
-    check: String,
-    nodes: Vec<String>,
-    measured: Option<f64>,
-    expected: Option<f64>,
-    unit: String,
-    verdict: String,
-    simulated: bool,
+    #[schema(value_type = inspan_core::health::Report)]
+    pub report: serde_json::Value,
 }

@@ -1,5 +1,6 @@
 //! Clusters, their nodes, and the work on them.
 
+pub use inspan_core::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -45,30 +46,6 @@ pub struct Node {
     pub gpus_allocated: Option<u32>,
     /// The mean utilisation of its GPUs. Null where it is unknown.
     pub gpu_percent: Option<u32>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    Provisioning,
-    Installing,
-    Ready,
-    Degraded,
-    Failed,
-    Terminated,
-}
-
-impl From<inspan_core::State> for State {
-    fn from(state: inspan_core::State) -> Self {
-        match state {
-            inspan_core::State::Provisioning => Self::Provisioning,
-            inspan_core::State::Installing => Self::Installing,
-            inspan_core::State::Ready => Self::Ready,
-            inspan_core::State::Degraded => Self::Degraded,
-            inspan_core::State::Failed => Self::Failed,
-            inspan_core::State::Terminated => Self::Terminated,
-        }
-    }
 }
 
 /// Work that goes on without its client.

@@ -1,6 +1,6 @@
 //! Jobs and their logs.
 
-use inspan_core::Choice;
+pub use inspan_core::jobs::Job;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -14,24 +14,6 @@ pub struct Jobs {
     pub seen: i64,
     /// Why there is no newer answer.
     pub error: Option<Trouble>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct Job {
-    id: String,
-    name: String,
-    /// pending, running, succeeded, failed or cancelled.
-    state: &'static str,
-    exit_code: Option<i32>,
-    /// Why it waits, or why it ended other than by itself.
-    detail: String,
-}
-
-impl From<&inspan_core::jobs::Job> for Job {
-    fn from(job: &inspan_core::jobs::Job) -> Self {
-        let (id, name, detail) = (job.id.clone(), job.name.clone(), job.detail.clone());
-        Self { id, name, state: job.state.word(), exit_code: job.exit_code, detail }
-    }
 }
 
 #[derive(Serialize, ToSchema)]

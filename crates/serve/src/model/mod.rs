@@ -17,11 +17,8 @@ pub use self::jobs::{Job, Jobs, Log};
 /// From the type that `--json` prints to the API's own, so that the two agree and the document is true of both.
 pub fn recast<T: DeserializeOwned>(value: &impl Serialize) -> Result<T, Problem> {
     let unfit = |error| {
-        Problem::new(
-            Code::LocalFailure,
-            format!("the answer does not fit the API: {error}"),
-            "use the command line for this",
-        )
+        let fix = "use the command line for this";
+        Problem::new(Code::LocalFailure, format!("the answer does not fit the API: {error}"), fix)
     };
     serde_json::to_value(value).and_then(serde_json::from_value).map_err(unfit)
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, Query};
 use axum::http::StatusCode;
-use inspan_core::jobs;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -46,11 +45,11 @@ pub async fn list_jobs(Named(cluster): Named) -> Result<Json<Jobs>> {
     listed(&cluster, |_| true).await.map(Json)
 }
 
-async fn listed(cluster: &Arc<Cluster>, is_wanted: impl Fn(&jobs::Job) -> bool) -> Result<Jobs> {
+async fn listed(cluster: &Arc<Cluster>, is_wanted: impl Fn(&Job) -> bool) -> Result<Jobs> {
     cluster.require_live()?;
     let latest = cluster.watch_jobs().latest(TIMEOUT).await;
     let Some((jobs, seen)) = latest.value else { return Err(latest.failure.unwrap_or_else(Failure::unanswered)) };
-    let jobs = jobs.iter().filter(|job| is_wanted(job)).map(Job::from).collect();
+    let jobs = jobs.iter().filter(|job| is_wanted(job)).cloned().collect();
     Ok(Jobs { jobs, seen, error: latest.failure.map(|failure| failure.trouble) })
 }
 
@@ -94,7 +93,7 @@ async fn log(cluster: &Arc<Cluster>, job: &str, offset: u64) -> Result<Log> {
     };
     let (start, text, offset) = tail.since(offset);
     let (findings, error) = (recast(&tail.findings)?, latest.failure.map(|failure| failure.trouble));
-    Ok(Log { job: Job::from(&tail.job), text, start, offset, complete: tail.is_complete, findings, error })
+    Ok(Log { job: tail.job.clone(), text, start, offset, complete: tail.is_complete, findings, error })
 }
 
 /// Ask a job to end
@@ -115,5 +114,5 @@ pub async fn cancel_job(Named(cluster): Named, Path(JobId { job }): Path<JobId>)
     };
     let job = cluster.workers.run(cancel).await?;
     cluster.watchers.jobs.hurry();
-    Ok((StatusCode::ACCEPTED, Json(Job::from(&job))))
+    Ok((StatusCode::ACCEPTED, Json(job)))
 }

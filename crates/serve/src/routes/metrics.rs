@@ -70,7 +70,7 @@ impl Samples {
             }
         }
         if let Some(check) = checks::kept(&cluster.store).unwrap_or_default().first() {
-            self.add(SUSPECTS, &[name], check.report.suspects.len());
+            self.add(SUSPECTS, &[name], check.report["suspects"].as_array().map_or(0, Vec::len));
         }
     }
 }

@@ -87,11 +87,8 @@ impl Cluster {
         logs.retain(|_, feed| feed.is_wanted());
         if logs.len() >= LOGS_AT_ONCE && !logs.contains_key(job) {
             let cause = format!("{LOGS_AT_ONCE} other logs of this cluster are being followed");
-            return Err(Failure::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                cause,
-                "ask again in 30 seconds, or use `inspan logs`",
-            ));
+            let fix = "ask again in 30 seconds, or use `inspan logs`";
+            return Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, cause, fix));
         }
         let (cluster, id) = (Arc::clone(self), job.to_owned());
         Ok(logs.entry(job.to_owned()).or_default().want(|| Follower::of(Line::to(cluster), id)))

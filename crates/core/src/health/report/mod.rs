@@ -6,13 +6,15 @@ mod text;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
+use utoipa::ToSchema;
 
 pub(crate) use self::names::{abridged, natural};
 pub(crate) use self::text::figure;
 use crate::health::parse::last_words;
 
 /// Ordered from best to worst.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Verdict {
@@ -33,7 +35,7 @@ impl Verdict {
 }
 
 /// What a finding is about. Only a failure of a node makes a suspect.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     /// Each of the nodes named.
@@ -44,7 +46,8 @@ pub enum Scope {
     Cluster,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[schema(as = CheckResult)]
 pub struct Finding {
     pub check: &'static str,
     pub nodes: Vec<String>,
@@ -115,7 +118,7 @@ pub(crate) fn merged_if_all_fail(findings: Vec<Finding>) -> Vec<Finding> {
 }
 
 /// Bus bandwidth by message size, from one run of a collective.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 pub struct Series {
     pub check: &'static str,
     pub nodes: Vec<String>,
@@ -123,19 +126,23 @@ pub struct Series {
     pub simulated: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, ToSchema)]
 pub struct Point {
     pub bytes: u64,
     /// In GB/s.
+    #[schema(value_type = Option<f64>)]
     pub bus_bandwidth: f64,
 }
 
 /// The best that one pair reached in one test.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[schema(as = Pair)]
 pub struct PairFigure {
     pub check: &'static str,
     pub nodes: [String; 2],
+    #[schema(value_type = Option<f64>)]
     pub measured: f64,
+    #[schema(value_type = Option<f64>)]
     pub expected: f64,
     pub unit: &'static str,
     pub verdict: Verdict,
@@ -150,7 +157,7 @@ pub struct Complaint {
 }
 
 /// `Display` gives the plain text.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 pub struct Report {
     pub verdict: Verdict,
     pub suspects: Vec<String>,
