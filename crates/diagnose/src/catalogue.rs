@@ -97,11 +97,8 @@ impl Entry {
 impl Catalogue {
     fn load() -> Self {
         const TESTED: &str = "the tests parse every built-in file";
-        let entries = AREAS
-            .iter()
-            .flat_map(|area| toml::from_str::<BTreeMap<String, Entry>>(area).expect(TESTED))
-            .map(|(id, entry)| Entry { id, ..entry })
-            .collect();
+        let parsed = AREAS.iter().flat_map(|area| toml::from_str::<BTreeMap<String, Entry>>(area).expect(TESTED));
+        let entries = parsed.map(|(id, entry)| Entry { id, ..entry }).collect();
         let harmless: BTreeMap<String, Vec<String>> = toml::from_str(include_str!("../harmless.toml")).expect(TESTED);
         Self { entries, harmless: Pattern::new(&harmless["patterns"].join("|")) }
     }

@@ -48,10 +48,8 @@ impl Matcher {
             assert!(is_anchored, "{} needs a longer fixed string in each alternative", pattern.text);
             rules.extend(anchors.into_iter().map(|anchor| Rule { purpose, pattern, anchor }));
         }
-        let needle = |rule: &Rule| Needle {
-            text: rule.anchor.text.clone(),
-            ignores_case: !rule.pattern.text.starts_with("(?-i)"),
-        };
+        let ignores_case = |rule: &Rule| !rule.pattern.text.starts_with("(?-i)");
+        let needle = |rule: &Rule| Needle { text: rule.anchor.text.clone(), ignores_case: ignores_case(rule) };
         Self { needles: Needles::new(rules.iter().map(needle).collect()), rules }
     }
 }

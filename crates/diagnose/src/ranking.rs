@@ -77,13 +77,12 @@ impl<'a> Seen<'a> {
     fn finding(&self, logs: &[Log], suspects: &Suspects<'a>) -> Finding {
         let (witnesses, sightings): (Vec<&Witness>, Vec<&Sighting>) = self.witnesses.iter().copied().unzip();
         let quoted = sightings.iter().copied().take(MOST_EVIDENCE).chain(&self.record.support);
-        let mut evidence: Vec<Evidence> = quoted
-            .map(|Sighting { position: (source, line), text }| Evidence {
-                file: logs[*source].source.name.clone(),
-                line: *line,
-                text: text.clone(),
-            })
-            .collect();
+        let cite = |Sighting { position: (source, line), text }: &Sighting| Evidence {
+            file: logs[*source].source.name.clone(),
+            line: *line,
+            text: text.clone(),
+        };
+        let mut evidence: Vec<Evidence> = quoted.map(cite).collect();
         evidence.dedup();
         let recognised = self.entry.is_recognised();
         Finding {

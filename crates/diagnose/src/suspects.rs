@@ -87,10 +87,9 @@ impl<'a> Suspects<'a> {
         let origin = &witness.origin;
         // The caller's name for a node beats the one in its log, which may be a pod's.
         let given = self.logs[witness.source].source.node.as_deref().filter(|_| !origin.relayed);
-        let host = given
-            .or(origin.host.as_deref())
-            .or_else(|| self.look_up(witness, &Alias::Task(origin.task?)))
-            .or_else(|| self.look_up(witness, &Alias::Rank(origin.rank?)))?;
+        let by_task = || self.look_up(witness, &Alias::Task(origin.task?));
+        let by_rank = || self.look_up(witness, &Alias::Rank(origin.rank?));
+        let host = given.or(origin.host.as_deref()).or_else(by_task).or_else(by_rank)?;
         Some(self.proper_name(witness, host))
     }
 

@@ -20,12 +20,8 @@ impl Release<'_> {
         if list.contains("binary-all/") && self.repeats_common_packages() {
             return None;
         }
-        let entries = self
-            .0
-            .lines()
-            .skip_while(|line| line.trim_end() != "SHA256:")
-            .skip(1)
-            .take_while(|line| line.starts_with(' '));
+        let section = self.0.lines().skip_while(|line| line.trim_end() != "SHA256:");
+        let entries = section.skip(1).take_while(|line| line.starts_with(' '));
         let find = |suffix: &str| {
             let path = format!("{list}{suffix}");
             let entry = entries.clone().find(|line| line.split_whitespace().nth(2) == Some(&path))?;

@@ -40,11 +40,8 @@ impl Resolution {
             };
             let path =
                 mirror_path(line).filter(|path| suites.iter().any(|suite| holds(suite, path))).ok_or_else(refusal)?;
-            let sha256 = line
-                .rsplit_once("SHA256:")
-                .map(|(_, hash)| hash.trim())
-                .filter(|hash| digest::is_valid(hash))
-                .ok_or_else(refusal)?;
+            let stated = line.rsplit_once("SHA256:").map(|(_, hash)| hash.trim());
+            let sha256 = stated.filter(|hash| digest::is_valid(hash)).ok_or_else(refusal)?;
             let stanza =
                 sections.text("stanzas").split("\n\n").find(|stanza| stanza.contains(sha256)).ok_or_else(refusal)?;
             let deb = Deb { url: url_of(path), sha256: sha256.to_owned() };

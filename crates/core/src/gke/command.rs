@@ -140,15 +140,13 @@ impl Command {
         let machine = settings.machine;
         let interfaces = settings.interfaces();
         let networks = interfaces.iter().map(|nic| format!("network={},subnetwork={}", nic.network, nic.subnet));
-        self.flag(
-            "accelerator",
-            format!("type={},count={},gpu-driver-version=latest", machine.accelerator, machine.gpus),
-        )
-        .flag("disk-type", "hyperdisk-balanced")
-        .flags("additional-node-network", networks)
-        .flag("scopes", "cloud-platform")
-        .flag("reservation-affinity", "specific")
-        .flag("reservation", &settings.reservation)
-        .flags("placement-policy", &pool.policy)
+        let accelerator = format!("type={},count={},gpu-driver-version=latest", machine.accelerator, machine.gpus);
+        self.flag("accelerator", accelerator)
+            .flag("disk-type", "hyperdisk-balanced")
+            .flags("additional-node-network", networks)
+            .flag("scopes", "cloud-platform")
+            .flag("reservation-affinity", "specific")
+            .flag("reservation", &settings.reservation)
+            .flags("placement-policy", &pool.policy)
     }
 }

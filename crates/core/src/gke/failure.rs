@@ -111,11 +111,10 @@ impl Failure {
         };
         match self.cause {
             // These two fail every call, and say the same each time so that they are shown once.
-            Cause::NoGcloud => Problem::new(
-                Code::MissingProgram,
-                &self.message,
-                "install it: https://cloud.google.com/sdk/docs/install",
-            ),
+            Cause::NoGcloud => {
+                let fix = "install it: https://cloud.google.com/sdk/docs/install";
+                Problem::new(Code::MissingProgram, &self.message, fix)
+            }
             Cause::Login => {
                 Problem::new(Code::Denied, "gcloud is not logged in, or its login expired", "run `gcloud auth login`")
             }

@@ -84,15 +84,10 @@ fn item(part: Part, written: &kubernetes::Settings) -> Option<Item> {
         Part::Installer(installer) => {
             let chart = wanted(INSTALLER)?;
             let is_pinned = chart.location.is_none() && chart.version.is_none();
-            Item::Manifest(Manifest {
-                name: INSTALLER.into(),
-                location: chart
-                    .location
-                    .unwrap_or(installer.url(chart.version.as_deref().unwrap_or(INSTALLERS_COMMIT))),
-                sha256: is_pinned.then(|| installer.sha256.into()),
-                edits: Vec::new(),
-                addon: None,
-            })
+            let location =
+                chart.location.unwrap_or(installer.url(chart.version.as_deref().unwrap_or(INSTALLERS_COMMIT)));
+            let sha256 = is_pinned.then(|| installer.sha256.into());
+            Item::Manifest(Manifest { name: INSTALLER.into(), location, sha256, edits: Vec::new(), addon: None })
         }
         Part::Release(release) => {
             wanted(release.name)?;

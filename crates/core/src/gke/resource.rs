@@ -184,11 +184,9 @@ impl Settings {
         let mut all = vec![network(&gvnic.network, None)];
         all.extend(self.rdma().first().map(|rdma| network(&rdma.network, Some(format!("{}-vpc-roce", self.zone)))));
         all.extend(self.interfaces().into_iter().map(subnet));
-        all.push(Resource {
-            id: Kind::Firewall.named(format!("{}-internal", gvnic.network)),
-            needs: vec![Kind::Network.named(&gvnic.network)],
-            spec: Spec::Firewall { network: gvnic.network, source: gvnic.range },
-        });
+        let id = Kind::Firewall.named(format!("{}-internal", gvnic.network));
+        let needs = vec![Kind::Network.named(&gvnic.network)];
+        all.push(Resource { id, needs, spec: Spec::Firewall { network: gvnic.network, source: gvnic.range } });
         all
     }
 }

@@ -20,10 +20,8 @@ pub fn render(settings: &Settings) -> String {
     if settings.filestore().is_some() {
         let address =
             Command::describe(settings, &settings.filestore_id()).flag("format", "value(networks[0].ipAddresses[0])");
-        up.push(format!(
-            "    echo 'In the manifests, FILESTORE_ADDRESS stands for:'\n    gcloud {}",
-            one_line(&address)
-        ));
+        let arguments = one_line(&address);
+        up.push(format!("    echo 'In the manifests, FILESTORE_ADDRESS stands for:'\n    gcloud {arguments}"));
     }
 
     let mut ids: Vec<&Id> = resources.iter().map(|resource| &resource.id).collect();

@@ -65,11 +65,8 @@ fn judge(run: &Run, hints: &LogHints, settings: &Settings) -> Finding {
         floors::chosen(&settings.floors, nodes).or_else(derived)
     });
     let nodes = shape.map(|(nodes, _)| nodes).or(hints.nodes);
-    let wanted = Wanted {
-        nodes: hints.nodes,
-        ranks: hints.gpus_per_node.map(|each| each.saturating_mul(hints.nodes.or(nodes).unwrap_or(1))).or(hints.nodes),
-        rdma: nodes != Some(1),
-    };
+    let ranks = hints.gpus_per_node.map(|each| each.saturating_mul(hints.nodes.or(nodes).unwrap_or(1)));
+    let wanted = Wanted { nodes: hints.nodes, ranks: ranks.or(hints.nodes), rdma: nodes != Some(1) };
     let finding = match collective::flaw(run, wanted) {
         Some(flaw) => Finding::fail(flaw.detail, flaw.fix).on(flaw.hosts),
         None => {

@@ -120,10 +120,8 @@ pub fn living_nodes(answer: Answer) -> Result<Vec<RayNode>, String> {
     living.sort_by_key(|node| node["start_time_ms"].as_u64());
     let newest: BTreeMap<&str, &Value> =
         living.into_iter().map(|node| (node["node_ip"].as_str().unwrap_or_default(), node)).collect();
-    let node = |(address, node): (&str, &Value)| RayNode {
-        address: address.to_owned(),
-        gpus: node["resources_total"]["GPU"].as_f64().unwrap_or_default() as u32,
-    };
+    let gpus = |node: &Value| node["resources_total"]["GPU"].as_f64().unwrap_or_default() as u32;
+    let node = |(address, node): (&str, &Value)| RayNode { address: address.to_owned(), gpus: gpus(node) };
     Ok(newest.into_iter().map(node).collect())
 }
 

@@ -76,10 +76,8 @@ fn tuner(cluster: &str, settings: &Settings, mtu: &Mtu) -> Vec<Object> {
         None => (pod, Vec::new()),
     };
     let spec = json!({ "selector": { "matchLabels": labels }, "template": pod.template() });
-    objects.push(Object::new(
-        &Reference::new("apps/v1", "DaemonSet", &settings.namespace, &name),
-        json!({ "spec": spec }),
-    ));
+    let reference = Reference::new("apps/v1", "DaemonSet", &settings.namespace, &name);
+    objects.push(Object::new(&reference, json!({ "spec": spec })));
     objects
 }
 

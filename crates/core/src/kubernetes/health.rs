@@ -168,11 +168,9 @@ impl PodSnapshot {
                 return found(reason, timeout).map(|trouble| Trouble { crashed, ..trouble });
             }
         }
-        let about_it = |reasons: &[&str]| {
-            self.warning(|event| {
-                event["involvedObject"]["uid"] == pod["metadata"]["uid"] && reasons.contains(&text(&event["reason"]))
-            })
-        };
+        let is_its = |event: &Value| event["involvedObject"]["uid"] == pod["metadata"]["uid"];
+        let about_it =
+            |reasons: &[&str]| self.warning(|event| is_its(event) && reasons.contains(&text(&event["reason"])));
         match text(&status["phase"]) {
             "Failed" => found(format!("it failed: {} {}", text(&status["reason"]), text(&status["message"])), A_MOMENT),
             "Running" => found(format!("it is not ready: {}", about_it(&["Unhealthy", "NodeNotReady"])?), A_WHILE),

@@ -88,14 +88,10 @@ fn cpu_head(cluster: &str, settings: &Settings, shape: &Shape) -> Pod {
     let elsewhere = |(key, value)| json!({ "weight": 100, "preference": { "matchExpressions": [{ "key": key, "operator": "NotIn", "values": [value] }] } });
     let terms: Vec<Value> = settings.workers.selector.iter().map(elsewhere).collect();
     let affinity = json!({ "nodeAffinity": { "preferredDuringSchedulingIgnoredDuringExecution": terms } });
-    Pod::placed(cluster, settings, &settings.management).with_volume(cluster, settings).sized(settings, shape).with(
-        json!({
-            "spec": {
-                "affinity": (!terms.is_empty()).then_some(affinity),
-                "nodeSelector": settings.architecture.map(|kind| json!({ "kubernetes.io/arch": kind })),
-            },
-        }),
-    )
+    let selector = settings.architecture.map(|kind| json!({ "kubernetes.io/arch": kind }));
+    let pod =
+        Pod::placed(cluster, settings, &settings.management).with_volume(cluster, settings).sized(settings, shape);
+    pod.with(json!({ "spec": { "affinity": (!terms.is_empty()).then_some(affinity), "nodeSelector": selector } }))
 }
 
 /// The head's ports, and the token as a file, which keeps it out of the arguments of whatever reads it.

@@ -87,10 +87,9 @@ impl Node {
         if entries(&spec["nodeSelector"]).any(|(key, value)| self.labels[key] != *value) {
             return Some(Obstacle::Labels);
         }
-        let repels = |taint: &&Value| {
-            taint["effect"] != "PreferNoSchedule"
-                && !list(&spec["tolerations"]).iter().any(|toleration| tolerates(toleration, taint))
-        };
+        let is_tolerated =
+            |taint: &Value| list(&spec["tolerations"]).iter().any(|toleration| tolerates(toleration, taint));
+        let repels = |taint: &&Value| taint["effect"] != "PreferNoSchedule" && !is_tolerated(taint);
         let lacks = |(resource, amount): (String, i64)| {
             let (has, free) = (self.has(&resource), self.free(&resource));
             (free < amount).then_some(Obstacle::Lacks(resource, has, free))

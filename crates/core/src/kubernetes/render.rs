@@ -50,9 +50,8 @@ pub fn files(
     }
     let script = json!({ "lines": lines, "follows_gcloud": matches!(cluster.target, Target::Gke(_)) });
     files.push(("install.sh".to_owned(), render(include_str!("templates/install.sh.j2"), script)?));
-    files.extend(
-        images::recipes(cluster)?.into_iter().map(|recipe| (format!("Dockerfile.{}", recipe.role), recipe.dockerfile)),
-    );
+    let recipes = images::recipes(cluster)?;
+    files.extend(recipes.into_iter().map(|recipe| (format!("Dockerfile.{}", recipe.role), recipe.dockerfile)));
     Ok(files)
 }
 
@@ -92,10 +91,8 @@ fn secret_line(object: &Object, secret: &SecretEntry, locate: &dyn Fn(&str) -> S
     let create = ["kubectl", "create", "secret", "generic", &reference.name, "--namespace", &reference.namespace];
     let flags =
         format!("--type {} --from-file={}=/dev/stdin --dry-run=client -o yaml", kind.unwrap_or("Opaque"), secret.key);
-    format!(
-        "{value}\n{content} |\n    {} {flags} |\n    kubectl apply --server-side --field-manager inspan -f -",
-        join(create)
-    )
+    let create = join(create);
+    format!("{value}\n{content} |\n    {create} {flags} |\n    kubectl apply --server-side --field-manager inspan -f -")
 }
 
 /// In double quotes, where `$oauthtoken` does not look like a variable that was meant to expand.

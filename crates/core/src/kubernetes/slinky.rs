@@ -101,11 +101,9 @@ fn worker(cluster: &Cluster, settings: &Settings, shape: &Shape) -> Pod {
     // The file may also change the workers through the chart.
     let chart = settings.charts.get("slurm").cloned().unwrap_or_default();
     let raw = json!([chart.version, chart.values["nodesets"], chart.values["nodesetDefaults"]]);
-    Pod::worker(&cluster.name, settings, shape)
-        .with(json!({ "container": { "name": "slurmd", "image": cluster.slinky.image, "resources": { "limits": limits } } }))
-        .with_env(socket_variables(settings))
-        .patched(settings)
-        .stamped(&raw)
+    let container = json!({ "name": "slurmd", "image": cluster.slinky.image, "resources": { "limits": limits } });
+    let pod = Pod::worker(&cluster.name, settings, shape).with(json!({ "container": container }));
+    pod.with_env(socket_variables(settings)).patched(settings).stamped(&raw)
 }
 
 fn component(pod: &Pod, mut rest: Value) -> Value {
@@ -134,8 +132,7 @@ fn configuration(cluster: &Cluster, shape: &Shape) -> Map<String, Value> {
     }
     let written = &cluster.slurm.conf;
     settings.retain(|(key, _)| !written.keys().any(|other| other.eq_ignore_ascii_case(key)));
-    settings.extend(
-        written.iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.as_str(), value.clone())),
-    );
+    let filled = written.iter().filter(|(_, value)| !value.is_empty());
+    settings.extend(filled.map(|(key, value)| (key.as_str(), value.clone())));
     settings.into_iter().map(|(key, value)| (key.to_owned(), json!(value))).collect()
 }

@@ -84,11 +84,9 @@ impl PlanBuilder<'_> {
         let takes_reserved = nodes.as_ref().is_some_and(|nodes| nodes.reservation.is_some() && nodes.count > 0);
         let frees_reserved =
             |step: &Step| step.nodes.as_ref().is_some_and(|nodes| nodes.reservation.is_some() && nodes.count < 0);
-        self.step(&resource.id, verb, command, nodes, |earlier| {
-            earlier.id == resource.id
-                || resource.needs.contains(&earlier.id)
-                || takes_reserved && frees_reserved(earlier)
-        });
+        let is_needed = |earlier: &Step| earlier.id == resource.id || resource.needs.contains(&earlier.id);
+        let waits_for = |earlier: &Step| is_needed(earlier) || takes_reserved && frees_reserved(earlier);
+        self.step(&resource.id, verb, command, nodes, waits_for);
     }
 
     fn converge(&mut self, resource: &Resource, found: &Found) {

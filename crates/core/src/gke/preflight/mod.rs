@@ -96,11 +96,10 @@ fn creations(plan: &Plan, kind: Kind) -> usize {
 }
 
 pub fn missing_plugin() -> Problem {
-    Problem::new(
-        Code::MissingProgram,
-        format!("{AUTH_PLUGIN}, with which clients log in to GKE, is not installed"),
-        format!("run `gcloud components install {AUTH_PLUGIN}`, or install the package google-cloud-cli-{AUTH_PLUGIN}"),
-    )
+    let cause = format!("{AUTH_PLUGIN}, with which clients log in to GKE, is not installed");
+    let fix =
+        format!("run `gcloud components install {AUTH_PLUGIN}`, or install the package google-cloud-cli-{AUTH_PLUGIN}");
+    Problem::new(Code::MissingProgram, cause, fix)
 }
 
 pub fn judge(settings: &Settings, plan: &Plan, answers: &Answers) -> Findings {

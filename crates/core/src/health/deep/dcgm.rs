@@ -52,11 +52,9 @@ fn judge(ran: &Ran) -> Finding {
     let outcomes = dcgm::parse(&ran.text);
     // A summary only repeats the results of its test, unless it alone has failed.
     let repeats = |summary: &Outcome| {
-        summary.is_summary
-            && summary.warnings.is_empty()
-            && outcomes
-                .iter()
-                .any(|other| !other.is_summary && other.test == summary.test && other.status == summary.status)
+        let agrees =
+            |other: &Outcome| !other.is_summary && other.test == summary.test && other.status == summary.status;
+        summary.is_summary && summary.warnings.is_empty() && outcomes.iter().any(agrees)
     };
     let judged =
         outcomes.iter().filter(|outcome| !repeats(outcome)).filter_map(|outcome| Some((verdict(outcome)?, outcome)));

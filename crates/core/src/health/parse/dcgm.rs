@@ -28,12 +28,9 @@ pub fn parse(text: &str) -> Vec<Outcome> {
             let Some(status) = result["status"].as_str() else { continue };
             let warnings =
                 items(&result["warnings"]).iter().filter_map(|entry| entry["warning"].as_str().or(entry.as_str()));
-            outcomes.push(Outcome {
-                test: short(test["name"].as_str().unwrap_or("unnamed test")),
-                status: short(status),
-                warnings: warnings.map(short).collect(),
-                is_summary,
-            });
+            let name = short(test["name"].as_str().unwrap_or("unnamed test"));
+            let warnings = warnings.map(short).collect();
+            outcomes.push(Outcome { test: name, status: short(status), warnings, is_summary });
         }
     }
     outcomes

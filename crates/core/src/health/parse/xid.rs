@@ -25,11 +25,7 @@ fn event(line: &str) -> Option<Event> {
     }
     let (bus, rest) = rest.split_once("): ")?;
     let (code, message) = rest.split_once(',').unwrap_or((rest, ""));
-    Some(Event {
-        from_switch,
-        code: code.trim().parse().ok()?,
-        bus: short(bus.trim_start_matches("PCI:")),
-        at: before.strip_prefix('[').and_then(|stamp| stamp.split_once('.')?.0.trim().parse().ok()),
-        message: short(message),
-    })
+    let code = code.trim().parse().ok()?;
+    let at = before.strip_prefix('[').and_then(|stamp| stamp.split_once('.')?.0.trim().parse().ok());
+    Some(Event { from_switch, code, bus: short(bus.trim_start_matches("PCI:")), at, message: short(message) })
 }

@@ -88,11 +88,8 @@ impl Gauge for Collective {
         let text: Vec<&str> = ran.iter().map(|ran| ran.text.as_str()).collect();
         let runs = nccl::parse(&text.join("\n"));
         let nodes = group.len() as u32;
-        let wanted = Wanted {
-            nodes: Some(nodes),
-            ranks: Some(nodes * self.ranks_a_node(context, group)),
-            rdma: self.has_rdma(context, group),
-        };
+        let ranks = nodes * self.ranks_a_node(context, group);
+        let wanted = Wanted { nodes: Some(nodes), ranks: Some(ranks), rdma: self.has_rdma(context, group) };
         let trouble = ran.iter().find_map(|ran| ran.trouble("the test"));
         let has_more_to_say = |run: &&Run| trouble.is_none() || run.failure.is_some() || !run.rows.is_empty();
         if let Some(flaw) = runs.iter().filter(has_more_to_say).find_map(|run| collective::flaw(run, wanted)) {

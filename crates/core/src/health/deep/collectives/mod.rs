@@ -129,11 +129,10 @@ fn floor(context: &DeepContext, collective: Collective, nodes: &[usize], count: 
     let first = machines().next()?;
     let tcp_of = |node: &usize| floors::tcp(context.floors(), context.tools[*node].port_gigabits()).value / 8.0;
     let tcp = nodes.iter().map(tcp_of).fold(f64::MAX, f64::min);
-    let network = Network {
-        gigabits: machines().map(|machine| machine.fabric.as_ref().map_or(0, |fabric| fabric.gigabits)).min()? as f64,
-        one_nvlink_domain: first.nvlink_domain().is_some()
-            && machines().all(|other| other.nvlink_domain() == first.nvlink_domain()),
-    };
+    let gigabits = machines().map(|machine| machine.fabric.as_ref().map_or(0, |fabric| fabric.gigabits)).min()?;
+    let domain = first.nvlink_domain();
+    let one_nvlink_domain = domain.is_some() && machines().all(|other| other.nvlink_domain() == domain);
+    let network = Network { gigabits: gigabits as f64, one_nvlink_domain };
     floors::chosen(context.floors(), count).or_else(|| match collective.program {
         Program::Gloo => Some(Floor::new(tcp * GLOO_SHARE_OF_TCP, "for gloo, from that of TCP")),
         _ if count > 1 && network.gigabits == 0.0 && !network.one_nvlink_domain => {

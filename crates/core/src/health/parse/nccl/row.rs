@@ -48,17 +48,12 @@ pub fn parse(words: &[String], columns: &[String]) -> Option<Row> {
         let check = values.get(at + 2)?;
         let errors = if check == "N/A" { None } else { Some(check.parse::<f64>().ok()?) };
         let wrong = errors.filter(|_| columns.get(at + 2) == Some(&"#wrong")).unwrap_or(0.0);
-        Some(Timing {
-            algorithm_bandwidth: quantity(values.get(at)?)?,
-            bus_bandwidth: quantity(values.get(at + 1)?)?,
-            checked: errors.is_some(),
-            wrong: if wrong.is_finite() { wrong.abs() } else { 1.0 },
-        })
+        let algorithm_bandwidth = quantity(values.get(at)?)?;
+        let bus_bandwidth = quantity(values.get(at + 1)?)?;
+        let wrong = if wrong.is_finite() { wrong.abs() } else { 1.0 };
+        Some(Timing { algorithm_bandwidth, bus_bandwidth, checked: errors.is_some(), wrong })
     });
-    Some(Row {
-        bytes: words.first()?.parse().ok()?,
-        reduces: columns.first() == Some(&"redop") && values.first()? != "none",
-        out_of_place: timings.next()??,
-        in_place: timings.next()??,
-    })
+    let bytes = words.first()?.parse().ok()?;
+    let reduces = columns.first() == Some(&"redop") && values.first()? != "none";
+    Some(Row { bytes, reduces, out_of_place: timings.next()??, in_place: timings.next()?? })
 }

@@ -16,11 +16,9 @@ pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
         if is_set("Aggregate/SRAM Threshold Exceeded") || is_set("Unrepairable Memory") {
             Finding::fail("has memory errors beyond repair", REPLACE)
         } else if uncorrectable > limits.ecc_uncorrectable {
-            Finding::fail(format!("has {uncorrectable} uncorrectable ECC errors"), "reset the GPU, or reboot").figures(
-                uncorrectable as f64,
-                limits.ecc_uncorrectable as f64,
-                "errors",
-            )
+            let finding =
+                Finding::fail(format!("has {uncorrectable} uncorrectable ECC errors"), "reset the GPU, or reboot");
+            finding.figures(uncorrectable as f64, limits.ecc_uncorrectable as f64, "errors")
         } else if correctable > limits.ecc_correctable {
             Finding::warn(format!("has corrected {correctable} ECC errors"), "run `dcgmi diag -r 3` when it is idle")
                 .figures(correctable as f64, limits.ecc_correctable as f64, "errors")

@@ -15,9 +15,7 @@ pub fn judge(machine: &Machine, _: &Fleet) -> Option<Finding> {
     } else if machine.has("open_driver") && kernel[..] >= DMA_BUF_KERNEL[..] {
         Finding::pass("the open driver and this kernel support dma-buf")
     } else {
-        Finding::warn(
-            "GPUDirect RDMA has neither nvidia-peermem nor dma-buf",
-            "run `modprobe nvidia-peermem`, or use the open driver on Linux 5.12 or later",
-        )
+        let fix = "run `modprobe nvidia-peermem`, or use the open driver on Linux 5.12 or later";
+        Finding::warn("GPUDirect RDMA has neither nvidia-peermem nor dma-buf", fix)
     })
 }

@@ -21,10 +21,8 @@ pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
         }
     });
     let pages = each_gpu(machine, "Retired Pages", |gpu| {
-        match gpu.under("Retired Pages").any(|(name, value)| name.starts_with("Pending") && value == "Yes") {
-            true => Finding::fail("has a page retirement pending", RESET),
-            false => Finding::pass(HEALTHY),
-        }
+        let is_pending = gpu.under("Retired Pages").any(|(name, value)| name.starts_with("Pending") && value == "Yes");
+        if is_pending { Finding::fail("has a page retirement pending", RESET) } else { Finding::pass(HEALTHY) }
     });
     worst(rows.into_iter().chain(pages))
 }
