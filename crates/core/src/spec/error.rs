@@ -25,17 +25,10 @@ impl FileError {
         let shorten =
             |text: &str, limit: usize| printable(text).replace('\t', " ").chars().take(limit).collect::<String>();
         let source_line = text.lines().nth(fault.line.saturating_sub(1) as usize).unwrap_or_default();
-        Self {
-            file: path.to_owned(),
-            line: fault.line,
-            column: fault.column,
-            problem: Problem::new(
-                Code::InvalidFile,
-                shorten(&fault.problem.cause, 400),
-                shorten(&fault.problem.fix, 400),
-            ),
-            source_line: shorten(source_line, SHOWN_CHARACTERS),
-        }
+        let (cause, fix) = (shorten(&fault.problem.cause, 400), shorten(&fault.problem.fix, 400));
+        let problem = Problem::new(Code::InvalidFile, cause, fix);
+        let source_line = shorten(source_line, SHOWN_CHARACTERS);
+        Self { file: path.to_owned(), line: fault.line, column: fault.column, problem, source_line }
     }
 }
 

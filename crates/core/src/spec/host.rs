@@ -19,12 +19,8 @@ pub struct Host {
 impl Host {
     /// Reads `[USER@]HOST[:PORT]`.
     pub fn parse(text: &str) -> Result<Self, Problem> {
-        let bad = |why: &str| {
-            Problem::invalid(
-                format!("the host `{text}` {why}"),
-                "write [USER@]HOST[:PORT], as in ubuntu@gpu-01 or [fd00::1]:2222",
-            )
-        };
+        let fix = "write [USER@]HOST[:PORT], as in ubuntu@gpu-01 or [fd00::1]:2222";
+        let bad = |why: &str| Problem::invalid(format!("the host `{text}` {why}"), fix);
         let (user, place) = text.rsplit_once('@').map_or((None, text), |(user, place)| (Some(user), place));
         let (name, port) = match place.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             Some((address, "")) => (address, None),
@@ -34,9 +30,8 @@ impl Host {
         };
         // A leading hyphen would reach ssh as an option.
         let is_word = |word: &str, extra: &str| {
-            (1..=253).contains(&word.len())
-                && !word.starts_with('-')
-                && word.chars().all(|c| c.is_ascii_alphanumeric() || extra.contains(c))
+            let is_allowed = |c: char| c.is_ascii_alphanumeric() || extra.contains(c);
+            (1..=253).contains(&word.len()) && !word.starts_with('-') && word.chars().all(is_allowed)
         };
         if !is_word(name, "._-") && name.parse::<Ipv6Addr>().is_err() {
             return Err(bad("is not a host name or address"));

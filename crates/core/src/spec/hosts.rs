@@ -45,9 +45,8 @@ fn listed(list: &OneOrMany) -> Result<Vec<Host>, Fault> {
             hosts.push(host);
         }
         if hosts.len() > MAX_NODES {
-            return Err(
-                entry.refuse(format!("there are more than {MAX_NODES} hosts"), "split them into several clusters")
-            );
+            let cause = format!("there are more than {MAX_NODES} hosts");
+            return Err(entry.refuse(cause, "split them into several clusters"));
         }
     }
     if hosts.is_empty() {

@@ -33,26 +33,20 @@ pub(super) fn hosts(text: &str, group: Option<&str>, has_ssh_config: bool) -> Re
     if group != "all" && !inventory.groups.contains_key(group) {
         let known: Vec<&str> = inventory.groups.keys().map(String::as_str).collect();
         let fix = nearest(group, known.iter().copied()).map(|near| format!("did you mean `{near}`?"));
-        return Err(Problem::invalid(
-            format!("it has no group `{group}`"),
-            fix.unwrap_or(format!("it has {}", known.join(", "))),
-        ));
+        let fix = fix.unwrap_or(format!("it has {}", known.join(", ")));
+        return Err(Problem::invalid(format!("it has no group `{group}`"), fix));
     }
     let mut hosts: Vec<Host> = Vec::new();
     for name in inventory.names.iter().filter(|name| inventory.distance(group, name).is_some()) {
         let variables = inventory.variables(name);
         if let Some(key) = FOR_SSH_CONFIG.iter().find(|key| variables.contains_key(**key) && !has_ssh_config) {
-            return Err(Problem::invalid(
-                format!("`{key}` is not read"),
-                "put that in an SSH configuration, and name it in `config`",
-            ));
+            let fix = "put that in an SSH configuration, and name it in `config`";
+            return Err(Problem::invalid(format!("`{key}` is not read"), fix));
         }
         let host = connection(name, &variables)?;
         if hosts.iter().any(|other| other.place() == host.place()) {
-            return Err(Problem::invalid(
-                format!("`{name}` is a second name for {}", host.name),
-                "list each machine once",
-            ));
+            let cause = format!("`{name}` is a second name for {}", host.name);
+            return Err(Problem::invalid(cause, "list each machine once"));
         }
         hosts.push(host);
     }

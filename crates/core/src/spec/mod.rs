@@ -48,9 +48,8 @@ pub type Reader<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>, String>;
 /// As [`parse`], for a file that may name an inventory.
 pub fn parse_with(path: &str, bytes: &[u8], read: Reader) -> Result<Cluster, FileError> {
     let text = text(path, bytes)?;
-    yaml::read(&text)
-        .and_then(|file| validate::cluster(file, &text, read))
-        .map_err(|fault| FileError::new(path, &text, fault))
+    let cluster = yaml::read(&text).and_then(|file| validate::cluster(file, &text, read));
+    cluster.map_err(|fault| FileError::new(path, &text, fault))
 }
 
 /// The text of a cluster file, whichever way an editor encoded it.

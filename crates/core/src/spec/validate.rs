@@ -234,10 +234,9 @@ fn subnet(text: &At<String>) -> Result<Ipv4Net, Fault> {
 fn export(text: &At<String>) -> Result<String, Fault> {
     let is_plain = |part: &str| part.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c));
     let export = text.value.trim();
-    let is_fit = export.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && export
-            .split_once(":/")
-            .is_some_and(|(server, path)| is_plain(server) && is_plain(path) && !path.starts_with('/'));
+    let are_plain = |(server, path): (&str, &str)| is_plain(server) && is_plain(path) && !path.starts_with('/');
+    let is_fit =
+        export.starts_with(|c: char| c.is_ascii_alphanumeric()) && export.split_once(":/").is_some_and(are_plain);
     let cause = format!("`{}` is not an NFS export", text.value);
     is_fit.then(|| export.to_owned()).ok_or_else(|| text.refuse(cause, "write it as in 10.0.0.5:/export/shared"))
 }

@@ -78,13 +78,11 @@ pub(super) fn read<T: DeserializeOwned>(text: &str) -> Result<T, Fault> {
 fn explain(error: &Error) -> Problem {
     match error.without_snippet() {
         Error::AliasError { error, .. } => explain(error),
-        Error::SerdeUnknownField { field, expected, .. } => Problem::invalid(
-            format!("unknown key `{field}`"),
-            match nearest(field, expected.iter().copied()) {
-                Some(key) => format!("did you mean `{key}`?"),
-                None => format!("the keys here are {}", expected.join(", ")),
-            },
-        ),
+        Error::SerdeUnknownField { field, expected, .. } => {
+            let guess = nearest(field, expected.iter().copied()).map(|key| format!("did you mean `{key}`?"));
+            let fix = guess.unwrap_or_else(|| format!("the keys here are {}", expected.join(", ")));
+            Problem::invalid(format!("unknown key `{field}`"), fix)
+        }
         Error::SerdeMissingField { field, .. } => Problem::invalid(
             format!("the key `{field}` is missing"),
             format!("add `{field}:`; `inspan init` shows how"),

@@ -18,11 +18,8 @@ impl Gpus {
     pub(super) fn parse(sections: &Sections, in_container: bool) -> Self {
         let (listed, other): (Vec<&str>, Vec<&str>) =
             sections.text("gpu_driver").lines().partition(|line| line.starts_with("GPU ") && line.contains("(UUID:"));
-        let mut devices: Vec<u32> = sections
-            .text("gpu_devices")
-            .lines()
-            .filter_map(|path| path.strip_prefix("/dev/nvidia")?.parse().ok())
-            .collect();
+        let device_number = |path: &str| path.strip_prefix("/dev/nvidia")?.parse().ok();
+        let mut devices: Vec<u32> = sections.text("gpu_devices").lines().filter_map(device_number).collect();
         devices.sort_unstable();
         // A container sees all of its host's PCI devices, including GPUs that it was not given.
         let on_bus = if in_container { devices.len() } else { sections.text("gpu_hardware").lines().count() };

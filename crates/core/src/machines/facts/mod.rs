@@ -113,11 +113,8 @@ impl Facts {
         ];
         let section = |name: &str, text: &str| format!("@@ {name}\n{text}\n");
         let outline = self.record.as_deref().map(Record::outline).unwrap_or_default();
-        lasting
-            .iter()
-            .map(|name| section(name, self.sections.text(name)))
-            .chain([section("journal", &outline)])
-            .collect()
+        let kept = lasting.iter().map(|name| section(name, self.sections.text(name)));
+        kept.chain([section("journal", &outline)]).collect()
     }
 
     /// The facts of a machine that is away, from its [`Self::cached_facts`].
@@ -159,11 +156,8 @@ impl Facts {
 
     /// The packages that inspan must supply for these pairs of program and package.
     pub fn missing(&self, programs: &[(&str, &str)]) -> BTreeSet<String> {
-        programs
-            .iter()
-            .filter(|(program, package)| !self.has_own(program, package))
-            .map(|pair| pair.1.to_owned())
-            .collect()
+        let lacking = programs.iter().filter(|(program, package)| !self.has_own(program, package));
+        lacking.map(|pair| pair.1.to_owned()).collect()
     }
 
     /// Whether inspan has claimed this resource.

@@ -16,21 +16,16 @@ pub struct Address {
 }
 
 pub(super) fn addresses(sections: &Sections) -> Vec<Address> {
-    let routes: Vec<(&str, &str)> = sections
-        .text("routes")
-        .lines()
-        .filter_map(|line| Some((line.split_whitespace().next()?, word_after(line, "dev")?)))
-        .collect();
+    let route = |line| Some((str::split_whitespace(line).next()?, word_after(line, "dev")?));
+    let routes: Vec<(&str, &str)> = sections.text("routes").lines().filter_map(route).collect();
     let address = |line: &str| {
         let interface = line.split_whitespace().nth(1)?;
         let written = word_after(line, "inet")?;
         let net = written.parse::<Ipv4Net>().or_else(|_| written.parse::<Ipv4Addr>().map(Ipv4Net::from)).ok()?;
         let own_routes = || routes.iter().filter(|(_, device)| *device == interface).map(|(to, _)| *to);
         // Some clouds give each machine a /32 and route its subnet through a gateway.
-        let routed = own_routes()
-            .filter_map(|to| to.parse::<Ipv4Net>().ok())
-            .filter(|to| net.prefix_len() == 32 && to.contains(&net.addr()))
-            .max_by_key(Ipv4Net::prefix_len);
+        let is_routed = |to: &Ipv4Net| net.prefix_len() == 32 && to.contains(&net.addr());
+        let routed = own_routes().filter_map(|to| to.parse().ok()).filter(is_routed).max_by_key(Ipv4Net::prefix_len);
         // Our own mesh is no fact about the machine.
         (!net.addr().is_loopback() && interface != MESH_INTERFACE).then(|| Address {
             interface: interface.to_owned(),

@@ -27,10 +27,9 @@ pub fn assign(machines: &[Machine]) -> Result<Assignment, Problem> {
     let mut holders = BTreeMap::new();
     for (machine, name) in machines.iter().zip(&names) {
         if let Some((name, other)) = name.and_then(|name| Some((name, holders.insert(name, &machine.host)?))) {
-            return Err(Problem::preflight(
-                format!("{other} and {} both have the record of {name}", machine.host),
-                "if one is a clone of the other, delete /var/lib/inspan on the clone",
-            ));
+            let cause = format!("{other} and {} both have the record of {name}", machine.host);
+            let fix = "if one is a clone of the other, delete /var/lib/inspan on the clone";
+            return Err(Problem::preflight(cause, fix));
         }
     }
     let mut taken: BTreeSet<NodeName> = holders.into_keys().collect();
@@ -52,10 +51,10 @@ pub fn assign(machines: &[Machine]) -> Result<Assignment, Problem> {
 
     for (index, machine) in machines.iter().enumerate() {
         if let Some(name) = own_name(index).filter(|name| *name != names[index] && names.contains(name)) {
-            return Err(Problem::preflight(
-                format!("{} has the host name {name}, which is another node's name in this cluster", machine.host),
-                "change its host name; if that is node-0, you can list it first instead",
-            ));
+            let cause =
+                format!("{} has the host name {name}, which is another node's name in this cluster", machine.host);
+            let fix = "change its host name; if that is node-0, you can list it first instead";
+            return Err(Problem::preflight(cause, fix));
         }
     }
     Ok(Assignment { names, departing })
@@ -88,8 +87,6 @@ fn check_head(head: &Machine, machines: &[Machine]) -> Result<(), Problem> {
 }
 
 pub fn head_change(cause: String, old_head: &str) -> Problem {
-    Problem::preflight(
-        format!("{cause}; the head holds /shared and cannot be changed"),
-        format!("list {old_head} first again, or run `inspan down` and start anew"),
-    )
+    let fix = format!("list {old_head} first again, or run `inspan down` and start anew");
+    Problem::preflight(format!("{cause}; the head holds /shared and cannot be changed"), fix)
 }

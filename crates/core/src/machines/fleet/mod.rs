@@ -116,10 +116,9 @@ impl Fleet {
     /// What deserves the operator's attention but does not stop `up`.
     pub fn warnings(&self) -> Vec<String> {
         let shortfall = |node: &Node| Some((node.name, node.facts.gpus.shortfall(node.shape.expected_gpus)?));
-        let mut warnings: Vec<String> = group::alike(self.nodes.iter().filter_map(shortfall), |a, b| a.1 == b.1)
-            .iter()
-            .map(|group| format!("{}: {}", NodeName::list(group.iter().map(|(name, _)| *name)), group[0].1))
-            .collect();
+        let groups = group::alike(self.nodes.iter().filter_map(shortfall), |a, b| a.1 == b.1);
+        let listed = groups.iter().map(|group| (NodeName::list(group.iter().map(|(name, _)| *name)), &group[0].1));
+        let mut warnings: Vec<String> = listed.map(|(names, shortfall)| format!("{names}: {shortfall}")).collect();
         let login = &self.head().facts.login;
         if let Some(others) = list_where(&self.nodes, |node| node.facts.login.uid != login.uid) {
             warnings.push(format!(

@@ -89,11 +89,9 @@ pub fn mesh(machines: &[Machine], names: &[NodeName], named: Option<Ipv4Net>) ->
         let none = || Problem::preflight("has no IPv4 address", "give it one that the others reach").on(&machine.host);
         known.or(listed.cloned()).or_else(guessed).ok_or_else(none)
     };
-    Ok(Candidate {
-        subnet,
-        addresses: names.iter().map(address).collect::<Result<_, _>>()?,
-        endpoints: machines.iter().enumerate().map(endpoint).collect::<Result<_, _>>()?,
-    })
+    let addresses = names.iter().map(address).collect::<Result<_, _>>()?;
+    let endpoints = machines.iter().enumerate().map(endpoint).collect::<Result<_, _>>()?;
+    Ok(Candidate { subnet, addresses, endpoints })
 }
 
 fn is_virtual(address: &Address) -> bool {
@@ -135,10 +133,8 @@ impl Candidate {
     pub fn probe(&self, machines: &[Machine], index: usize) -> Script {
         let next = (index + 1) % machines.len();
         let facts = &machines[next].facts;
-        Script::new(include_str!("reach.sh"))
-            .arg(self.addresses[next].ip)
-            .arg(facts.ssh_port)
-            .args(facts.host_keys.first())
+        let script = Script::new(include_str!("reach.sh"));
+        script.arg(self.addresses[next].ip).arg(facts.ssh_port).args(facts.host_keys.first())
     }
 
     pub fn failure(&self, machines: &[Machine], index: usize) -> String {

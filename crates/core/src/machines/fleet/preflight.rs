@@ -12,11 +12,8 @@ pub fn check(cluster: &Cluster, machines: &[Machine]) -> Vec<Problem> {
     let stack = stacks::get(cluster.stack);
     let mut problems = duplicates(machines);
     for machine in machines {
-        let found = [
-            unsupported(cluster, &machine.facts),
-            other_cluster(&cluster.name, machine),
-            stack.conflict(&machine.facts),
-        ];
+        let facts = &machine.facts;
+        let found = [unsupported(cluster, facts), other_cluster(&cluster.name, machine), stack.conflict(facts)];
         problems.extend(found.into_iter().flatten().map(|problem| problem.on(&machine.host)));
     }
     problems.extend(stack.disagreements(cluster, machines));
@@ -30,18 +27,15 @@ pub fn duplicates(machines: &[Machine]) -> Vec<Problem> {
     let present = machines.iter().filter(|machine| !machine.facts.is_away());
     let twice =
         present.filter_map(|machine| Some((seen.insert(&machine.facts.identity, &machine.host)?, &machine.host)));
-    twice
-        .map(|(first, second)| Problem::preflight(format!("{first} and {second} are the same machine"), "list it once"))
-        .collect()
+    let cause = |(first, second)| format!("{first} and {second} are the same machine");
+    twice.map(|hosts| Problem::preflight(cause(hosts), "list it once")).collect()
 }
 
 pub fn other_cluster(name: &str, machine: &Machine) -> Option<Problem> {
     let theirs = membership(machine).filter(|theirs| theirs.cluster != name)?;
-    Some(Problem::new(
-        Code::NotOurs,
-        format!("is {} of the cluster `{}`", theirs.node, theirs.cluster),
-        format!("remove it from that cluster first, or run `inspan down {}`", theirs.cluster),
-    ))
+    let cause = format!("is {} of the cluster `{}`", theirs.node, theirs.cluster);
+    let fix = format!("remove it from that cluster first, or run `inspan down {}`", theirs.cluster);
+    Some(Problem::new(Code::NotOurs, cause, fix))
 }
 
 fn unsupported(cluster: &Cluster, facts: &Facts) -> Option<Problem> {

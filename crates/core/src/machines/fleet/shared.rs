@@ -41,18 +41,15 @@ impl Shared {
             (SharedMode::None, _) => return Ok(Self::Off),
             (SharedMode::Auto | SharedMode::Existing, None) => return Ok(Self::Existing),
             (SharedMode::Existing, Some(list)) => {
-                return Err(Problem::preflight(
-                    format!("/shared is not mounted on {list}"),
-                    "mount it there, or remove `shared: existing`",
-                ));
+                let fix = "mount it there, or remove `shared: existing`";
+                return Err(Problem::preflight(format!("/shared is not mounted on {list}"), fix));
             }
             (SharedMode::Auto | SharedMode::Nfs, _) => {}
         }
         if let Some(list) = list_where(nodes, |node| !node.is_head() && mounted(node)) {
-            return Err(Problem::preflight(
-                format!("/shared is already a mount on {list}, so it cannot come from the head"),
-                "mount the same storage on every node, unmount it there, or write `shared: none`",
-            ));
+            let cause = format!("/shared is already a mount on {list}, so it cannot come from the head");
+            let fix = "mount the same storage on every node, unmount it there, or write `shared: none`";
+            return Err(Problem::preflight(cause, fix));
         }
         let lacks_nfs = |node: &Node| {
             node.facts.is("container") || !node.facts.is(if node.is_head() { "nfs_server" } else { "nfs_client" })
@@ -70,18 +67,12 @@ impl Shared {
             && let Some(list) = list_where(nodes, |node| ours(node) && has_mount(node))
         {
             let (from, to) = (earlier.address, head.address);
-            return Err(Problem::preflight(
-                format!("the head would move from {from} to {to}, and /shared would hang on {list}"),
-                "run `inspan down` first; what is in /shared stays",
-            ));
+            let cause = format!("the head would move from {from} to {to}, and /shared would hang on {list}");
+            return Err(Problem::preflight(cause, "run `inspan down` first; what is in /shared stays"));
         }
-        match list_where(nodes, |node| !node.is_head() && has_files(node)) {
-            Some(list) => Err(Problem::preflight(
-                format!("/shared on {list} holds files, which a mount would hide"),
-                "move them away, or write `shared: none`",
-            )),
-            None => Ok(Self::Nfs),
-        }
+        let Some(list) = list_where(nodes, |node| !node.is_head() && has_files(node)) else { return Ok(Self::Nfs) };
+        let cause = format!("/shared on {list} holds files, which a mount would hide");
+        Err(Problem::preflight(cause, "move them away, or write `shared: none`"))
     }
 
     pub fn exists(&self) -> bool {

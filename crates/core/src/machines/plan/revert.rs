@@ -49,9 +49,8 @@ fn release(node: NodeName, claim: &Claim, state: &NodeState) -> Result<Step, Pro
             let diff = Diff::of_block(old, &new);
             let content = (found.is_some() && (existed || !new.is_empty())).then_some(new);
             let expected = found.map(|found| found.digest.clone());
-            step(Op::Edit { path, owner, mode: 0o600, expected, content, before })
-                .shown_as(Action::Restore, "")
-                .with_diff(Some(diff))
+            let edit = Op::Edit { path, owner, mode: 0o600, expected, content, before };
+            step(edit).shown_as(Action::Restore, "").with_diff(Some(diff))
         }
         Undo::Unit { name, end_work } => step(Op::Stop { unit: name, before, end_work }).shown_as(Action::Stop, ""),
         Undo::Command { script } => step(Op::Undo { script, before }).shown_as(Action::Remove, ""),

@@ -45,12 +45,8 @@ impl<'a> Schedule<'a> {
 
     /// The node's steps that have no result yet.
     pub fn waiting(&self, node: NodeName) -> impl Iterator<Item = usize> {
-        self.by_node
-            .get(&node)
-            .into_iter()
-            .flatten()
-            .copied()
-            .filter(|position| self.progress[*position] == Progress::Waiting)
+        let positions = self.by_node.get(&node).into_iter().flatten().copied();
+        positions.filter(|position| self.progress[*position] == Progress::Waiting)
     }
 
     /// Steps that can be sent together and run in order until one fails. Empty while the node must wait for another.

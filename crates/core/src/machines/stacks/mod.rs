@@ -85,10 +85,8 @@ fn layers(name: StackName) -> impl Iterator<Item = &'static dyn Stack> {
 
 /// Those that the head keeps.
 pub fn secrets(cluster: &Cluster) -> impl Iterator<Item = Secret> {
-    layers(cluster.stack)
-        .flat_map(|layer| layer.secrets())
-        .copied()
-        .chain(cluster.wireguard.then_some(base::mesh::SEED))
+    let of_layers = layers(cluster.stack).flat_map(|layer| layer.secrets()).copied();
+    of_layers.chain(cluster.wireguard.then_some(base::mesh::SEED))
 }
 
 /// Asks every stack, since the file may have dropped the one that is running.
@@ -106,11 +104,8 @@ pub fn desired(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
         let extra = cluster.extra_packages.iter().cloned().chain(slurm::packages_with_data(fleet, node)).collect();
         let packages = Packages { names: names.into_iter().collect(), extra };
         // Packages may come by way of the head.
-        resources.push(
-            Resource::packages(node.name, packages)
-                .after(base::ssh_route(node, fleet.head()))
-                .after_own(base::driver::before_packages()),
-        );
+        let install = Resource::packages(node.name, packages).after(base::ssh_route(node, fleet.head()));
+        resources.push(install.after_own(base::driver::before_packages()));
     }
     resources.extend(base::head_store(fleet, secrets(cluster)));
     for layer in layers(cluster.stack) {

@@ -133,13 +133,10 @@ impl Settings {
     /// Refuses an image whose name says that it cannot run on the GPU nodes.
     pub fn check_image(&self, image: &str) -> Result<(), Problem> {
         let needed = self.machine.architecture;
-        match Architecture::of_image(image).filter(|named| *named != needed) {
-            Some(named) => Err(Problem::invalid(
-                format!("`{image}` is for {}, and {} nodes are {}", named.word(), self.machine.name, needed.word()),
-                format!("use an image built for {}; this one would end with `exec format error`", needed.word()),
-            )),
-            None => Ok(()),
-        }
+        let Some(named) = Architecture::of_image(image).filter(|named| *named != needed) else { return Ok(()) };
+        let cause = format!("`{image}` is for {}, and {} nodes are {}", named.word(), self.machine.name, needed.word());
+        let fix = format!("use an image built for {}; this one would end with `exec format error`", needed.word());
+        Err(Problem::invalid(cause, fix))
     }
 
     pub fn region(&self) -> &str {

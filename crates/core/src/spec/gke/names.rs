@@ -8,10 +8,9 @@ const DIRECTIONS: [&str; 9] =
     ["central", "east", "north", "northeast", "northwest", "south", "southeast", "southwest", "west"];
 
 pub fn is_label(name: &str) -> bool {
-    name.len() <= 63
-        && name.starts_with(|c: char| c.is_ascii_lowercase())
-        && !name.ends_with('-')
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let starts_with_letter = name.starts_with(|c: char| c.is_ascii_lowercase());
+    name.len() <= 63 && starts_with_letter && !name.ends_with('-') && name.chars().all(is_allowed)
 }
 
 pub fn is_host(name: &str) -> bool {

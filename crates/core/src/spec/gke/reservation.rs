@@ -17,14 +17,10 @@ pub struct Reservation {
 
 impl Reservation {
     pub fn parse(text: &str) -> Result<Self, Problem> {
-        let malformed = || {
-            Problem::invalid(
-                format!("`{text}` is not a reservation"),
-                "write NAME, NAME/reservationBlocks/BLOCK or \
-                 NAME/reservationBlocks/BLOCK/reservationSubBlocks/SUB-BLOCK, \
-                 after projects/OWNER/reservations/ if another project shares it",
-            )
-        };
+        let fix = "write NAME, NAME/reservationBlocks/BLOCK or \
+                   NAME/reservationBlocks/BLOCK/reservationSubBlocks/SUB-BLOCK, \
+                   after projects/OWNER/reservations/ if another project shares it";
+        let malformed = || Problem::invalid(format!("`{text}` is not a reservation"), fix);
         let parts: Vec<&str> = text.split('/').collect();
         let (owner, rest) = match &parts[..] {
             ["projects", owner, "reservations", rest @ ..] => (Some(*owner), rest),

@@ -78,13 +78,10 @@ impl DraVersion {
     fn parse(text: &str) -> Result<Self, Problem> {
         let (dotted, suffix) = text.split_once('-').unwrap_or((text, ""));
         let is_plain = !text.ends_with('-') && suffix.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
-        match numbers(dotted).and_then(|numbers| numbers.try_into().ok()).filter(|_| is_plain) {
-            Some(numbers) => Ok(Self { text: text.to_owned(), numbers }),
-            None => Err(Problem::invalid(
-                format!("`{text}` is not a version of the DRA driver's chart"),
-                format!("write it in full, as in {CURRENT_DRA} or {BETA_DRA}"),
-            )),
-        }
+        let numbers = numbers(dotted).and_then(|numbers| numbers.try_into().ok()).filter(|_| is_plain);
+        let fix = format!("write it in full, as in {CURRENT_DRA} or {BETA_DRA}");
+        let malformed = || Problem::invalid(format!("`{text}` is not a version of the DRA driver's chart"), fix);
+        Ok(Self { text: text.to_owned(), numbers: numbers.ok_or_else(malformed)? })
     }
 
     /// Releases were numbered by year until the project moved, and then began again at 0.4.

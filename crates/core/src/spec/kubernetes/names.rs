@@ -8,10 +8,8 @@ use crate::spec::{accept, numbers};
 
 fn is_word(text: &str, limit: usize, inside: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric();
-    text.len() <= limit
-        && text.starts_with(is_plain)
-        && text.ends_with(is_plain)
-        && text.chars().all(|c| is_plain(c) || inside.contains(c))
+    let is_allowed = |c: char| is_plain(c) || inside.contains(c);
+    text.len() <= limit && text.starts_with(is_plain) && text.ends_with(is_plain) && text.chars().all(is_allowed)
 }
 
 pub(crate) fn namespace(text: &str) -> Result<String, Problem> {

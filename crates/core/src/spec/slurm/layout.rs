@@ -38,10 +38,9 @@ pub struct Layout {
 }
 
 pub(super) fn is_name(name: &str) -> bool {
-    name.len() <= 40
-        && name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-        && !name.eq_ignore_ascii_case("default")
+    let starts_with_letter = name.starts_with(|c: char| c.is_ascii_alphabetic());
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    name.len() <= 40 && starts_with_letter && is_plain && !name.eq_ignore_ascii_case("default")
 }
 
 pub(super) fn validate(
@@ -111,10 +110,8 @@ impl Layout {
         let groups = self.groups.iter().map(|(name, nodes)| (name.as_str(), nodes));
         let groups: Vec<_> = groups.chain((!rest.is_empty()).then_some(("inspan-others", &rest))).collect();
         let lines = |key: &str| -> String {
-            groups
-                .iter()
-                .map(|(name, nodes)| format!("{key}={name} Nodes={}\n", NodeName::list(nodes.iter().copied())))
-                .collect()
+            let listed = groups.iter().map(|(name, nodes)| (name, NodeName::list(nodes.iter().copied())));
+            listed.map(|(name, list)| format!("{key}={name} Nodes={list}\n")).collect()
         };
         let smallest = self.groups.values().map(BTreeSet::len).min()?;
         Some(if self.are_domains && has_blocks {

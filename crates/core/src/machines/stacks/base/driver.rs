@@ -48,21 +48,16 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
         let arch = if node.facts.arch == "aarch64" { "sbsa" } else { "x86_64" };
         let repository = format!("{}/{system}/{arch}", driver.repository.trim_end_matches('/'));
         let keyring = Artifact::Debs { variable: "KEYRING", repository, names: &["cuda-keyring"], version: "1.1-1" };
-        let source = Command {
-            summary: "add NVIDIA's package source and its key".to_owned(),
-            script: Script::new(include_str!("scripts/nvidia-source.sh")),
-            artifacts: vec![keyring],
-        };
+        let script = Script::new(include_str!("scripts/nvidia-source.sh"));
+        let summary = "add NVIDIA's package source and its key".to_owned();
+        let source = Command { summary, script, artifacts: vec![keyring] };
         let pin = render(include_str!("templates/nvidia-pin.j2"), json!({ "version": driver.version }))?;
         let load = Script::new(include_str!("scripts/load-driver.sh")).args([&driver.version, NEEDS_REBOOT]);
         let reboot = if driver.may_reboot { ", with a reboot if it needs one" } else { "" };
         let load =
             Resource::command(node.name, LOAD, format!("load the NVIDIA driver {}{reboot}", driver.version), load);
-        resources.extend([
-            Resource::file(node.name, File::public(PIN, pin)),
-            Resource::supplied(node.name, SOURCE, source),
-            load.after_own([PACKAGES]),
-        ]);
+        let pin = Resource::file(node.name, File::public(PIN, pin));
+        resources.extend([pin, Resource::supplied(node.name, SOURCE, source), load.after_own([PACKAGES])]);
         let fabric = Unit::new(FABRIC, [file_id(PIN)]);
         resources.extend(has_nvswitches(node).then(|| Resource::unit(node.name, fabric).after_own([id()])));
     }

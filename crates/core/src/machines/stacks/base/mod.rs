@@ -65,9 +65,8 @@ impl Stack for Base {
 
     /// Any job may have files open in `/shared`, connections over the mesh, and the driver's libraries loaded.
     fn harm(&self, step: &Step, _head: &Facts, nodes: &Nodes) -> Option<Harm> {
-        let is_used = [shared::MOUNT_UNIT, mesh::UNIT, driver::FABRIC]
-            .iter()
-            .any(|unit| step.interrupts(&unit_id(unit)))
+        let units = [shared::MOUNT_UNIT, mesh::UNIT, driver::FABRIC];
+        let is_used = units.iter().any(|unit| step.interrupts(&unit_id(unit)))
             || matches!(&step.op, Op::Uninstall { dropped, .. } if dropped.iter().any(|name| name == driver::PACKAGE));
         is_used.then(|| Harm::ending(&nodes[&step.node].work))?
     }

@@ -45,9 +45,8 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Pro
 /// Nothing here changes when nodes come and go, so a resize restarts nothing.
 fn configuration(fleet: &Fleet, node: &Node) -> Value {
     let settings = &fleet.cluster.k3s;
-    let labels = [format!("{OWNER}={}", fleet.cluster.name)]
-        .into_iter()
-        .chain(has_gpus(node).then(|| format!("{GPU_LABEL}=true")));
+    let gpu_label = has_gpus(node).then(|| format!("{GPU_LABEL}=true"));
+    let labels = [format!("{OWNER}={}", fleet.cluster.name)].into_iter().chain(gpu_label);
     let mut all = json!({
         "node-name": node.name,
         "node-ip": node.address,

@@ -34,18 +34,12 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> [Resource; 3] {
     let ours = [format!("ray[default]=={}", settings.version), "pip".to_owned()];
     let requirements: Vec<String> = ours.into_iter().chain(settings.packages.iter().cloned()).collect();
     let listing = format!("# Written by inspan, for {interpreter}.\n{}\n", requirements.join("\n"));
-    let script = Script::new(include_str!("scripts/install.sh")).args([
-        &digest::of(format!("{listing}{python}")),
-        &node.facts.login.name,
-        &interpreter,
-        &settings.index,
-    ]);
+    let fingerprint = digest::of(format!("{listing}{python}"));
+    let arguments = [&fingerprint, &node.facts.login.name, &interpreter, &settings.index];
+    let script = Script::new(include_str!("scripts/install.sh")).args(arguments);
     let wheels = Artifact::Wheels(Wheels::new(&node.facts, requirements, python.clone(), &settings.index));
-    let command = Command {
-        summary: format!("install Ray {} with Python {python} in /opt/inspan/ray", settings.version),
-        script,
-        artifacts: conda.into_iter().chain([wheels]).collect(),
-    };
+    let summary = format!("install Ray {} with Python {python} in /opt/inspan/ray", settings.version);
+    let command = Command { summary, script, artifacts: conda.into_iter().chain([wheels]).collect() };
     let install = Resource::supplied(node.name, INSTALL, command);
     [
         Resource::file(node.name, File { ends_work: true, ..File::public(REQUIREMENTS, listing) }),

@@ -102,10 +102,8 @@ impl<'a> SlurmConfig<'a> {
             (false, _) if self.release >= CGROUP_DISABLED_SINCE => "disabled",
             _ => "cgroup/v1",
         };
-        render(
-            include_str!("templates/cgroup.conf.j2"),
-            json!({ "plugin": plugin, "confined": confined, "detected": self.detected }),
-        )
+        let values = json!({ "plugin": plugin, "confined": confined, "detected": self.detected });
+        render(include_str!("templates/cgroup.conf.j2"), values)
     }
 }
 

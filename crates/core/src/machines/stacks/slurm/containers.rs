@@ -41,10 +41,8 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
         }
         Containers::Enroot => (enroot(node), File::public(PLUGSTACK, include_str!("templates/plugstack.conf"))),
     };
-    vec![
-        install(fleet, node, containers.word(), command),
-        Resource::file(node.name, file).after_own([command_id(containers.word())]),
-    ]
+    let configuration = Resource::file(node.name, file).after_own([command_id(containers.word())]);
+    vec![install(fleet, node, containers.word(), command), configuration]
 }
 
 fn apptainer(node: &Node) -> Command {

@@ -58,15 +58,11 @@ pub(super) fn conflict(facts: &Facts) -> Option<Problem> {
     } else if let Some(path) = found("configured") {
         Some(Problem::preflight(format!("has a Slurm that is not ours ({path})"), fix))
     } else if Release::of(facts) < OLDEST {
-        Some(Problem::preflight(
-            format!("has Slurm {}", Release::of(facts)),
-            format!("upgrade it to {OLDEST} or later, or remove it"),
-        ))
+        let fix = format!("upgrade it to {OLDEST} or later, or remove it");
+        Some(Problem::preflight(format!("has Slurm {}", Release::of(facts)), fix))
     } else if facts.hostname == "localhost" {
-        Some(Problem::preflight(
-            "is called localhost, so Slurm would listen on loopback",
-            "run `sudo hostnamectl set-hostname NAME` there",
-        ))
+        let fix = "run `sudo hostnamectl set-hostname NAME` there";
+        Some(Problem::preflight("is called localhost, so Slurm would listen on loopback", fix))
     } else {
         None
     }
@@ -74,10 +70,8 @@ pub(super) fn conflict(facts: &Facts) -> Option<Problem> {
 
 pub(super) fn disagreements(machines: &[Machine]) -> Vec<Problem> {
     let releases = differing(machines, |facts| Some(Release::of(facts).to_string())).map(|list| {
-        Problem::preflight(
-            format!("the hosts would run different Slurm releases: {list}"),
-            "give them all the same operating system release",
-        )
+        let cause = format!("the hosts would run different Slurm releases: {list}");
+        Problem::preflight(cause, "give them all the same operating system release")
     });
     let ids = differing(machines, |facts| facts.sections.value("slurm", "uid").map(str::to_owned)).map(|list| {
         Problem::preflight(format!("the user `slurm` has different ids: {list}"), "give it one id with `usermod -u`")

@@ -185,11 +185,8 @@ fn worker(node: &Node, conf: &SlurmConfig, controller: Ref) -> [Resource; 2] {
     let drop_in = format!("{SYSTEMD_UNITS}/{SLURMD_DROP_IN}");
     let inputs = [SLURM_CONF, GRES_CONF, CGROUP_CONF, TOPOLOGY_CONF, &drop_in].map(file_id);
     let end_work = Some(Script::new(include_str!("scripts/end-work.sh")).arg(node.name));
-    let job = Script::new(include_str!("scripts/prove-job.sh"))
-        .arg(node.name)
-        .arg(node.shape.gpus.len())
-        .arg(&node.facts.login.name)
-        .arg(conf.partition());
+    let job = Script::new(include_str!("scripts/prove-job.sh"));
+    let job = job.arg(node.name).arg(node.shape.gpus.len()).arg(&node.facts.login.name).arg(conf.partition());
     [
         daemon(node.name, Unit { end_work, ..Unit::new(SLURMD, inputs) }).after([controller]).after_own([driver::id()]),
         Resource::proof(node.name, "job", job).after_own([unit_id(SLURMD), file_id(containers::PLUGSTACK)]),

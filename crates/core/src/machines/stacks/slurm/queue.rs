@@ -84,9 +84,7 @@ impl Job<'_> {
     fn fits(&self, partitions: &BTreeMap<String, BTreeSet<String>>) -> bool {
         let has_room =
             |members: &BTreeSet<String>| members.len() >= self.node_count && members.is_superset(&names(self.required));
-        self.partitions
-            .split(',')
-            .filter_map(|name| partitions.get(name))
-            .any(|members| !self.nodes.is_empty() || has_room(members))
+        let mut asked_for = self.partitions.split(',').filter_map(|name| partitions.get(name));
+        asked_for.any(|members| !self.nodes.is_empty() || has_room(members))
     }
 }

@@ -29,18 +29,14 @@ fn ids(fleet: &Fleet) -> Result<Vec<u32>, Problem> {
         let found = everywhere().find(|(_, name, _)| *name == user.name).map(|(.., id)| id);
         let id = user.uid.or(found).or_else(|| free.next()).unwrap_or(FIRST_ID);
         if id < 1000 {
-            return Err(Problem::preflight(
-                format!("`{}` is an account of the system", user.name),
-                "choose another name",
-            ));
+            let cause = format!("`{}` is an account of the system", user.name);
+            return Err(Problem::preflight(cause, "choose another name"));
         }
-        match everywhere().find(|(_, name, other)| (*name == user.name) != (*other == id)) {
-            Some((node, name, other)) => Err(Problem::preflight(
-                format!("`{}` is to have the id {id}, but on {node} `{name}` has {other}", user.name),
-                "set `uid` to one that is free everywhere, or change that account with `usermod -u`",
-            )),
-            None => Ok(id),
-        }
+        let clash = everywhere().find(|(_, name, other)| (*name == user.name) != (*other == id));
+        let Some((node, name, other)) = clash else { return Ok(id) };
+        let cause = format!("`{}` is to have the id {id}, but on {node} `{name}` has {other}", user.name);
+        let fix = "set `uid` to one that is free everywhere, or change that account with `usermod -u`";
+        Err(Problem::preflight(cause, fix))
     };
     users.iter().map(&mut id_of).collect()
 }
