@@ -7,8 +7,7 @@ use ipnet::Ipv4Net;
 use serde::Serialize;
 
 use crate::change::describe;
-use crate::spec::Host;
-use crate::{Change, NodeName, counted, group, printable};
+use crate::{Change, Host, NodeName, counted, group, printable};
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Preview {

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
-use crate::spec::{Cluster, Host};
-use crate::{Choice, group, hostlist};
+use crate::{Choice, Cluster, Host, group, hostlist};
 
 /// How many nodes `stack_detail` tells about.
 const NODES_DETAILED: usize = 5;
@@ -55,13 +54,11 @@ impl Status {
     }
 }
 
-pub(crate) const UNFINISHED: &str = "`up` did not finish here";
-
-/// Nodes with the same trouble are named together, and those that only waited for another come last.
-pub fn troubles(nodes: &[NodeStatus]) -> String {
+/// Nodes with the same trouble are named together.
+pub fn troubles<'a>(nodes: impl IntoIterator<Item = &'a NodeStatus>) -> String {
     let names = |nodes: &[&NodeStatus]| hostlist::fold(nodes.iter().map(|node| &node.name));
-    let mut groups = group::alike(nodes.iter().filter(|node| !node.detail.is_empty()), |a, b| a.detail == b.detail);
-    groups.sort_by_key(|group| group[0].detail == UNFINISHED);
+    let mut groups =
+        group::alike(nodes.into_iter().filter(|node| !node.detail.is_empty()), |a, b| a.detail == b.detail);
     let rest = groups.split_off(groups.len().min(NODES_DETAILED)).concat();
     let lines = groups.iter().map(|group| format!("{}: {}", names(group), group[0].detail));
     let rest = (!rest.is_empty()).then(|| format!("{} have trouble too", names(&rest)));

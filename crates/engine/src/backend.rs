@@ -6,16 +6,13 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use inspan_core::spec::Target;
 
-use crate::access::Access;
 use crate::check::{self, Inspection};
 use crate::existing_slurm::ExistingSlurm;
 use crate::gke::OnGke;
 use crate::kubernetes::OnKubernetes;
 use crate::lifecycle::Lifecycle;
 use crate::machines::{OwnMachines, Source};
-use crate::schedulers::Scheduler;
-use crate::tunnel::Destination;
-use crate::{Definition, Error, Reporter, Result};
+use crate::{Access, Definition, Error, Reporter, Result, Scheduler};
 
 #[async_trait(?Send)]
 pub trait Backend: Lifecycle {
@@ -32,10 +29,6 @@ pub trait Backend: Lifecycle {
     }
 
     async fn scheduler(&self) -> Result<Box<dyn Scheduler>>;
-
-    async fn tunnel(&self) -> Result<Box<dyn Destination>> {
-        self.scheduler().await?.endpoint()
-    }
 
     /// The nodes that `options` lists, or else the user's own, ready to be checked.
     async fn inspect(&self, options: &check::Options, reporter: &dyn Reporter) -> Result<Box<dyn Inspection>>;

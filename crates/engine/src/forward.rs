@@ -4,8 +4,7 @@ use inspan_core::spec::Target;
 use inspan_core::{Code, NodeName, Problem, join};
 
 use crate::machines::Machines;
-use crate::sandbox::Sandbox;
-use crate::{Definition, Result, Store};
+use crate::{Definition, Result, Sandbox, Store};
 
 impl Definition {
     /// Brings `port` of the head's private address to the same port here. `None` where no SSH leads to the head.

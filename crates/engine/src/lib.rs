@@ -36,3 +36,5 @@ pub use self::local::{allow_many_connections, now, random_hex};
 pub use self::packages::make_bundle;
 pub use self::report::{Approver, Reporter};
 pub use self::store::{Definition, Saved, Store};
+pub use self::{access::Access, check::Inspection, schedulers::Scheduler, tunnel::Destination};
+use self::{node::Connection, sandbox::Sandbox, secrets::Secrets, ssh::Ssh, transport::Transport};

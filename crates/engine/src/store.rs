@@ -76,6 +76,11 @@ impl Definition {
         Store::of(&self.cluster.name)
     }
 
+    pub(crate) fn not_up(&self) -> Problem {
+        let cause = format!("the cluster `{}` is not up", self.cluster.name);
+        Problem::new(Code::NotUp, cause, "run `inspan up` with its file")
+    }
+
     /// A path in the file, as this machine has it.
     pub(crate) fn resolve(&self, path: &str) -> PathBuf {
         resolve(&self.folder, path)

@@ -63,7 +63,7 @@ pub async fn ssh_config(name: &str, format: Format) -> Result<u8> {
 }
 
 pub async fn tunnel(name: &str, port: Option<u16>, format: Format) -> Result<u8> {
-    let tunnel = Tunnel::open(Definition::find(name)?.backend().tunnel().await?, port).await?;
+    let tunnel = Tunnel::open(Definition::find(name)?.backend().scheduler().await?.endpoint()?, port).await?;
     let introduction = &tunnel.introduction;
     let export = |(name, value): (&&str, &String)| format!("export {name}={}\n", quote(value));
     format.show(introduction, || introduction.env.iter().map(export).collect());

@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, value_parser};
 use inspan_core::jobs::sbatch::Placement;
-use inspan_core::jobs::{Job, JobState};
 use inspan_core::spec::MAX_NODES;
-use inspan_core::{Choice, hostlist, quote};
+use inspan_core::{Choice, Job, JobState, hostlist, quote};
 use inspan_engine::diagnose::Excerpt;
-use inspan_engine::jobs::{self, Request, Scheduler, Variables};
-use inspan_engine::{Definition, Error, Result};
+use inspan_engine::jobs::{self, Request, Variables};
+use inspan_engine::{Definition, Error, Result, Scheduler};
 use inspan_process::{Backoff, poll};
 use serde_json::json;
 

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
-use inspan_core::jobs::Job;
-use inspan_core::{Choice, State, Status, counted, hostlist, printable};
+use inspan_core::{Choice, Job, State, Status, counted, hostlist, printable};
 use inspan_engine::{Definition, Result};
 use inspan_serve::Pace;
 use serde_json::json;

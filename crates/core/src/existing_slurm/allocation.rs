@@ -1,8 +1,6 @@
 //! The Slurm job that holds an interactive Ray cluster, as its record and `ray.sub` describe it.
 
-use crate::jobs::{Job, JobState};
-use crate::spec::Cluster;
-use crate::{NodeStatus, Sections, State, Status, counted, tail};
+use crate::{Cluster, Job, JobState, NodeStatus, Sections, State, Status, counted, tail};
 
 #[derive(Debug, Clone)]
 pub struct Allocation {

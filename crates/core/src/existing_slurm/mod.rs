@@ -5,8 +5,7 @@ pub mod plan;
 pub mod ray_sub;
 
 use crate::jobs::queue::SlurmNode;
-use crate::spec::Cluster;
-use crate::{NodeStatus, State, Status, counted};
+use crate::{Cluster, NodeStatus, State, Status, counted};
 
 /// For `stack: none`: ready while `place` has as many usable nodes as the file asks for.
 pub fn judge_partition(cluster: &Cluster, nodes: &[SlurmNode], place: &str) -> Status {

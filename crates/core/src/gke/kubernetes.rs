@@ -3,14 +3,13 @@
 use serde_json::json;
 
 use super::inside::{Group, Inside, Part, Templates};
-use crate::Choice;
 use crate::kubernetes::{SHARED, charts, images};
 use crate::objects::{Chart, Item, Manifest, Object, Pod, literal, quantity};
 use crate::spec::gke::machine::INSTALLERS_COMMIT;
 use crate::spec::gke::{GkeTarget, INSTALLER, Share};
 use crate::spec::kubernetes::names::ray_version;
 use crate::spec::kubernetes::{self, Division, Volume};
-use crate::spec::{Cluster, StackName};
+use crate::{Choice, Cluster, StackName};
 
 /// NFS enforces no size, but a claim must state one, and could not grow with Filestore.
 const NOMINAL_SIZE: i64 = 1024 * quantity::GIB;

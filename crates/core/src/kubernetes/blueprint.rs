@@ -8,7 +8,7 @@ use super::shape::{Shape, Shapes};
 use super::{fabric, kuberay, slinky, storage};
 use crate::objects::{Item, Object, Pod, Reference, SecretEntry, text};
 use crate::spec::kubernetes::{Pull, Settings};
-use crate::spec::{Cluster, StackName};
+use crate::{Cluster, StackName};
 
 #[derive(Debug, Clone, Default)]
 pub struct Blueprint {

@@ -7,9 +7,8 @@ use super::pod::socket_variables;
 use super::shape::{Shape, Shapes};
 use super::{charts, images};
 use crate::objects::{Item, Object, Pod, Reference, quantity};
-use crate::quote;
-use crate::spec::Cluster;
 use crate::spec::kubernetes::{Division, Head, Settings};
+use crate::{Cluster, quote};
 
 /// In the head's pod.
 pub const TOKEN_FILE: &str = "/var/run/inspan/auth_token";

@@ -6,8 +6,8 @@ use super::blueprint::{Blueprint, Group};
 use super::pod::socket_variables;
 use super::shape::{Shape, Shapes};
 use super::{charts, images, storage};
+use crate::Cluster;
 use crate::objects::{Item, Object, Pod, Reference, Release, SecretEntry, merge, quantity};
-use crate::spec::Cluster;
 use crate::spec::kubernetes::Settings;
 
 /// Slurm's nodes are named after it: `node-0`, `node-1`, ...

@@ -4,10 +4,9 @@ use super::job;
 use super::nodes::Node;
 use super::record::Record;
 use crate::jobs::queue::SlurmNode;
-use crate::spec::Cluster;
 use crate::spec::kubernetes::Settings;
 use crate::status::{self};
-use crate::{NodeStatus, State, Status, counted};
+use crate::{Cluster, NodeStatus, State, Status, counted};
 
 /// What its nodes or pods showed.
 #[derive(Debug, Default)]

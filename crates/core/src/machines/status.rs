@@ -3,9 +3,8 @@
 use super::stacks;
 use crate::machines::{Facts, Member};
 use crate::record::Outcome;
-use crate::spec::{Cluster, Host, StackName};
-use crate::status::{UNFINISHED, troubles};
-use crate::{Choice, NodeName, NodeStatus, State, Status};
+use crate::status::troubles;
+use crate::{Choice, Cluster, Host, NodeName, NodeStatus, StackName, State, Status};
 
 /// A member of the cluster, and what it reported or why it did not.
 #[derive(Debug, Clone)]
@@ -29,13 +28,18 @@ impl Status {
         let stack = head.and_then(|head| StackName::from_word(&head.roster.as_ref()?.stack)).unwrap_or(cluster.stack);
         let nodes: Vec<NodeStatus> =
             observations.iter().map(|observation| NodeStatus::judge(observation, head, stack)).collect();
+        // Nodes that only waited for another come last.
+        let waited =
+            |facts: &Facts| facts.record.is_some() && matches!(facts.outcome, None | Some(Outcome::Unfinished));
+        let mut by_blame: Vec<_> = nodes.iter().zip(observations).collect();
+        by_blame.sort_by_key(|(_, observation)| observation.facts.as_ref().is_ok_and(waited));
         let (state, detail) = match (head, head.and_then(Facts::locked_by)) {
-            (None, _) => (State::Failed, troubles(&nodes)),
+            (None, _) => (State::Failed, troubles(by_blame.iter().map(|(node, _)| *node))),
             (_, Some(holder)) => (State::Installing, format!("{holder} is running")),
             (Some(head), None) if nodes.iter().all(|node| node.state == State::Ready) => {
                 (State::Ready, stacks::get(stack).summary(head))
             }
-            (Some(_), None) => (State::Degraded, troubles(&nodes)),
+            (Some(_), None) => (State::Degraded, troubles(by_blame.iter().map(|(node, _)| *node))),
         };
         Self { stack: stack.word(), nodes, ..Self::bare(cluster, state, &detail) }
     }
@@ -68,7 +72,7 @@ impl NodeStatus {
 fn own_trouble(facts: &Facts, expected_gpus: Option<usize>) -> Option<String> {
     match &facts.outcome {
         Some(Outcome::Failed { step, log }) => return Some(format!("{step} failed:\n{log}")),
-        Some(Outcome::Unfinished) | None => return Some(UNFINISHED.to_owned()),
+        Some(Outcome::Unfinished) | None => return Some("`up` did not finish here".to_owned()),
         Some(Outcome::Proved) => {}
     }
     let units = facts.sections.text("units").lines().filter_map(|line| line.split_once('='));

@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use inspan_core::spec::Host;
-use inspan_core::{Problem, join};
+use inspan_core::{Host, Problem, join};
 
-use crate::ssh::Ssh;
+use crate::Ssh;
 
 /// The settings that say how to reach a host. `ssh -G` prints their names in lower case.
 const CARRIED: [&str; 13] = [

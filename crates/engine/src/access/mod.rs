@@ -3,14 +3,15 @@
 pub(crate) mod config;
 pub(crate) mod copy;
 
+use std::collections::BTreeSet;
 use std::process::Output;
 
 use async_trait::async_trait;
 use inspan_core::jobs::command_line;
-use inspan_core::join;
+use inspan_core::{Code, hostlist, join};
 use serde::Serialize;
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// Without a node, each method means the head.
 #[async_trait(?Send)]
@@ -48,4 +49,22 @@ impl Ran {
 /// One word is a line of shell, as for `ssh`. Several are a program and its arguments, and arrive unchanged.
 pub(crate) fn in_login_shell(words: &[String]) -> String {
     format!("exec {}", join(["bash", "-lc", &command_line(words)]))
+}
+
+/// Those of `all` that `names` means. `aliases` gives the names of each, its usual one first.
+pub(crate) fn select<T>(
+    place: &str,
+    mut all: Vec<T>,
+    names: &[String],
+    aliases: impl Fn(&T) -> Vec<String>,
+) -> Result<Vec<T>> {
+    let known: BTreeSet<String> = all.iter().flat_map(&aliases).collect();
+    let unknown = names.iter().map(String::as_str).find(|name| !known.contains(*name));
+    if let Some(name) = unknown.or(names.is_empty().then_some("")) {
+        let fix =
+            format!("its nodes are {}", hostlist::fold(all.iter().filter_map(|node| aliases(node).into_iter().next())));
+        return Err(Error::new(Code::UnknownNode, format!("{place} has no node `{name}`"), fix));
+    }
+    all.retain(|node| aliases(node).iter().any(|alias| names.contains(alias)));
+    Ok(all)
 }

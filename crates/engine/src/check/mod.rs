@@ -55,6 +55,9 @@ pub struct Checked {
 }
 
 pub async fn check(definition: &Definition, options: &Options, reporter: &dyn Reporter) -> Result<Checked> {
+    if options.drain && options.nodelist.is_empty() && !definition.cluster.target.is_machines() {
+        return Err(Error::usage("on an existing cluster, --drain needs the nodes to be named", "add -w NODELIST"));
+    }
     let inspection = definition.backend().inspect(options, reporter).await?;
     let checked = examine(definition, &*inspection, options, reporter).await;
     inspection.end().await;

@@ -1,7 +1,6 @@
 //! Gathers a cluster's logs for a diagnosis: a job's own, and each node's kernel and daemons.
 
-use inspan_core::jobs::JobState;
-use inspan_core::{Sections, State, tail};
+use inspan_core::{JobState, Sections, State, tail};
 use inspan_diagnose::{Diagnosis, Finding, Source};
 
 use crate::{Definition, Reporter, Result, jobs};

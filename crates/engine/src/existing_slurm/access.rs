@@ -7,7 +7,7 @@ use inspan_core::spec::MAX_NODES;
 use inspan_core::{Code, hostlist};
 
 use super::session::SlurmSession;
-use crate::access::{Access, Ran, config, copy};
+use crate::access::{Access, Ran, config, copy, select};
 use crate::{Error, Result};
 
 /// sshd allows ten sessions on one connection.
@@ -17,10 +17,7 @@ impl SlurmSession {
     /// The words that run `command`, or with none a shell, on a node of the allocation.
     pub fn attach(&self, node: &str, command: &str) -> Result<Vec<String>> {
         let ray = self.ready_ray()?;
-        if !ray.nodes.iter().any(|member| member.name == node) {
-            let fix = format!("its nodes are {}", hostlist::fold(ray.nodes.iter().map(|member| &member.name)));
-            return Err(Error::new(Code::UnknownNode, format!("the allocation has no node `{node}`"), fix));
-        }
+        select("the allocation", ray.nodes.iter().collect(), &[node.to_owned()], |held| vec![held.name.clone()])?;
         Ok(["env", &format!("COMMAND={command}"), "bash", &ray.attach_script, node].map(Into::into).into())
     }
 

@@ -30,9 +30,6 @@ impl Allocated {
             let fix = "name a shared Python environment that has PyTorch, as `check: {deep: {probe: PATH}}`";
             return Err(Error::unsupported("inspan installs nothing on an existing Slurm cluster", fix));
         }
-        if options.drain && options.nodelist.is_empty() {
-            return Err(Error::usage("on an existing cluster, --drain needs the nodes to be named", "add -w NODELIST"));
-        }
         let held = session.live().and_then(|live| Some((live.job.id.clone(), &live.ray.as_ref()?.nodes)));
         let held = held.map(|(job, nodes)| (job, nodes.iter().map(|node| node.name.clone()).collect::<Vec<_>>()));
         let (job, names, gpus, hold) =

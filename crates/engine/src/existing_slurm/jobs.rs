@@ -8,9 +8,8 @@ use inspan_core::health::Node;
 use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, command_line};
-use inspan_core::spec::StackName;
 use inspan_core::spec::ray::check_mounts;
-use inspan_core::{State, Work};
+use inspan_core::{StackName, State, Work};
 
 use super::session::{self, SlurmSession};
 use crate::jobs::archive::JobArchive;
@@ -19,8 +18,7 @@ use crate::schedulers::hold::Hold;
 use crate::schedulers::ray::{self, DashboardTunnel};
 use crate::schedulers::slurm::{self, Batch, JobSpec};
 use crate::schedulers::{Scheduler, no_endpoint, work_of};
-use crate::tunnel::Destination;
-use crate::{Reporter, Result, Saved};
+use crate::{Destination, Reporter, Result, Saved};
 
 impl SlurmSession {
     /// Everything that can be refused before a job queues.

@@ -13,9 +13,8 @@ use super::ExistingSlurm;
 use super::session::SlurmSession;
 use crate::jobs::{Request, Variables};
 use crate::lifecycle::{Approved, Context, Proposal, Run, Target};
-use crate::schedulers::Scheduler;
 use crate::schedulers::slurm::{self, JobSpec};
-use crate::{Definition, Reporter, Result, Saved};
+use crate::{Definition, Reporter, Result, Saved, Scheduler};
 
 pub struct SlurmPlan {
     session: SlurmSession,

@@ -7,15 +7,13 @@ mod lifecycle;
 mod session;
 
 use async_trait::async_trait;
+use inspan_core::StackName;
 use inspan_core::existing_slurm::ray_sub;
-use inspan_core::spec::StackName;
 use inspan_core::spec::existing_slurm::SlurmTarget;
 
 use self::session::SlurmSession;
-use crate::access::Access;
 use crate::check::{self, Inspection};
-use crate::schedulers::Scheduler;
-use crate::{Backend, Definition, Error, Rendered, Reporter, Result};
+use crate::{Access, Backend, Definition, Error, Rendered, Reporter, Result, Scheduler};
 
 pub struct ExistingSlurm<'a> {
     pub definition: &'a Definition,

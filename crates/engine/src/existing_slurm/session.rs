@@ -2,16 +2,13 @@
 
 use inspan_core::existing_slurm::allocation::{Allocation, RayCluster};
 use inspan_core::jobs::index::Kind;
-use inspan_core::spec::StackName;
 use inspan_core::spec::existing_slurm::SlurmTarget;
-use inspan_core::{Code, Sections};
+use inspan_core::{Code, Sections, StackName};
 
 use super::ExistingSlurm;
 use crate::jobs::job_store::{Folder, JobStore};
 use crate::schedulers::ray::Dashboard;
-use crate::ssh::Ssh;
-use crate::transport::Transport;
-use crate::{Definition, Error, Result};
+use crate::{Definition, Error, Result, Ssh, Transport};
 
 /// A working day's pauses, since every login may cost a one-time code.
 const LINGER: &str = "8h";

@@ -10,11 +10,9 @@ use inspan_core::spec::gke::{GkeTarget, Share};
 use inspan_core::{Code, Problem};
 use inspan_gke::{Cloud, Gcloud, Presence};
 
-use crate::access::Access;
 use crate::check::{self, Inspection};
 use crate::kubernetes::{OnKubernetes, Source};
-use crate::schedulers::Scheduler;
-use crate::{Backend, Definition, Error, Rendered, Reporter, Result, local};
+use crate::{Access, Backend, Definition, Error, Rendered, Reporter, Result, Scheduler, local};
 
 pub struct OnGke<'a> {
     definition: &'a Definition,
@@ -62,8 +60,7 @@ impl<'a> OnGke<'a> {
         if inside.session().await.is_ok() || matches!(self.connect().await?, Presence::Usable { .. }) {
             return Ok(inside);
         }
-        let cause = format!("the cluster `{}` is not up", self.definition.cluster.name);
-        Err(Error::new(Code::NotUp, cause, "run `inspan up` with its file"))
+        Err(self.definition.not_up().into())
     }
 }
 

@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use inspan_core::Kind;
-use inspan_core::jobs::{Job, JobState};
+use inspan_core::{Job, JobState, Kind};
 use inspan_process::{Backoff, retry};
 use tokio::time::sleep;
 
-use super::Scheduler;
-use crate::{Error, Reporter, Result};
+use crate::{Error, Reporter, Result, Scheduler};
 
 const QUICK: Duration = Duration::from_millis(150);
 const SLOW: Duration = Duration::from_secs(2);

@@ -17,7 +17,7 @@ use inspan_core::{Code, hostlist};
 pub use self::environment::Variables;
 pub(crate) use self::environment::read_setting;
 pub use self::follow::follow;
-pub use crate::schedulers::Scheduler;
+use crate::access::select;
 use crate::{Error, Result};
 
 /// An offset beyond any output.
@@ -87,11 +87,9 @@ impl Request {
         place: &str,
     ) -> Result<u32> {
         let mut nodes: Vec<(&str, u32)> = nodes.collect();
-        if let Some(name) = self.nodelist.iter().find(|name| !nodes.iter().any(|(node, _)| node == name)) {
-            let fix = format!("its nodes are {}", hostlist::fold(nodes.iter().map(|(name, _)| name)));
-            return Err(Error::new(Code::UnknownNode, format!("{place} has no node `{name}`"), fix));
+        if !self.nodelist.is_empty() {
+            nodes = select(place, nodes, &self.nodelist, |(name, _)| vec![(*name).to_owned()])?;
         }
-        nodes.retain(|(name, _)| self.nodelist.is_empty() || self.nodelist.iter().any(|listed| listed == name));
         let available: Vec<u32> = nodes.iter().map(|(_, gpus)| *gpus).collect();
         Ok(jobs::fit(&available, count, gpus, place)?)
     }

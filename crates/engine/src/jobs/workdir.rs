@@ -52,13 +52,10 @@ pub fn zip(folder: &Path) -> Result<(NamedTempFile, String)> {
     let total: u64 = entries.iter().filter_map(sized).sum();
     if total > MAX_WORKDIR_BYTES {
         let largest = entries.iter().max_by_key(|entry| sized(entry)).map(|entry| entry.display().to_string());
-        return Err(Error::usage(
-            format!("{} holds {} MiB, over Ray's limit of 100 MiB", folder.display(), total.div_ceil(1 << 20)),
-            format!(
-                "list large files in .gitignore, and send data with `inspan cp`; the largest is {}",
-                largest.unwrap_or_default()
-            ),
-        ));
+        let cause = format!("{} holds {} MiB, over Ray's limit of 100 MiB", folder.display(), total.div_ceil(1 << 20));
+        let largest = largest.unwrap_or_default();
+        let fix = format!("list large files in .gitignore, and send data with `inspan cp`; the largest is {largest}");
+        return Err(Error::usage(cause, fix));
     }
     let write = || -> io::Result<(NamedTempFile, String)> {
         let mut executables = String::new();

@@ -5,14 +5,14 @@ use futures_util::{StreamExt, stream};
 use inspan_core::jobs::command_line;
 use inspan_core::kubernetes::SHARED;
 use inspan_core::kubernetes::health::{PodSnapshot, node_name};
-use inspan_core::objects::name;
+use inspan_core::objects::{name, text};
 use inspan_core::spec::MAX_NODES;
 use inspan_core::{Code, hostlist};
 use serde_json::Value;
 
 use super::exec::PodExec;
 use super::session::KubeSession;
-use crate::access::{Access, Ran, copy};
+use crate::access::{Access, Ran, copy, select};
 use crate::{Error, Result};
 
 /// Each is a connection to the API server, which others use too.
@@ -35,17 +35,15 @@ impl Pods {
         let (record, snapshot) = record.zip(self.snapshot.as_ref()).ok_or_else(|| self.session.no_login_pod())?;
         let mut pods = snapshot.workers(&record.groups);
         if let Some(list) = list {
-            let names = hostlist::expand(list, MAX_NODES)?;
-            let is = |pod: &Value, wanted: &String| {
-                node_name(pod) == wanted || name(pod) == wanted || pod["spec"]["nodeName"] == *wanted
+            let aliases = |(pod, _): &(&Value, _)| {
+                [node_name(pod), name(pod), text(&pod["spec"]["nodeName"])].map(String::from).into()
             };
-            let unknown = names.iter().find(|wanted| !pods.iter().any(|(pod, _)| is(pod, wanted)));
-            if let Some(wanted) = unknown.map(String::as_str).or(names.is_empty().then_some("")) {
-                let fix = format!("its nodes are {}", hostlist::fold(pods.iter().map(|(pod, _)| node_name(pod))));
-                let cause = format!("the cluster `{}` has no node `{wanted}`", self.session.name());
-                return Err(Error::new(Code::UnknownNode, cause, fix));
-            }
-            pods.retain(|(pod, _)| names.iter().any(|wanted| is(pod, wanted)));
+            pods = select(
+                &format!("the cluster `{}`", self.session.name()),
+                pods,
+                &hostlist::expand(list, MAX_NODES)?,
+                aliases,
+            )?;
         }
         if pods.is_empty() {
             return Err(self.session.no_login_pod().into());

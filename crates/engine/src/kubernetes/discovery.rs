@@ -4,9 +4,8 @@ use inspan_core::kubernetes::nodes::Node;
 use inspan_core::kubernetes::plan::{Installed, is_ours};
 use inspan_core::kubernetes::preflight::{self, Discovery, Permission};
 use inspan_core::objects::{Item, Kind, Reference};
-use inspan_core::spec::StackName;
 use inspan_core::spec::kubernetes::{Pull, Volume};
-use inspan_core::{Code, Problem};
+use inspan_core::{Code, Problem, StackName};
 use serde_json::{Value, json};
 
 use super::api::{Answer, Api, if_allowed};

@@ -6,12 +6,10 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use inspan_core::health::{self, Complaint, Outputs, Round};
-use inspan_core::jobs::JobState;
 use inspan_core::kubernetes::health::node_name;
 use inspan_core::kubernetes::{SHARED, job};
 use inspan_core::objects::{Reference, has_finished, text};
-use inspan_core::spec::StackName;
-use inspan_core::{Code, State, Status, tail};
+use inspan_core::{Code, JobState, StackName, State, Status, tail};
 use inspan_process::{Backoff, poll};
 use serde_json::Value;
 
@@ -19,10 +17,9 @@ use super::exec::PodExec;
 use super::session::KubeSession;
 use crate::check::{self, Inspection, Options};
 use crate::jobs::Request;
-use crate::schedulers::Scheduler;
 use crate::schedulers::hold::Hold;
 use crate::schedulers::kube_jobs::KubeJobs;
-use crate::{Error, Reporter, Result};
+use crate::{Error, Reporter, Result, Scheduler};
 
 /// For an image to be pulled. A job that has no room is given up much sooner.
 const START_LIMIT: Duration = Duration::from_secs(900);
@@ -60,9 +57,6 @@ impl InPods {
             let fix = "use an image that has nccl-tests or PyTorch";
             return Err(Error::unsupported("inspan installs nothing in pods", fix));
         }
-        if options.drain && options.nodelist.is_empty() {
-            return Err(Error::usage("on an existing cluster, --drain needs the nodes to be named", "add -w NODELIST"));
-        }
         let status = session.status().await?;
         let mut taken = Self { session, members: Vec::new(), status, job: None };
         let found = match taken.session.stack() {
@@ -80,7 +74,7 @@ impl InPods {
 
     async fn workers(&self, options: &Options) -> Result<Vec<Member>> {
         let (session, snapshot) = (&self.session, self.session.snapshot().await?);
-        let pods = snapshot.workers(&session.live().ok_or_else(|| session.not_up())?.groups).into_iter();
+        let pods = snapshot.workers(&session.live().ok_or_else(|| session.definition.not_up())?.groups).into_iter();
         let mut members: Vec<Member> =
             pods.filter_map(|(pod, container)| Member::of(session, pod, container, node_name(pod))).collect();
         if members.is_empty() {

@@ -15,11 +15,10 @@ use tokio::net::{TcpListener, TcpStream};
 use super::api::Api;
 use super::session::KubeSession;
 use super::{Source, kubeconfig};
-use crate::schedulers::Scheduler;
 use crate::schedulers::kube_jobs::KubeJobs;
 use crate::transport::{Input, Transport};
 use crate::tunnel::{Destination, Introduction};
-use crate::{Definition, Result, Store, local};
+use crate::{Definition, Result, Scheduler, Store, local};
 
 #[derive(Clone)]
 pub struct ApiServer {

@@ -41,10 +41,8 @@ use self::api::Api;
 pub use self::exec::relay;
 pub use self::kubeconfig::{Source, save as save_kubeconfig};
 use self::session::KubeSession;
-use crate::access::Access;
 use crate::check::{self, Inspection};
-use crate::schedulers::Scheduler;
-use crate::{Backend, Definition, Rendered, Reporter, Result};
+use crate::{Access, Backend, Definition, Rendered, Reporter, Result, Scheduler};
 
 pub struct OnKubernetes<'a> {
     pub definition: &'a Definition,

@@ -15,8 +15,7 @@ use super::api::{Answer, if_allowed};
 use super::helm::Helm;
 use super::secrets;
 use super::session::KubeSession;
-use crate::lifecycle::Consent;
-use crate::{Error, Result, packages};
+use crate::{Consent, Error, Result, packages};
 
 impl KubeSession {
     pub async fn plan_up(&self, consent: Consent) -> Result<KubePlan> {

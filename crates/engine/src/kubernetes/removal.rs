@@ -19,8 +19,7 @@ use super::api::{Answer, if_allowed};
 use super::helm::Helm;
 use super::session::{KubeSession, core};
 use super::up::step;
-use crate::lifecycle::Consent;
-use crate::{Reporter, Result};
+use crate::{Consent, Reporter, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 

@@ -6,9 +6,8 @@ use inspan_core::kubernetes::planner::foreign;
 use inspan_core::kubernetes::record::Record;
 use inspan_core::kubernetes::{job, owned_by};
 use inspan_core::objects::Kind;
-use inspan_core::spec::StackName;
 use inspan_core::spec::kubernetes::Settings;
-use inspan_core::{Choice, Code, Problem, State};
+use inspan_core::{Choice, Code, Problem, StackName, State};
 
 use super::api::{Answer, Api};
 use super::exec::PodExec;
@@ -62,10 +61,6 @@ impl KubeSession {
         self.live().and_then(|record| StackName::from_word(&record.stack)).unwrap_or(self.definition.cluster.stack)
     }
 
-    pub fn not_up(&self) -> Problem {
-        Problem::new(Code::NotUp, format!("the cluster `{}` is not up", self.name()), "run `inspan up` with its file")
-    }
-
     pub async fn save(&mut self, record: &Record) -> Answer<()> {
         self.api.apply(&record.object(self.name(), self.namespace()).body, false).await?;
         self.record = Some(record.clone());
@@ -91,7 +86,7 @@ impl KubeSession {
     }
 
     pub fn no_login_pod(&self) -> Problem {
-        let Some(record) = self.live() else { return self.not_up() };
+        let Some(record) = self.live() else { return self.definition.not_up() };
         match record.groups.iter().find(|group| group.is_entrance) {
             Some(group) => {
                 Problem::new(Code::NotReady, format!("the {} pod does not run", group.role), "see `inspan status`")

@@ -8,8 +8,7 @@ use inspan_core::kubernetes::health::{self, PodSnapshot};
 use inspan_core::kubernetes::{PROVE_RAY, PROVE_SLURM, RAY_TOKEN_FILE, SEE_CUDA, SHARED};
 use inspan_core::machines::stacks::ray::{DASHBOARD, PROOF};
 use inspan_core::objects::text;
-use inspan_core::spec::{Cluster, StackName};
-use inspan_core::{Code, Problem, Work};
+use inspan_core::{Cluster, Code, Problem, StackName, Work};
 use serde_json::Value;
 
 use super::session::KubeSession;

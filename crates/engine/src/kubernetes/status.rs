@@ -2,8 +2,7 @@
 
 use inspan_core::kubernetes::record::Record;
 use inspan_core::kubernetes::status::Observed;
-use inspan_core::spec::StackName;
-use inspan_core::{Choice, State, Status};
+use inspan_core::{Choice, StackName, State, Status};
 
 use super::discovery::empty_nodes;
 use super::session::KubeSession;

@@ -14,8 +14,7 @@ use tokio::process::Command;
 use super::api::Api;
 use super::discovery::empty_nodes;
 use super::{OnKubernetes, secrets};
-use crate::lifecycle::Consent;
-use crate::{Reporter, Result};
+use crate::{Consent, Reporter, Result};
 
 /// A new node offers its GPUs only once it has installed their driver.
 const DRIVER_TIME: Duration = Duration::from_secs(20 * 60);

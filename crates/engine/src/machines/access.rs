@@ -6,11 +6,8 @@ use inspan_core::spec::{Host, MAX_NODES};
 use inspan_core::{Code, NodeName, Problem, State, hostlist};
 
 use super::{Machines, OwnMachines, exec};
-use crate::access::{Access, Ran, config, copy, in_login_shell};
-use crate::node::Connection;
-use crate::ssh::Ssh;
-use crate::transport::Transport;
-use crate::{Error, Result, Store, connections};
+use crate::access::{Access, Ran, config, copy, in_login_shell, select};
+use crate::{Connection, Error, Result, Ssh, Store, Transport, connections};
 
 pub struct Nodes {
     pub name: String,
@@ -22,12 +19,9 @@ impl Nodes {
     pub async fn of(backend: &OwnMachines<'_>) -> Result<Self> {
         let name = backend.definition.cluster.name.clone();
         let saved = Store::of(&name)?.load()?.filter(|_| backend.definition.remembered);
-        let gone =
-            || Problem::new(Code::NotUp, format!("the cluster `{name}` is not up"), "run `inspan up` with its file");
-        if saved.as_ref().is_some_and(|saved| saved.state == State::Terminated) {
-            return Err(gone().into());
-        }
-        let target = backend.machines().await?.ok_or_else(gone)?;
+        let is_down = saved.as_ref().is_some_and(|saved| saved.state == State::Terminated);
+        let target =
+            if is_down { None } else { backend.machines().await? }.ok_or_else(|| backend.definition.not_up())?;
         Ok(Self { target, remembered: saved.map(|saved| saved.members).unwrap_or_default(), name })
     }
 
@@ -56,18 +50,10 @@ impl Nodes {
     }
 
     /// The nodes in a list such as `node-[0-3]`, by their names in the cluster or in the file. All, without a list.
-    pub(super) fn select(&self, mut members: Vec<Member>, list: Option<&str>) -> Result<Vec<Member>> {
+    pub(super) fn select(&self, members: Vec<Member>, list: Option<&str>) -> Result<Vec<Member>> {
         let Some(list) = list else { return Ok(members) };
-        let names = hostlist::expand(list, MAX_NODES)?;
-        let is = |member: &Member, name: &String| member.node.to_string() == *name || member.host.name == *name;
-        let unknown = names.iter().find(|name| !members.iter().any(|member| is(member, name)));
-        if let Some(name) = unknown.map(String::as_str).or(names.is_empty().then_some("")) {
-            let fix = format!("its nodes are {}", NodeName::list(members.iter().map(|member| member.node)));
-            let cause = format!("the cluster `{}` has no node `{name}`", self.name);
-            return Err(Error::new(Code::UnknownNode, cause, fix));
-        }
-        members.retain(|member| names.iter().any(|name| is(member, name)));
-        Ok(members)
+        let aliases = |member: &Member| vec![member.node.to_string(), member.host.name.clone()];
+        select(&format!("the cluster `{}`", self.name), members, &hostlist::expand(list, MAX_NODES)?, aliases)
     }
 
     /// The head, unless a node is named.

@@ -4,8 +4,7 @@ use futures_util::future::join_all;
 use inspan_core::machines::Facts;
 use inspan_core::machines::fleet::network::{self, Candidate};
 use inspan_core::machines::fleet::{Machine, preflight};
-use inspan_core::spec::{Cluster, Host};
-use inspan_core::{Problem, join};
+use inspan_core::{Cluster, Host, Problem, join};
 use secrecy::SecretString;
 use tokio::sync::SetOnce;
 

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::future::join_all;
 use inspan_core::machines::{Machine, Member, NodeObservation};
 use inspan_core::record::Outcome;
-use inspan_core::spec::Cluster;
-use inspan_core::{NodeName, Problem, Status, join};
+use inspan_core::{Cluster, NodeName, Problem, Status, join};
 
 use super::discovery::Discovery;
 

@@ -7,15 +7,13 @@ use inspan_core::machines::fleet::{Fleet, Machine, Member, membership};
 use inspan_core::machines::stacks;
 use inspan_core::machines::stacks::base::mesh;
 use inspan_core::record::{FORMAT, Membership};
-use inspan_core::spec::Cluster;
-use inspan_core::{Code, NodeName, Problem, counted, group};
+use inspan_core::{Cluster, Code, NodeName, Problem, counted, group};
 
 use super::Machines;
 use super::admission::{admit, prove_network};
 use crate::connections::{self, Connections};
 use crate::node::{Connection, NodeLock};
-use crate::secrets::Secrets;
-use crate::{Reporter, Result, local};
+use crate::{Reporter, Result, Secrets, local};
 
 pub struct Discovery {
     cluster: Cluster,

@@ -13,9 +13,7 @@ use crate::connections::{self, Connections};
 use crate::lifecycle::{Approved, Context, NOTHING_CHANGED, Proposal, Run};
 use crate::node::NodeLock;
 use crate::packages::Installer;
-use crate::sandbox::Sandbox;
-use crate::secrets::Secrets;
-use crate::{Error, Result};
+use crate::{Error, Result, Sandbox, Secrets};
 
 pub enum Down {
     Nothing,

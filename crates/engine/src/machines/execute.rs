@@ -11,12 +11,10 @@ use inspan_core::{Code, Event, NodeName, Preview, Problem};
 use tokio::sync::Notify;
 
 use crate::lifecycle::{Approved, Proposal};
-use crate::node::Connection;
 use crate::node::steps::ShellRenderer;
 use crate::packages::{Installer, Recipient};
-use crate::secrets::Secrets;
 use crate::ssh::Progress;
-use crate::{Error, Result};
+use crate::{Connection, Error, Result, Secrets};
 
 /// The steps for the nodes.
 #[derive(Default)]

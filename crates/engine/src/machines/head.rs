@@ -1,9 +1,8 @@
 //! The head of a cluster of machines, as its scheduler is reached there.
 
 use async_trait::async_trait;
-use inspan_core::Problem;
 use inspan_core::machines::stacks::ray::{DASHBOARD, TOKEN_PATH};
-use inspan_core::spec::Cluster;
+use inspan_core::{Cluster, Problem};
 
 use super::access::Nodes;
 use crate::Result;

@@ -3,8 +3,7 @@
 use inspan_core::spec::{Host, SshTarget};
 
 use crate::jobs::read_setting;
-use crate::ssh::Ssh;
-use crate::{Definition, Result, local};
+use crate::{Definition, Result, Ssh, local};
 
 pub struct Machines {
     pub ssh: Ssh,

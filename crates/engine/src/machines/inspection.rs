@@ -7,17 +7,15 @@ use futures_util::future::join_all;
 use inspan_core::health::{self, Complaint, Launcher, Outputs, Round, drain};
 use inspan_core::machines::stacks::{self, base};
 use inspan_core::machines::{Facts, NodeObservation, file_id};
-use inspan_core::spec::{Host, StackName};
-use inspan_core::{Choice, Code, NodeName, State, Status, Work, join};
+use inspan_core::{Choice, Code, Host, NodeName, StackName, State, Status, Work, join};
 
 use super::access::Nodes;
 use super::{Machines, OwnMachines, status, up};
 use crate::check::{self, Inspection, Options};
-use crate::schedulers::Scheduler;
 use crate::schedulers::hold::Hold;
-use crate::{Error, Reporter, Result};
+use crate::{Error, Reporter, Result, Scheduler};
 
-pub struct Surveyed {
+pub struct OnMachines {
     target: Machines,
     /// Of the nodes to check.
     observations: Vec<NodeObservation>,
@@ -27,7 +25,7 @@ pub struct Surveyed {
     scheduler: Result<Box<dyn Scheduler>>,
 }
 
-impl Surveyed {
+impl OnMachines {
     pub async fn take(backend: &OwnMachines<'_>, options: &Options, reporter: &dyn Reporter) -> Result<Self> {
         let nodes = Nodes::of(backend).await?;
         if options.install_probe {
@@ -76,7 +74,7 @@ impl Surveyed {
 }
 
 #[async_trait(?Send)]
-impl Inspection for Surveyed {
+impl Inspection for OnMachines {
     fn cluster(&self) -> health::Cluster {
         let members = self.observations.iter().filter_map(|observation| observation.member.as_ref());
         let nodes = members.map(|member| health::Node {

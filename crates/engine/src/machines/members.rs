@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 use inspan_core::machines::fleet::membership::membership;
 use inspan_core::machines::fleet::{Machine, Member, preflight};
-use inspan_core::spec::Host;
-use inspan_core::{Code, NodeName, Problem};
+use inspan_core::{Code, Host, NodeName, Problem};
 
 use super::Machines;
-use crate::node::Connection;
+use crate::Connection;
 
 pub struct Visit {
     pub node: NodeName,

@@ -24,15 +24,12 @@ use inspan_core::spec::{self, Host, SandboxTarget, SshTarget, StackName};
 use self::access::Nodes;
 use self::head::HeadNode;
 pub use self::hosts::Machines;
-use crate::access::Access;
 use crate::backend::no_kubernetes;
 use crate::check::{self, Inspection};
 use crate::kubernetes::k3s::ApiServer;
 use crate::lifecycle::{Approved, Context, Proposal, Run, Target};
-use crate::node::Connection;
-use crate::sandbox::Sandbox;
 use crate::schedulers::{self, Scheduler};
-use crate::{Backend, Definition, Error, Rendered, Reporter, Result, Saved};
+use crate::{Access, Backend, Connection, Definition, Error, Rendered, Reporter, Result, Sandbox, Saved};
 
 pub struct OwnMachines<'a> {
     pub definition: &'a Definition,
@@ -139,7 +136,7 @@ impl Backend for OwnMachines<'_> {
     }
 
     async fn inspect(&self, options: &check::Options, reporter: &dyn Reporter) -> Result<Box<dyn Inspection>> {
-        Ok(Box::new(inspection::Surveyed::take(self, options, reporter).await?))
+        Ok(Box::new(inspection::OnMachines::take(self, options, reporter).await?))
     }
 
     fn render(&self) -> Result<Vec<Rendered>> {

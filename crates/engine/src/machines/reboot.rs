@@ -6,14 +6,12 @@ use std::time::Duration;
 use inspan_core::machines::stacks;
 use inspan_core::machines::stacks::base::driver;
 use inspan_core::record::Outcome;
-use inspan_core::spec::Cluster;
-use inspan_core::{Code, NodeName, Problem, Work};
+use inspan_core::{Cluster, Code, NodeName, Problem, Work};
 use inspan_process::{Backoff, poll};
 
 use super::Machines;
 use super::discovery::Discovery;
-use crate::node::Connection;
-use crate::{Reporter, Result, connections};
+use crate::{Connection, Reporter, Result, connections};
 
 /// Servers with eight GPUs spend ten minutes in their firmware.
 const TIMEOUT: Duration = Duration::from_secs(1500);

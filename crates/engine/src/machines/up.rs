@@ -6,8 +6,7 @@ use futures_util::future::join_all;
 use inspan_core::machines::plan::{self, Op};
 use inspan_core::machines::{Roster, stacks};
 use inspan_core::record::Outcome;
-use inspan_core::spec::StackName;
-use inspan_core::{Choice, Code, NodeName, Preview, Problem, Script, State, Status, Subject};
+use inspan_core::{Choice, Code, NodeName, Preview, Problem, Script, StackName, State, Status, Subject};
 
 use super::conclusion::{Ending, conclude};
 use super::discovery::{Discovery, DiscoveryOptions};
@@ -17,8 +16,7 @@ use crate::connections::{self, Connections};
 use crate::lifecycle::{Approved, Context, NOTHING_CHANGED, Proposal, Run};
 use crate::node::NodeLock;
 use crate::packages::{Bundle, Installer};
-use crate::sandbox::Sandbox;
-use crate::{Definition, Error, Reporter, Result};
+use crate::{Definition, Error, Reporter, Result, Sandbox};
 
 const MACHINES_FIRST: &str = "What the nodes need is planned once their machines run.";
 

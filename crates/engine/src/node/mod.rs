@@ -6,8 +6,7 @@ pub mod steps;
 use inspan_core::machines::Machine;
 use inspan_core::machines::facts::{self, Facts};
 use inspan_core::record::{Membership, Outcome};
-use inspan_core::spec::Host;
-use inspan_core::{Code, Problem, Subject, digest, join};
+use inspan_core::{Code, Host, Problem, Subject, digest, join};
 use secrecy::SecretString;
 use serde_json::json;
 

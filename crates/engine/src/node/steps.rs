@@ -13,7 +13,7 @@ use inspan_core::record::Entry;
 use inspan_core::{Script, digest, join, quote};
 use serde_json::{json, to_string};
 
-use crate::secrets::Secrets;
+use crate::Secrets;
 
 /// Below this, starting gzip on the node costs more than sending the bytes.
 const WORTH_COMPRESSING: usize = 8 << 10;

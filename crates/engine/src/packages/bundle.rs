@@ -21,9 +21,7 @@ use super::cache::{Cache, digest_of};
 use super::relay::Relay;
 use super::{Installer, Recipient};
 use crate::error::at;
-use crate::node::Connection;
-use crate::sandbox::Sandbox;
-use crate::{Definition, Error, Reporter, Result, local};
+use crate::{Connection, Definition, Error, Reporter, Result, Sandbox, local};
 
 const MANIFEST: &str = "manifest.json";
 const CHECKSUM: &str = "manifest.sha256";

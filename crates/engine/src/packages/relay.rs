@@ -7,17 +7,15 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::{join_all, try_join_all};
 use inspan_core::apt::{self, Deb, Release, Resolution, Suite};
-use inspan_core::spec::Host;
-use inspan_core::{NodeName, Sections, counted, digest, join, tail};
+use inspan_core::{Host, NodeName, Sections, counted, digest, join, tail};
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 
 use super::Recipient;
 use super::cache::Cache;
-use crate::local;
 use crate::machines::Machines;
-use crate::node::Connection;
+use crate::{Connection, local};
 
 /// Where delivered files are on a node.
 pub const FILES: &str = "/var/cache/inspan/files";

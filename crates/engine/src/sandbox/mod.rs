@@ -17,8 +17,7 @@ use serde_json::Value;
 use self::podman::{podman, podman_json};
 use crate::error::at;
 use crate::machines::Machines;
-use crate::ssh::Ssh;
-use crate::{Error, Reporter, Result, Store, local};
+use crate::{Error, Reporter, Result, Ssh, Store, local};
 
 const OWNER_LABEL: &str = "inspan.sandbox";
 const SHAPE_LABEL: &str = "inspan.shape";

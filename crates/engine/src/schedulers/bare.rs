@@ -6,14 +6,12 @@ use async_trait::async_trait;
 use inspan_core::health::Node;
 use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::{Job, LAUNCHERS, argv, unfinished};
-use inspan_core::spec::StackName;
-use inspan_core::{Work, counted, join};
+use inspan_core::{StackName, Work, counted, join};
 
 use super::{Hold, Scheduler, Session, no_drain, no_endpoint, work_of};
 use crate::jobs::archive::JobArchive;
 use crate::jobs::{Poll, Request};
-use crate::tunnel::Destination;
-use crate::{Error, Reporter, Result};
+use crate::{Destination, Error, Reporter, Result};
 
 pub(super) struct Bare(pub Session);
 

@@ -10,8 +10,7 @@ use inspan_process::Process;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
 
-use crate::Result;
-use crate::transport::Transport;
+use crate::{Result, Transport};
 
 /// By a script that takes the list of the nodes.
 pub async fn as_root(transport: &Transport, script: &str, nodes: &[Node]) -> Result<Hold> {

@@ -14,9 +14,8 @@ use inspan_core::kubernetes::job::{self, Cursor, JobSpec};
 use inspan_core::kubernetes::owned_by;
 use inspan_core::kubernetes::plan::is_ours;
 use inspan_core::objects::{Reference, merge, name, text};
-use inspan_core::spec::StackName;
 use inspan_core::spec::kubernetes::{Pull, Volume};
-use inspan_core::{Code, Problem, Work, tail};
+use inspan_core::{Code, Problem, StackName, Work, tail};
 use kube::api::LogParams;
 use serde_json::{Value, json};
 
@@ -29,8 +28,7 @@ use crate::kubernetes::k3s::ApiServer;
 use crate::kubernetes::secrets::with_data;
 use crate::kubernetes::session::{KubeSession, core};
 use crate::kubernetes::watch::TroubleTimers;
-use crate::tunnel::Destination;
-use crate::{Error, Reporter, Result, local};
+use crate::{Destination, Error, Reporter, Result, local};
 
 /// On a node that `check --drain` cordoned: the reason.
 const DRAINED: &str = "inspan/drained";
@@ -116,7 +114,7 @@ impl Scheduler for KubeJobs {
             || matches!(settings.pull, Some(Pull::Login { .. }))
             || settings.fabric != Default::default();
         if needs_up && session.live().is_none() {
-            return Err(session.not_up().into());
+            return Err(session.definition.not_up().into());
         }
         let (mut count, wanted) = (request.node_count(settings.nodes), request.gpus_per_node.or(settings.gpus));
         let nodes = empty_nodes(&session.api).await?.filter(|_| !settings.autoscaling);
@@ -158,7 +156,9 @@ impl Scheduler for KubeJobs {
         }
         reporter.stage(format!("Starting on {}", describe_shape(count, gpus)));
         match self.create(&order, parts).await {
-            Err(error) if error.status == 404 => Err(Problem { cause: error.message, ..session.not_up() }.into()),
+            Err(error) if error.status == 404 => {
+                Err(Problem { cause: error.message, ..session.definition.not_up() }.into())
+            }
             created => Ok(created.map(|()| id.clone())?),
         }
     }
@@ -228,15 +228,11 @@ fn pack(folder: &Path) -> Result<Vec<u8>> {
     let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::default()));
     workdir::add_to_tar(&mut archive, folder, Path::new("work"))?;
     let file = archive.into_inner().and_then(GzEncoder::finish).map_err(at(&scratch))?;
-    match file.as_file().metadata().map_err(at(&scratch))?.len() {
-        size if size > job::MAX_WORKDIR_BYTES => Err(Error::usage(
-            format!(
-                "{} packs to {} KiB, over the 1000 KiB that Kubernetes can carry",
-                folder.display(),
-                size.div_ceil(1024)
-            ),
-            "list large files in .gitignore, or send the folder to /shared with `inspan cp`",
-        )),
-        _ => Ok(std::fs::read(file.path()).map_err(at(&scratch))?),
+    let size = file.as_file().metadata().map_err(at(&scratch))?.len();
+    if size > job::MAX_WORKDIR_BYTES {
+        let (folder, size) = (folder.display(), size.div_ceil(1024));
+        let cause = format!("{folder} packs to {size} KiB, over the 1000 KiB that Kubernetes can carry");
+        return Err(Error::usage(cause, "list large files in .gitignore, or send the folder to /shared with `inspan cp`"));
     }
+    Ok(std::fs::read(file.path()).map_err(at(&scratch))?)
 }

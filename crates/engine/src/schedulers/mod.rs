@@ -12,17 +12,14 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 use inspan_core::health::Node;
-use inspan_core::jobs::Job;
-use inspan_core::spec::{Cluster, StackName};
-use inspan_core::{Choice, Work, counted};
+use inspan_core::{Choice, Cluster, Job, StackName, Work, counted};
 
 use self::hold::Hold;
 use self::ray::Dashboard;
 use crate::jobs::job_store::{Folder, JobStore};
 use crate::jobs::{NO_OUTPUT, Poll, Request};
 use crate::transport::{Reach, Transport};
-use crate::tunnel::Destination;
-use crate::{Error, Reporter, Result};
+use crate::{Destination, Error, Reporter, Result};
 
 /// What every scheduler must do has no default, so one that forgets it does not compile.
 #[async_trait(?Send)]

@@ -8,8 +8,7 @@ use inspan_core::health::Node;
 use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::ray::{self, Answer, RayJob};
 use inspan_core::jobs::{Job, RAY_HTTP, argv};
-use inspan_core::spec::StackName;
-use inspan_core::{Code, Problem, Work, join};
+use inspan_core::{Code, Problem, StackName, Work, join};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 

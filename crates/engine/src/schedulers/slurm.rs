@@ -8,15 +8,13 @@ use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::queue::{self, NODE_FORMAT, SlurmNode};
 use inspan_core::jobs::sbatch::Placement;
 use inspan_core::jobs::{Job, LAUNCHERS, argv, unfinished};
-use inspan_core::spec::StackName;
-use inspan_core::{Work, join};
+use inspan_core::{StackName, Work, join};
 
 use super::{Hold, Scheduler, Session, describe_shape, hold, no_endpoint, work_of};
 use crate::jobs::archive::JobArchive;
 use crate::jobs::job_store::JobStore;
 use crate::jobs::{Poll, Request, Variables};
-use crate::tunnel::Destination;
-use crate::{Error, Reporter, Result};
+use crate::{Destination, Error, Reporter, Result};
 
 pub const DRAIN: &str = include_str!("scripts/drain.sh");
 

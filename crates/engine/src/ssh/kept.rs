@@ -3,8 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use inspan_core::spec::Host;
-use inspan_core::{Code, Problem, digest};
+use inspan_core::{Code, Host, Problem, digest};
 
 use super::Ssh;
 use crate::error::at;

@@ -8,8 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use inspan_core::Problem;
-use inspan_core::spec::Host;
+use inspan_core::{Host, Problem};
 use secrecy::SecretString;
 use tokio::process::Command;
 use tokio::sync::Semaphore;

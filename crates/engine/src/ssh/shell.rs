@@ -3,8 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use inspan_core::spec::Host;
-use inspan_core::{Problem, Script, quote, tail};
+use inspan_core::{Host, Problem, Script, quote, tail};
 use inspan_process::{Backoff, Process, retry};
 use secrecy::ExposeSecret;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use inspan_core::spec::Host;
-use inspan_core::{Code, Problem, digest};
+use inspan_core::{Code, Host, Problem, digest};
 use tokio::net::UnixStream;
 
 use crate::error::at;

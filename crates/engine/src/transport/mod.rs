@@ -6,8 +6,7 @@ use std::path::Path;
 use std::process::Stdio;
 
 use async_trait::async_trait;
-use inspan_core::spec::Host;
-use inspan_core::{Code, Problem, join, tail};
+use inspan_core::{Code, Host, Problem, join, tail};
 use tokio::fs::File;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::net::TcpStream;
@@ -15,8 +14,7 @@ use tokio::process::Command;
 
 use self::master::Master;
 use crate::kubernetes::exec::PodExec;
-use crate::ssh::Ssh;
-use crate::{Error, Result, local};
+use crate::{Error, Result, Ssh, local};
 
 #[derive(Clone)]
 pub enum Transport {

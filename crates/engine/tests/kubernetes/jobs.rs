@@ -11,7 +11,8 @@ use super::fake::FakeApi;
 use super::{Listener, job_pod, session, with_namespace};
 use crate::Result;
 use crate::check::{Inspection, Options};
-use crate::jobs::{Request, Scheduler, follow};
+use crate::Scheduler;
+use crate::jobs::{Request, follow};
 use crate::kubernetes::inspection::InPods;
 use crate::schedulers::kube_jobs::KubeJobs;
 

@@ -8,9 +8,8 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use inspan_core::Choice;
 use inspan_core::State::{Degraded, Failed, Installing, Provisioning, Ready, Terminated};
-use inspan_core::jobs::JobState;
+use inspan_core::{Choice, JobState};
 
 use super::Shared;
 use super::clusters::views;

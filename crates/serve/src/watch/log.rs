@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use inspan_core::jobs::{Job, JobState};
+use inspan_core::{Job, JobState};
 use inspan_diagnose::{Diagnosis, Finding, Role};
 use inspan_engine::diagnose::Excerpt;
 

@@ -9,10 +9,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use inspan_core::jobs::Job;
 use inspan_core::spec::{self, Target};
-use inspan_core::{State, Status};
-use inspan_engine::jobs::Scheduler;
+use inspan_engine::Scheduler;
+use inspan_core::{Job, State, Status};
 
 use self::feed::{Feed, Source};
 use self::log::{Follower, Tail};

@@ -14,9 +14,8 @@ pub use self::network::Address;
 use super::stacks;
 use crate::machines::Roster;
 use crate::record::{Outcome, Record};
-use crate::sections;
 use crate::spec::Os;
-use crate::{Choice, Problem, Sections};
+use crate::{Choice, Problem, Sections, sections};
 
 /// The probes to run, in order. Every stack's is among them, since a node may still run a stack that the file dropped.
 pub fn probes() -> impl Iterator<Item = &'static str> {

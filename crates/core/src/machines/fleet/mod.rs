@@ -15,8 +15,7 @@ pub use self::shared::Shared;
 use super::stacks;
 use crate::machines::{Cpus, Facts};
 use crate::secret::Fingerprints;
-use crate::spec::{Cluster, Host};
-use crate::{Change, Detected, NodeName, Preview, Problem, group};
+use crate::{Change, Cluster, Detected, Host, NodeName, Preview, Problem, group};
 
 /// A host that answered.
 #[derive(Debug, Clone)]

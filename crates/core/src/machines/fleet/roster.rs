@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Fleet;
 use crate::record::{FORMAT, parse_versioned};
-use crate::spec::Host;
-use crate::{Choice, NodeName, Problem};
+use crate::{Choice, Host, NodeName, Problem};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Roster {

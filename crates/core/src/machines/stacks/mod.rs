@@ -10,8 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::plan::{Nodes, Step};
 use crate::machines::{Facts, Fleet, Machine, Node, Packages, Resource};
 use crate::secret::Secret;
-use crate::spec::{Cluster, StackName};
-use crate::{Harm, NodeName, Problem, Script, Work};
+use crate::{Cluster, Harm, NodeName, Problem, Script, StackName, Work};
 
 pub const ALL: [&dyn Stack; 4] = [&base::Base, &slurm::Slurm, &k3s::K3s, &ray::Ray];
 

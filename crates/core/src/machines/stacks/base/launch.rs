@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use crate::machines::{Block, File, Fleet, Node, Resource, file_id};
-use crate::spec::StackName;
 use crate::template::render;
 use crate::text::Text;
-use crate::{Problem, Script};
+use crate::{Problem, Script, StackName};
 
 pub(super) const MPI: (&str, &str) = ("mpirun", "openmpi-bin");
 pub(super) const PDSH: (&str, &str) = ("pdsh", "pdsh");

@@ -10,8 +10,7 @@ use crate::machines::fleet::{Fleet, Node, list_where};
 use crate::machines::plan::{Nodes, Step};
 use crate::machines::{Facts, Resource, command_id};
 use crate::secret::{Secret, Shape};
-use crate::spec::Cluster;
-use crate::{Harm, NodeName, Problem, Script, Work, counted};
+use crate::{Cluster, Harm, NodeName, Problem, Script, Work, counted};
 
 /// On the head, where the login user can read it.
 pub const KUBECONFIG: &str = "/etc/rancher/k3s/k3s.yaml";

@@ -10,9 +10,8 @@ use crate::jobs::ray::{self, Answer, RayJob, RayNode};
 use crate::machines::plan::{Nodes, Step};
 use crate::machines::{Facts, Fleet, Machine, Node, Resource, own_python, unit_id};
 use crate::secret::{Secret, Shape};
-use crate::spec::Cluster;
 use crate::spec::ray::{Python, has_tokens};
-use crate::{Harm, NodeName, Problem, Work, counted};
+use crate::{Cluster, Harm, NodeName, Problem, Work, counted};
 
 /// On the head.
 pub const DASHBOARD: &str = "127.0.0.1:8265";

@@ -24,10 +24,9 @@ use crate::machines::{
     Facts, File, Fleet, Machine, Node, PACKAGES, Ref, Resource, Unit, block_id, command_id, file_id, unit_id,
 };
 use crate::secret::{Secret, Shape};
-use crate::spec::Cluster;
 use crate::template::render;
 use crate::text::Text;
-use crate::{Harm, NodeName, Problem, Script, Work};
+use crate::{Cluster, Harm, NodeName, Problem, Script, Work};
 
 const MUNGE_KEY: Secret = Secret { name: "munge_key", shape: Shape::Random(64) };
 const MUNGE_KEY_PATH: &str = "/etc/munge/munge.key";
