@@ -3,10 +3,8 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use inspan_core::gke::command::Command;
-use inspan_core::gke::observation::{Listing, Observation};
 use inspan_core::gke::plan::conflict;
-use inspan_core::gke::{Problems, preflight};
+use inspan_core::gke::{Command, Listing, Observation, Problems, preflight};
 use inspan_core::spec::gke::Share;
 use inspan_core::{Code, Problem};
 

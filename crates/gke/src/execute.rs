@@ -4,11 +4,8 @@ use std::time::Instant;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use inspan_core::gke::Problems;
-use inspan_core::gke::command::Command;
-use inspan_core::gke::failure::{Cause, Failure};
-use inspan_core::gke::observation::Found;
 use inspan_core::gke::plan::{Step, Verb, conflict};
+use inspan_core::gke::{Cause, Command, Failure, Found, Problems};
 use inspan_core::{Code, Event, Problem, Subject};
 use inspan_process::{poll, retry};
 

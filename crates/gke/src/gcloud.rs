@@ -4,9 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use inspan_core::gke::command::{Command, VARIABLES};
-use inspan_core::gke::failure::{Cause, Failure};
 use inspan_core::gke::preflight::AUTH_PLUGIN;
+use inspan_core::gke::{Cause, Command, Failure, VARIABLES};
 use inspan_process::{Backoff, retry};
 use serde_json::Value;
 use tokio::sync::Semaphore;

@@ -7,11 +7,9 @@ mod execute;
 mod gcloud;
 mod survey;
 
-use inspan_core::gke::observation::{Listing, Observation};
 use inspan_core::gke::plan::{Direction, Goal};
 use inspan_core::gke::preflight::{self, Question};
-use inspan_core::gke::resource::Kind;
-use inspan_core::gke::{Plan, Problems, bill};
+use inspan_core::gke::{Kind, Listing, Observation, Plan, Problems, bill};
 use inspan_core::spec::gke::Settings;
 use inspan_core::{Billed, Code, Event, Problem, Work, describe_bill};
 

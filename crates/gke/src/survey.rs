@@ -4,9 +4,8 @@ use inspan_process::poll;
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use inspan_core::gke::failure::{Cause, Failure};
-use inspan_core::gke::observation::{Listing, Observation};
 use inspan_core::gke::preflight::{Answers, Question};
+use inspan_core::gke::{Cause, Failure, Listing, Observation};
 use inspan_core::{Code, Event, Problem};
 use serde_json::Value;
 
@@ -75,24 +74,19 @@ impl Cloud<'_> {
     }
 
     /// Polls only the lists that show something in flight.
-    pub(super) async fn wait_for_operations(
-        &self,
-        mut observation: Observation,
-        report: Report<'_>,
-    ) -> Result<(), Problem> {
-        for pending in observation.in_flight(self.settings) {
+    pub(super) async fn wait_for_operations(&self, mut seen: Observation, report: Report<'_>) -> Result<(), Problem> {
+        for pending in seen.in_flight(self.settings) {
             report(Event::Stage { text: format!("Waiting for an operation in flight on {}", pending.id) });
         }
         let look = async || {
-            let listings: BTreeSet<Listing> =
-                observation.in_flight(self.settings).iter().map(|on| on.seen_in).collect();
-            let unread = self.list(&Vec::from_iter(listings), &mut observation).await;
+            let listings: BTreeSet<Listing> = seen.in_flight(self.settings).iter().map(|on| on.seen_in).collect();
+            let unread = self.list(&Vec::from_iter(listings), &mut seen).await;
             self.explain_unread(&unread, false).into_iter().next().map_or(Ok(()), Err)?;
-            Ok::<_, Problem>(observation.in_flight(self.settings).is_empty().then_some(()))
+            Ok::<_, Problem>(seen.in_flight(self.settings).is_empty().then_some(()))
         };
         let pace = self.gcloud.pace;
         poll(pace.backoff, pace.timeout, look).await?;
-        let Some(first) = observation.in_flight(self.settings).into_iter().next() else { return Ok(()) };
+        let Some(first) = seen.in_flight(self.settings).into_iter().next() else { return Ok(()) };
         let cause = format!("an operation on {} is still running after {} s", first.id, pace.timeout.as_secs());
         Err(Problem::new(Code::TimedOut, cause, "run this again to go on waiting"))
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, value_parser};
-use inspan_core::jobs::sbatch::Placement;
+use inspan_core::jobs::Placement;
 use inspan_core::spec::MAX_NODES;
 use inspan_core::{Choice, Job, JobState, hostlist, quote};
 use inspan_engine::diagnose::Excerpt;

@@ -4,7 +4,7 @@ pub mod allocation;
 pub mod plan;
 pub mod ray_sub;
 
-use crate::jobs::queue::SlurmNode;
+use crate::jobs::SlurmNode;
 use crate::{Cluster, NodeStatus, State, Status, counted};
 
 /// For `stack: none`: ready while `place` has as many usable nodes as the file asks for.

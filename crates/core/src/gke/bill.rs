@@ -2,10 +2,8 @@
 
 use serde_json::Value;
 
-use super::command::Command;
-use super::observation::{Found, Observation};
-use super::resource::{Kind, Spec};
 use crate::Billed;
+use crate::gke::{Command, Found, Kind, Observation, Spec};
 use crate::objects::{leaf, list, number, text};
 use crate::spec::gke::Settings;
 

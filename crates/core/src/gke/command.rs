@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::resource::{Id, Kind, OWNER_LABEL, Pool, ROLE_LABEL, Resource, Spec};
+use crate::gke::{Id, Kind, OWNER_LABEL, Pool, ROLE_LABEL, Resource, Spec};
 use crate::spec::gke::{FILESTORE_SHARE, Settings};
 
 const MTU: u32 = 8896;

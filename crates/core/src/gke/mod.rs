@@ -13,6 +13,10 @@ pub mod preflight;
 pub mod resource;
 pub mod script;
 
+pub use self::command::{Command, VARIABLES};
 pub use self::failure::Problems;
+pub use self::failure::{Cause, Failure};
 pub use self::inside::{Inside, Templates};
+pub use self::observation::{Found, Listing, Observation, Owner};
 pub use self::plan::Plan;
+pub use self::resource::{Id, Kind, OWNER_LABEL, Pool, ROLE_LABEL, Resource, SYSTEM_POOL, Spec};

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::command::Command;
-use super::resource::{Id, Kind};
+use crate::gke::{Command, Id, Kind};
 use crate::objects::{leaf, list, number, text};
 use crate::spec::gke::Settings;
 

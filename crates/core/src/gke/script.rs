@@ -3,8 +3,7 @@
 use crate::{describe_bill, join, quote};
 
 use super::bill;
-use super::command::{Command, VARIABLES};
-use super::resource::{Id, Kind, Resource, SYSTEM_POOL};
+use crate::gke::{Command, Id, Kind, Resource, SYSTEM_POOL, VARIABLES};
 use crate::spec::gke::Settings;
 
 const FRAME: &str = include_str!("gcloud.sh");

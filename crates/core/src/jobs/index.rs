@@ -4,9 +4,9 @@
 //!
 //! Invariant: a record is a stored format. Add files and kinds; never rename or remove.
 
-use super::queue::Queued;
 use super::ray::{Answer, RayJob};
 use super::{Job, JobState};
+use crate::jobs::Queued;
 use crate::record::FORMAT;
 use crate::{Choice, Sections, printable};
 

@@ -9,6 +9,9 @@ use serde::Serialize;
 use strum::{IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
+pub use self::queue::{QUEUE_FORMAT, Queued, SlurmNode};
+pub use self::ray::MAX_WORKDIR_BYTES;
+pub use self::sbatch::Placement;
 use crate::{Code, Problem, counted, join};
 
 /// Prints the launcher variables of one task. It is Slurm's `TaskProlog` too.

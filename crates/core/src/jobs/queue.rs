@@ -1,7 +1,7 @@
 //! What Slurm says of its jobs and nodes.
 
-use super::sbatch::Placement;
 use super::{Job, JobState};
+use crate::jobs::Placement;
 use crate::{Code, Problem, nearest, printable};
 
 /// For `squeue -O`. Free text is last.

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::pod::{TEMPLATE, pull_secret};
-use super::shape::{Shape, Shapes};
 use super::{fabric, kuberay, slinky, storage};
+use crate::kubernetes::{Shape, Shapes};
 use crate::objects::{Item, Object, Pod, Reference, SecretEntry, text};
 use crate::spec::kubernetes::{Pull, Settings};
 use crate::{Cluster, StackName};
@@ -100,7 +100,7 @@ fn registry_login(cluster: &str, settings: &Settings) -> Option<Object> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kubernetes::record::Entry;
+    use crate::kubernetes::Entry;
 
     #[test]
     fn a_supplier_adds_objects_before_the_stack_and_fields_to_the_workers_alone() {

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::GPU;
-use super::blueprint::Group;
 use super::nodes::requests;
 use super::pod::TEMPLATE;
+use crate::kubernetes::Group;
 use crate::objects::{condition, entries, holds, is_ending, list, name, quantity, text};
 use crate::{NodeStatus, State, hostlist, printable, tail};
 

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::health::{A_MOMENT, PodSnapshot, Trouble};
-use super::nodes::Node;
 use super::pod::{socket_variables, worker_pool};
 use super::preflight;
 use super::shape::{Shape, open_to};
 use crate::jobs::{self, Job, JobState};
+use crate::kubernetes::Node;
 use crate::objects::{Kind, Object, Pod, Reference, condition, has_finished, holds, list, literal, name, text};
 use crate::spec::kubernetes::Settings;
 use crate::{Problem, printable};

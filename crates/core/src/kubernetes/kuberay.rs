@@ -2,10 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::blueprint::{Blueprint, Group};
 use super::pod::socket_variables;
-use super::shape::{Shape, Shapes};
 use super::{charts, images};
+use crate::kubernetes::{Blueprint, Group, Shape, Shapes};
 use crate::objects::{Item, Object, Pod, Reference, quantity};
 use crate::spec::kubernetes::{Division, Head, Settings};
 use crate::{Cluster, quote};

@@ -21,7 +21,12 @@ mod slinky;
 pub mod status;
 pub mod storage;
 
+pub use self::blueprint::{Blueprint, Group};
 pub use self::kuberay::TOKEN_FILE as RAY_TOKEN_FILE;
+pub use self::nodes::Node;
+pub use self::planner::{KubePlan, Teardown};
+pub use self::record::{Entry, Record};
+pub use self::shape::{Shape, Shapes, USUAL_GPUS};
 use crate::objects::OWNER;
 
 pub const GPU: &str = "nvidia.com/gpu";

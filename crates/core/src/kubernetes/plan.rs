@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::blueprint::Group;
-use super::record::{Entry, Record};
+use crate::kubernetes::{Entry, Group, Record};
 use crate::objects::json::{self, is_ending, list, merge, text, to_yaml};
 use crate::objects::{Addon, Item, Kind, OWNER, Object, Reference, Release};
 use crate::{Action, Change, Diff, Harm, Subject};

@@ -2,11 +2,9 @@
 
 use serde_json::Value;
 
-use super::blueprint::{Blueprint, Group};
 use super::plan::{Removal, change, is_ours, object_change};
 use super::preflight::{self, Discovery};
-use super::record::{Entry, Record};
-use super::shape::Shapes;
+use crate::kubernetes::{Blueprint, Entry, Group, Record, Shapes};
 use crate::objects::{Item, Object, Reference, is_ending};
 use crate::spec::kubernetes::Settings;
 use crate::{Action, Change, Code, Harm, Preview, Problem, Work};

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::shape::Shape;
 use super::{GPU, SHARED, fabric, storage};
 use crate::digest;
+use crate::kubernetes::Shape;
 use crate::objects::{OWNER, Pod, literal, merge, quantity};
 use crate::spec::kubernetes::{Pool, Pull, Settings};
 

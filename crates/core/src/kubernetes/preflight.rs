@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::blueprint::{Blueprint, Group};
 use super::nodes::{Node, Obstacle, requests};
 use super::{GPU, images};
+use crate::kubernetes::{Blueprint, Group};
 use crate::objects::{Item, entries, list, name, quantity, text};
 use crate::spec::kubernetes::Settings;
 use crate::{Problem, counted, hostlist};

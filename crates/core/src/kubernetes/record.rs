@@ -5,8 +5,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::blueprint::Group;
-use super::shape::Shapes;
+use crate::kubernetes::{Group, Shapes};
 use crate::objects::{Item, Kind, Object, Reference, text};
 use crate::record::{FORMAT, parse_versioned};
 use crate::{Problem, State};

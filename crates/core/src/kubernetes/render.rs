@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::shape::{Shapes, USUAL_GPUS};
 use super::{blueprint, images};
+use crate::kubernetes::{Shapes, USUAL_GPUS};
 use crate::objects::{Item, Manifest, Object, SecretEntry, SecretSource, is_path, text, to_yaml};
 use crate::spec::kubernetes::Settings;
 use crate::spec::{Cluster, Target};

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::GPU;
-use super::nodes::Node;
 use super::pod::worker_pool;
+use crate::kubernetes::Node;
 use crate::objects::quantity::{GIB, MIB, ONE};
 use crate::spec::kubernetes::{Pool, Settings};
 

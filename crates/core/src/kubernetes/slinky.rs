@@ -2,11 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::blueprint::{Blueprint, Group};
 use super::pod::socket_variables;
-use super::shape::{Shape, Shapes};
 use super::{charts, images, storage};
 use crate::Cluster;
+use crate::kubernetes::{Blueprint, Group, Shape, Shapes};
 use crate::objects::{Item, Object, Pod, Reference, Release, SecretEntry, merge, quantity};
 use crate::spec::kubernetes::Settings;
 

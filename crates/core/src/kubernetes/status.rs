@@ -1,9 +1,8 @@
 //! Judges a cluster on Kubernetes as a whole.
 
 use super::job;
-use super::nodes::Node;
-use super::record::Record;
-use crate::jobs::queue::SlurmNode;
+use crate::jobs::SlurmNode;
+use crate::kubernetes::{Node, Record};
 use crate::spec::kubernetes::Settings;
 use crate::status::{self};
 use crate::{Cluster, NodeStatus, State, Status, counted};

@@ -187,14 +187,8 @@ pub(crate) fn choice<T: Choice + Default>(word: &Option<Word<T>>, setting: &str)
     word.as_ref().map_or(Ok(T::default()), |word| word.choice(setting))
 }
 
-fn target(
-    section: &At<TargetSection>,
-    name: &str,
-    stack: StackName,
-    text: &str,
-    read: Reader,
-) -> Result<Target, Fault> {
-    let TargetSection { ssh, sandbox, slurm, kubernetes, gke } = &section.value;
+fn target(entry: &At<TargetSection>, name: &str, stack: StackName, text: &str, read: Reader) -> Result<Target, Fault> {
+    let TargetSection { ssh, sandbox, slurm, kubernetes, gke } = &entry.value;
     let on_gke = |gke| Ok(Target::Gke(Box::new(GkeTarget::read(gke, name, &At::of(text)?)?)));
     let given = [
         ssh.as_ref().map(|ssh| (ssh.place(), hosts::target(ssh, read).map(Target::Ssh))),
@@ -206,7 +200,7 @@ fn target(
         gke.as_ref().map(|gke| (gke.place(), on_gke(&gke.value))),
     ];
     let mut given = given.into_iter().flatten();
-    let empty = || section.refuse("the target is empty", "write `ssh: {hosts: [...]}` or `sandbox: {nodes: 2}`");
+    let empty = || entry.refuse("the target is empty", "write `ssh: {hosts: [...]}` or `sandbox: {nodes: 2}`");
     let (_, target) = given.next().ok_or_else(empty)?;
     match given.next() {
         Some((second, _)) => Err(second.refuse("a cluster has one target, but two are given", "remove one of them")),

@@ -15,46 +15,41 @@ use crate::{Error, Result, local};
 const CONTENTS: &str = ".";
 
 /// `reach` makes the command that runs a line of shell on the far side.
-pub async fn upload(reach: impl FnOnce(&str) -> Command, source: &str, cluster: &str, destination: &str) -> Result<()> {
-    let is_folder = std::fs::metadata(source).map(|found| found.is_dir());
-    let is_folder = is_folder.map_err(|error| Error::usage(format!("{source}: {error}"), "check the path"))?;
-    let name = split(source).1;
-    let script = script().args(["receive", &on_node(destination), &name]);
+pub async fn upload(reach: impl FnOnce(&str) -> Command, from: &str, cluster: &str, to: &str) -> Result<()> {
+    let is_folder = std::fs::metadata(from).map(|found| found.is_dir());
+    let is_folder = is_folder.map_err(|error| Error::usage(format!("{from}: {error}"), "check the path"))?;
+    let name = split(from).1;
+    let script = script().args(["receive", &on_node(to), &name]);
     let (child, input, mut greeting) = spawn(reach(&script.command_line()))?;
     tokio::task::spawn_blocking(move || io::copy(&mut greeting, &mut io::sink()));
     let mut archive = tar::Builder::new(input);
     archive.follow_symlinks(false);
-    let source = source.to_owned();
+    let from = from.to_owned();
     let send = move || {
         match is_folder {
-            true => archive.append_dir_all(&name, source)?,
-            false => archive.append_file(&name, &mut File::open(source)?)?,
+            true => archive.append_dir_all(&name, from)?,
+            false => archive.append_file(&name, &mut File::open(from)?)?,
         }
         archive.finish()
     };
-    conclude(child, send, &format!("{cluster}:{destination}")).await
+    conclude(child, send, &format!("{cluster}:{to}")).await
 }
 
-pub async fn download(
-    reach: impl FnOnce(&str) -> Command,
-    cluster: &str,
-    source: &str,
-    destination: &str,
-) -> Result<()> {
-    let (folder, name) = split(&on_node(source));
+pub async fn download(reach: impl FnOnce(&str) -> Command, cluster: &str, from: &str, to: &str) -> Result<()> {
+    let (folder, name) = split(&on_node(from));
     let marker = local::random_hex(12)?;
     let (child, _, output) = spawn(reach(&script().args(["send", &folder, &name, &marker]).command_line()))?;
     let mut output = BufReader::new(output);
-    let destination = destination.to_owned();
+    let to = to.to_owned();
     let receive = move || {
         let mut lines = (&mut output).split(b'\n').map_while(io::Result::ok);
         if !lines.any(|line| line == marker.as_bytes()) {
             return Err(io::Error::other("the node sent nothing"));
         }
-        place(&mut output, &name, &destination)?;
+        place(&mut output, &name, &to)?;
         io::copy(&mut output, &mut io::sink()).map(drop)
     };
-    conclude(child, receive, &format!("{cluster}:{source}")).await
+    conclude(child, receive, &format!("{cluster}:{from}")).await
 }
 
 /// With blocking pipes, which `tar` needs.
@@ -121,14 +116,10 @@ fn unpack(archive: impl Read, name: &str, folder: &Path) -> io::Result<()> {
     folders.iter_mut().rev().try_for_each(|entry| entry.unpack_in(folder).map(drop))
 }
 
-async fn conclude(
-    child: Process,
-    transfer: impl FnOnce() -> io::Result<()> + Send + 'static,
-    remote: &str,
-) -> Result<()> {
-    let transfer = tokio::task::spawn_blocking(transfer);
+async fn conclude(child: Process, work: impl FnOnce() -> io::Result<()> + Send + 'static, remote: &str) -> Result<()> {
+    let work = tokio::task::spawn_blocking(work);
     let output = child.wait().await?;
-    let here = transfer.await.unwrap_or_else(|error| Err(error.into())).err().map(|error| error.to_string());
+    let here = work.await.unwrap_or_else(|error| Err(error.into())).err().map(|error| error.to_string());
     let there = (!output.status.success()).then(|| tail(&String::from_utf8_lossy(&output.stderr), 4));
     let cause = match (there.filter(|said| !said.is_empty() || here.is_none()), here) {
         (None, None) => return Ok(()),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use inspan_core::health::drain::{self, Drains};
 use inspan_core::health::{self, Check, Complaint, Outputs, Report, Round};
-use inspan_core::{Code, Script, hostlist, tail};
+use inspan_core::{Cluster, Code, Script, hostlist, tail};
 use serde::Serialize;
 use tokio::process::Command;
 
@@ -59,50 +59,50 @@ pub async fn check(definition: &Definition, options: &Options, reporter: &dyn Re
         return Err(Error::usage("on an existing cluster, --drain needs the nodes to be named", "add -w NODELIST"));
     }
     let inspection = definition.backend().inspect(options, reporter).await?;
-    let checked = examine(definition, &*inspection, options, reporter).await;
+    let checked = examine(&definition.cluster, &*inspection, options, reporter).await;
     inspection.end().await;
     checked
 }
 
 async fn examine(
-    definition: &Definition,
-    inspection: &dyn Inspection,
+    file: &Cluster,
+    nodes: &dyn Inspection,
     options: &Options,
     reporter: &dyn Reporter,
 ) -> Result<Checked> {
-    let out = match inspection.drained().await {
+    let out = match nodes.drained().await {
         Err(_) if !options.drain => BTreeMap::new(),
         out => out?,
     };
-    let (mut cluster, settings) = (inspection.cluster(), definition.cluster.check.clone());
+    let (mut cluster, settings) = (nodes.cluster(), file.check.clone());
     let names: Vec<String> = cluster.nodes.iter().map(|node| node.name.clone()).collect();
-    let hold = if options.deep { inspection.hold().await? } else { Hold::default() };
+    let hold = if options.deep { nodes.hold().await? } else { Hold::default() };
     if options.deep {
         cluster.busy = hold.busy.iter().filter(|name| names.contains(name)).cloned().collect();
-        cluster.busy.extend(using_gpus(inspection, &names).await);
+        cluster.busy.extend(using_gpus(nodes, &names).await);
     }
     let mut check = if options.deep { Check::deep(cluster, settings) } else { Check::quick(cluster, settings) }?;
     while let Some(round) = check.next_round() {
         reporter.stage(format!("{} on {}", round.title, hostlist::fold(&round.nodes)));
         let start = Instant::now();
-        let outputs = inspection.run(&round).await;
+        let outputs = nodes.run(&round).await;
         check.record(&outputs, start.elapsed());
     }
     hold.release().await;
     let report = check.finish();
-    let complaints = inspection.complaints().map(|all| relevant(all, &report, &names, &out));
+    let complaints = nodes.complaints().map(|all| relevant(all, &report, &names, &out));
     let report = report.with_stack(complaints);
 
     if !options.drain {
         return Ok(Checked { report, drains: None });
     }
-    let cap = options.most_drained.unwrap_or_else(|| drain::default_cap(definition.cluster.target.node_count()));
+    let cap = options.most_drained.unwrap_or_else(|| drain::default_cap(file.target.node_count()));
     let drains = drain::decide(&report, &names.iter().map(String::as_str).collect::<Vec<_>>(), options.deep, &out, cap);
     for node in &drains.returned {
-        inspection.drain(node, None).await?;
+        nodes.drain(node, None).await?;
     }
     for (node, reason) in &drains.drained {
-        inspection.drain(node, Some(reason)).await?;
+        nodes.drain(node, Some(reason)).await?;
     }
     Ok(Checked { report, drains: Some(drains) })
 }

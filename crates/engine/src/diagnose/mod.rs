@@ -3,7 +3,7 @@
 use inspan_core::{JobState, Sections, State, tail};
 use inspan_diagnose::{Diagnosis, Finding, Source};
 
-use crate::{Definition, Reporter, Result, jobs};
+use crate::{Backend, Definition, Reporter, Result, jobs};
 
 /// Without a job named, the latest is taken if it failed.
 pub async fn diagnose(definition: &Definition, job: Option<&str>, reporter: &dyn Reporter) -> Result<Vec<Finding>> {
@@ -12,7 +12,7 @@ pub async fn diagnose(definition: &Definition, job: Option<&str>, reporter: &dyn
         // Reading from memory fails only for what merely looks like gzip, and what came before that counts.
         let _ = diagnosis.read(Source { name, node: node.map(str::to_owned) }, text);
     };
-    match job_log(definition, job, reporter).await {
+    match job_log(&*backend, job, reporter).await {
         Ok(Some((id, log))) => read(format!("job {id}"), None, &log),
         Ok(None) => {}
         Err(error) if job.is_some() => return Err(error),
@@ -47,12 +47,8 @@ pub async fn diagnose(definition: &Definition, job: Option<&str>, reporter: &dyn
     Ok(diagnosis.findings().into_iter().filter(is_telling).collect())
 }
 
-async fn job_log(
-    definition: &Definition,
-    job: Option<&str>,
-    reporter: &dyn Reporter,
-) -> Result<Option<(String, Vec<u8>)>> {
-    let scheduler = definition.backend().scheduler().await?;
+async fn job_log(from: &dyn Backend, job: Option<&str>, reporter: &dyn Reporter) -> Result<Option<(String, Vec<u8>)>> {
+    let scheduler = from.scheduler().await?;
     let id = match job {
         Some(id) => Some(id.to_owned()),
         None => scheduler.list().await?.pop().filter(|job| job.state == JobState::Failed).map(|job| job.id),

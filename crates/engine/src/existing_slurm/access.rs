@@ -2,9 +2,9 @@
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use inspan_core::hostlist;
 use inspan_core::jobs::command_line;
 use inspan_core::spec::MAX_NODES;
-use inspan_core::{Code, hostlist};
 
 use super::session::SlurmSession;
 use crate::access::{Access, Ran, config, copy, select};

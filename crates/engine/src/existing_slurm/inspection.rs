@@ -35,10 +35,7 @@ impl Allocated {
         let (job, names, gpus, hold) =
             match held.filter(|(_, names)| options.nodelist.iter().all(|name| names.contains(name))) {
                 Some((job, names)) => (job, names, None, None),
-                None => {
-                    let (hold, job, names, gpus) = allocate(&session, options, reporter).await?;
-                    (job, names, Some(gpus), Some(hold))
-                }
+                None => allocate(&session, options, reporter).await?,
             };
         let names = if options.nodelist.is_empty() { names } else { options.nodelist.clone() };
         let mut taken = Self { session, job, nodes: Vec::new(), hold };
@@ -58,12 +55,10 @@ impl Allocated {
     }
 }
 
-/// The hold, the job's id, its nodes, and the GPUs on each.
-async fn allocate(
-    session: &SlurmSession,
-    options: &Options,
-    reporter: &dyn Reporter,
-) -> Result<(Hold, String, Vec<String>, u32)> {
+/// A job's id, its nodes, the GPUs on each, and the hold on them.
+type Taken = (String, Vec<String>, Option<u32>, Option<Hold>);
+
+async fn allocate(session: &SlurmSession, options: &Options, reporter: &dyn Reporter) -> Result<Taken> {
     let request =
         Request { name: Some("inspan-check".into()), nodelist: options.nodelist.clone(), ..Request::default() };
     let target = &session.target;
@@ -79,7 +74,7 @@ async fn allocate(
     let opened = session.store.transport.open().await?;
     let (hold, said) = Hold::start(opened.as_user(&words, false)).await?;
     let mut words = said.split_whitespace().map(str::to_owned);
-    Ok((hold, words.next().unwrap_or_default(), words.collect(), spec.gpus))
+    Ok((words.next().unwrap_or_default(), words.collect(), Some(spec.gpus), Some(hold)))
 }
 
 #[async_trait(?Send)]

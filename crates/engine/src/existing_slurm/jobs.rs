@@ -6,8 +6,7 @@ use async_trait::async_trait;
 use inspan_core::existing_slurm::ray_sub;
 use inspan_core::health::Node;
 use inspan_core::jobs::index::Kind;
-use inspan_core::jobs::sbatch::Placement;
-use inspan_core::jobs::{Job, command_line};
+use inspan_core::jobs::{Job, Placement, command_line};
 use inspan_core::spec::ray::check_mounts;
 use inspan_core::{StackName, State, Work};
 

@@ -5,9 +5,9 @@ mod lifecycle;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
+use inspan_core::Problem;
 use inspan_core::gke::{Problems, script};
 use inspan_core::spec::gke::{GkeTarget, Share};
-use inspan_core::{Code, Problem};
 use inspan_gke::{Cloud, Gcloud, Presence};
 
 use crate::check::{self, Inspection};

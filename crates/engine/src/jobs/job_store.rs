@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::jobs::index::{JobIndex, Kind};
-use inspan_core::jobs::queue::QUEUE_FORMAT;
-use inspan_core::jobs::{Job, RAY_HTTP};
+use inspan_core::jobs::{Job, QUEUE_FORMAT, RAY_HTTP};
 use inspan_core::{Code, Problem, Sections, tail};
 use inspan_process::{Backoff, retry};
 

@@ -12,7 +12,6 @@ use std::path::PathBuf;
 
 use inspan_core::jobs::sbatch::{self, Placement};
 use inspan_core::jobs::{self, Job};
-use inspan_core::{Code, hostlist};
 
 pub use self::environment::Variables;
 pub(crate) use self::environment::read_setting;

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
-use inspan_core::jobs::ray::MAX_WORKDIR_BYTES;
+use inspan_core::jobs::MAX_WORKDIR_BYTES;
 use tempfile::NamedTempFile;
 use zip::write::SimpleFileOptions;
 

@@ -2,12 +2,12 @@
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
+use inspan_core::hostlist;
 use inspan_core::jobs::command_line;
 use inspan_core::kubernetes::SHARED;
 use inspan_core::kubernetes::health::{PodSnapshot, node_name};
 use inspan_core::objects::{name, text};
 use inspan_core::spec::MAX_NODES;
-use inspan_core::{Code, hostlist};
 use serde_json::Value;
 
 use super::exec::PodExec;

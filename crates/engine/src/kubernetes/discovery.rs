@@ -1,6 +1,6 @@
 //! Looks at what a cluster has. What this user may not see is unknown, and no error.
 
-use inspan_core::kubernetes::nodes::Node;
+use inspan_core::kubernetes::Node;
 use inspan_core::kubernetes::plan::{Installed, is_ours};
 use inspan_core::kubernetes::preflight::{self, Discovery, Permission};
 use inspan_core::objects::{Item, Kind, Reference};

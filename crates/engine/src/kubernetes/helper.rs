@@ -1,6 +1,6 @@
 //! A small pod that holds the shared volume for as long as one command needs it.
 
-use inspan_core::kubernetes::blueprint::Group;
+use inspan_core::kubernetes::Group;
 use inspan_core::kubernetes::storage::{self, HELPER};
 use inspan_core::objects::Reference;
 use inspan_core::{Code, Problem};

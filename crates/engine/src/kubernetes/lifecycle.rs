@@ -1,7 +1,7 @@
 //! An existing Kubernetes cluster's part in `up`, `status` and `down`.
 
 use async_trait::async_trait;
-use inspan_core::kubernetes::planner::{KubePlan, Teardown};
+use inspan_core::kubernetes::{KubePlan, Teardown};
 use inspan_core::{State, Status};
 
 use super::session::KubeSession;

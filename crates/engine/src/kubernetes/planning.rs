@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use futures_util::future::try_join_all;
 use inspan_core::Problem;
 use inspan_core::kubernetes::planner::{DryRun, KubePlan, explain, foreign, may_borrow};
-use inspan_core::kubernetes::record::{Entry, Record};
-use inspan_core::kubernetes::shape::Shapes;
-use inspan_core::kubernetes::{blueprint, plan};
+use inspan_core::kubernetes::{Entry, Record, Shapes, blueprint, plan};
 use inspan_core::objects::{Item, Manifest, Object, Reference, Release, is_path};
 use serde_json::json;
 

@@ -3,12 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use inspan_core::kubernetes::blueprint::Group;
 use inspan_core::kubernetes::plan::{self, Removal, is_litter, is_ours};
-use inspan_core::kubernetes::planner::Teardown;
-use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::kubernetes::storage::HELPER;
-use inspan_core::kubernetes::{job, owned_by};
+use inspan_core::kubernetes::{Entry, Group, Record, Teardown, job, owned_by};
 use inspan_core::objects::{Kind, Reference};
 use inspan_core::{Change, Code, Problem};
 use inspan_process::{Backoff, poll};

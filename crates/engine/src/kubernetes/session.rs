@@ -3,8 +3,7 @@
 use inspan_core::kubernetes::health::{self, PodSnapshot};
 use inspan_core::kubernetes::plan::is_ours;
 use inspan_core::kubernetes::planner::foreign;
-use inspan_core::kubernetes::record::Record;
-use inspan_core::kubernetes::{job, owned_by};
+use inspan_core::kubernetes::{Record, job, owned_by};
 use inspan_core::objects::Kind;
 use inspan_core::spec::kubernetes::Settings;
 use inspan_core::{Choice, Code, Problem, StackName, State};

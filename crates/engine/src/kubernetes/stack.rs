@@ -1,11 +1,9 @@
 //! Ray and Slurm in pods. Their schedulers are those of machines, with the head or the login pod as the head.
 
 use async_trait::async_trait;
-use inspan_core::jobs::queue::SlurmNode;
-use inspan_core::jobs::sbatch::Placement;
-use inspan_core::kubernetes::blueprint::Group;
+use inspan_core::jobs::{Placement, SlurmNode};
 use inspan_core::kubernetes::health::{self, PodSnapshot};
-use inspan_core::kubernetes::{PROVE_RAY, PROVE_SLURM, RAY_TOKEN_FILE, SEE_CUDA, SHARED};
+use inspan_core::kubernetes::{Group, PROVE_RAY, PROVE_SLURM, RAY_TOKEN_FILE, SEE_CUDA, SHARED};
 use inspan_core::machines::stacks::ray::{DASHBOARD, PROOF};
 use inspan_core::objects::text;
 use inspan_core::{Cluster, Code, Problem, StackName, Work};

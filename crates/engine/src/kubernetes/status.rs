@@ -1,6 +1,6 @@
 //! `status` on Kubernetes.
 
-use inspan_core::kubernetes::record::Record;
+use inspan_core::kubernetes::Record;
 use inspan_core::kubernetes::status::Observed;
 use inspan_core::{Choice, StackName, State, Status};
 

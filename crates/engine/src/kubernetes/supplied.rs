@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use inspan_core::kubernetes::planner::KubePlan;
 use inspan_core::kubernetes::pod::worker_pool;
 use inspan_core::kubernetes::shape::{Shapes, open_to};
-use inspan_core::kubernetes::{blueprint, plan};
+use inspan_core::kubernetes::{KubePlan, blueprint, plan};
 use inspan_core::objects::Item;
 use inspan_core::{Preview, Status, Work, counted};
 use inspan_process::{Backoff, poll};

@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use inspan_core::kubernetes::planner::KubePlan;
-use inspan_core::kubernetes::record::{Entry, Record};
+use inspan_core::kubernetes::{Entry, KubePlan, Record};
 use inspan_core::objects::{Item, Object, Reference};
 use inspan_core::{Change, Choice, Problem, State, Status};
 use inspan_process::{Backoff, retry};

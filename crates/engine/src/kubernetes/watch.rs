@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use inspan_core::kubernetes::blueprint::Group;
+use inspan_core::kubernetes::Group;
 use inspan_core::kubernetes::health::{self, Health, PodSnapshot, Trouble};
 use inspan_core::objects::Reference;
 use inspan_core::{Code, Problem, counted, tail};

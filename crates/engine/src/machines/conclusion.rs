@@ -19,7 +19,7 @@ pub struct Ending {
 }
 
 pub async fn conclude(cluster: &Cluster, discovery: Discovery, members: &[Member], ending: &Ending) -> Status {
-    let Discovery { mut connections, away, .. } = discovery;
+    let Discovery { nodes: mut connections, away, .. } = discovery;
     let outcome = |node: &NodeName| ending.outcomes.get(node).unwrap_or(&Outcome::Unfinished);
     connections.machines.iter_mut().for_each(|(node, machine)| machine.facts.conclude(outcome(node).clone()));
     let on_head = TIDYING.to_owned() + &cache_facts(&connections.machines, ending);

@@ -18,7 +18,7 @@ use crate::{Reporter, Result, Secrets, local};
 pub struct Discovery {
     cluster: Cluster,
     /// The listed machines, and those that must be cleaned because they no longer are.
-    pub connections: Connections,
+    pub nodes: Connections,
     /// Of the listed machines, in the file's order.
     pub names: Vec<NodeName>,
     /// Members that do not answer, each as it last was and with the reason.
@@ -62,26 +62,26 @@ impl Discovery {
             reporter.warn(format!("{names} is skipped until an `up` reaches it: {cause}"));
         }
         let mut discovery =
-            Self { cluster: cluster.clone(), connections, names: assignment.names, away, network, secrets };
+            Self { cluster: cluster.clone(), nodes: connections, names: assignment.names, away, network, secrets };
         discovery.add_departing(&assignment.departing, target, options, reporter).await?;
         Ok(discovery)
     }
 
     /// From the latest facts.
     pub fn fleet(&self) -> Result<Fleet, Problem> {
-        let machine = |name| self.connections.machines.get(name).unwrap_or_else(|| &self.away[name].0).clone();
+        let machine = |name| self.nodes.machines.get(name).unwrap_or_else(|| &self.away[name].0).clone();
         let machines: Vec<Machine> = self.names.iter().map(machine).collect();
         Fleet::assemble(&self.cluster, &machines, &self.names, &self.network, self.secrets.fingerprints.clone())
     }
 
     pub fn cluster_id(&self) -> Option<&str> {
-        membership::membership(&self.connections.machines[&NodeName::HEAD]).map(|head| head.cluster_id.as_str())
+        membership::membership(&self.nodes.machines[&NodeName::HEAD]).map(|head| head.cluster_id.as_str())
     }
 
     /// Gives a record to each machine that has none. The head is first, since the others' records refer to its.
     pub async fn enrol(&mut self) -> Result<()> {
         let cluster_id = self.cluster_id().map_or_else(|| local::random_hex(8), |id| Ok(id.to_owned()))?;
-        let Connections { links, machines } = &mut self.connections;
+        let Connections { links, machines } = &mut self.nodes;
         let mut new = links.iter_mut().filter(|(node, _)| machines[node].facts.record.is_none()).map(|(node, link)| {
             let cluster = self.cluster.name.clone();
             let membership = Membership { format: FORMAT, cluster, cluster_id: cluster_id.clone(), node: *node };
@@ -124,7 +124,7 @@ impl Discovery {
             Ok(Some((member.node, link, machine)))
         });
         for (node, link, machine) in connections::all(visits).await?.into_iter().flatten() {
-            self.connections.add(node, link, machine);
+            self.nodes.add(node, link, machine);
         }
         Ok(())
     }

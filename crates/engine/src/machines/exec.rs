@@ -38,17 +38,12 @@ pub async fn run(nodes: &Nodes, list: Option<&str>, line: &str) -> Result<Vec<Ra
     Ok(results)
 }
 
-/// Logs in at once, but runs `line` only if `is_chosen`.
-async fn on(
-    ssh: &Ssh,
-    member: &Member,
-    line: &str,
-    is_chosen: impl Future<Output = bool>,
-) -> Result<Option<Ran>, Problem> {
+/// Logs in at once, but runs `line` only if `runs`.
+async fn on(ssh: &Ssh, member: &Member, line: &str, runs: impl Future<Output = bool>) -> Result<Option<Ran>, Problem> {
     let mut command = ssh.unattended(&member.host, &format!("read -r _ && {line} </dev/null"));
     let work = async {
         let (mut process, mut input, output) = inspan_process::pipe(&mut command)?;
-        if !is_chosen.await {
+        if !runs.await {
             return Ok(None);
         }
         // If the login failed, its status says so.

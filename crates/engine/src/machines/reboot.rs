@@ -18,7 +18,7 @@ const TIMEOUT: Duration = Duration::from_secs(1500);
 
 /// The nodes that wait for a reboot and may have one. A node with a job never may.
 pub fn due(cluster: &Cluster, discovery: &Discovery, outcomes: &BTreeMap<NodeName, Outcome>) -> Vec<NodeName> {
-    let machines = &discovery.connections.machines;
+    let machines = &discovery.nodes.machines;
     let is_due = |(node, outcome): &(&NodeName, &Outcome)| {
         let Some((head, machine)) = machines.get(&NodeName::HEAD).zip(machines.get(node)) else { return false };
         matches!(outcome, Outcome::Failed { step, log } if *step == driver::id() && log.contains(driver::NEEDS_REBOOT))
@@ -36,9 +36,9 @@ pub async fn reboot(
     reporter: &dyn Reporter,
 ) -> Result<()> {
     reporter.stage(format!("Rebooting {} for the driver", NodeName::list(nodes.iter().copied())));
-    let due = discovery.connections.links.iter_mut().filter(|(node, _)| nodes.contains(node));
+    let due = discovery.nodes.links.iter_mut().filter(|(node, _)| nodes.contains(node));
     connections::all(due.map(|(_, link)| link.ask("reboot", "begin_reboot"))).await?;
-    let hosts: Vec<_> = nodes.iter().map(|node| discovery.connections.machines[node].host.clone()).collect();
+    let hosts: Vec<_> = nodes.iter().map(|node| discovery.nodes.machines[node].host.clone()).collect();
     drop(discovery);
     let waits = hosts.iter().map(async |host| {
         let look = async || {

@@ -69,12 +69,12 @@ impl OwnMachines<'_> {
         let mut so_far = NOTHING_CHANGED.to_owned();
         if let Some((nodes, script)) = leaving(&discovery) {
             // A scheduler that does not answer starts nothing either.
-            if let Some(head) = discovery.connections.links.get_mut(&NodeName::HEAD)
+            if let Some(head) = discovery.nodes.links.get_mut(&NodeName::HEAD)
                 && head.shell.run(&script.command_line()).await.is_ok()
             {
                 so_far = format!("{} was only drained", NodeName::list(nodes));
             }
-            Error::unless_empty(discovery.connections.gather().await.into_values().collect())?;
+            Error::unless_empty(discovery.nodes.gather().await.into_values().collect())?;
             plan = self.plan_nodes(&mut discovery, context).await?;
         }
         let mut plan = run.approve(plan, &so_far)?;
@@ -139,24 +139,23 @@ pub async fn install_probe(definition: &Definition, machines: &Machines, reporte
     let lock = NodeLock::new("up", definition, reporter)?;
     let options = DiscoveryOptions { lock: Some(&lock), skip_unreachable: true };
     let mut discovery = Discovery::take(&cluster, machines, options, reporter).await?;
-    if discovery.connections.machines.values().any(|machine| machine.facts.record.is_none()) {
+    if discovery.nodes.machines.values().any(|machine| machine.facts.record.is_none()) {
         return Err(Error::new(Code::NotUp, "not every node has been set up", "run `inspan up` first"));
     }
     let whole = plan_nodes(&mut discovery, false).await?.plan.plan;
     let part = whole.only(|step| step.resource == stacks::base::probe::id() || matches!(step.op, Op::Install(_)));
     let plan = &Approved::if_harmless(NodePlan::bare(&cluster.name, part))?;
     let installer = &Installer::new(cluster.package_route, machines, None, reporter);
-    let outcomes = execute::run(plan, &discovery.secrets, installer, &mut discovery.connections.links).await;
-    join_all(discovery.connections.links.values_mut().map(|link| link.shell.run("drop_relayed"))).await;
+    let outcomes = execute::run(plan, &discovery.secrets, installer, &mut discovery.nodes.links).await;
+    join_all(discovery.nodes.links.values_mut().map(|link| link.shell.run("drop_relayed"))).await;
     execute::check(outcomes, |_| "PyTorch was not installed".to_owned(), "fix that, and try again")
 }
 
 /// The nodes that have left the file, and the script that drains them in the stack that is running.
 fn leaving(discovery: &Discovery) -> Option<(Vec<NodeName>, Script)> {
     let nodes: Vec<NodeName> =
-        discovery.connections.links.keys().filter(|node| !discovery.names.contains(node)).copied().collect();
-    let running =
-        StackName::from_word(&discovery.connections.machines.get(&NodeName::HEAD)?.facts.roster.as_ref()?.stack)?;
+        discovery.nodes.links.keys().filter(|node| !discovery.names.contains(node)).copied().collect();
+    let running = StackName::from_word(&discovery.nodes.machines.get(&NodeName::HEAD)?.facts.roster.as_ref()?.stack)?;
     let script = stacks::get(running).drain(&nodes).filter(|_| !nodes.is_empty())?;
     Some((nodes, script))
 }
@@ -164,7 +163,7 @@ fn leaving(discovery: &Discovery) -> Option<(Vec<NodeName>, Script)> {
 async fn plan_nodes(discovery: &mut Discovery, delete_data: bool) -> Result<Proposal<NodePlan>> {
     let fleet = discovery.fleet()?;
     let desired = stacks::desired(&fleet)?;
-    let plan = plan::plan(&desired, &discovery.connections.observe(&desired).await?, &fleet.secrets, delete_data)?;
+    let plan = plan::plan(&desired, &discovery.nodes.observe(&desired).await?, &fleet.secrets, delete_data)?;
     let members = Roster::of(&fleet).members;
     let (preview, begins) = (Preview::of(&fleet, plan.changes()), Some((State::Installing, members.clone())));
     Ok(Proposal { begins, ..Proposal::new(preview, NodePlan { plan, desired, members }) })
@@ -173,16 +172,16 @@ async fn plan_nodes(discovery: &mut Discovery, delete_data: bool) -> Result<Prop
 async fn execute(discovery: &mut Discovery, plan: &Approved<NodePlan>, installer: &Installer<'_>) -> Result<Ending> {
     let changing: BTreeSet<NodeName> =
         plan.plan.steps.iter().filter(|step| step.change.is_some()).map(|step| step.node).collect();
-    let Connections { links, machines } = &mut discovery.connections;
+    let Connections { links, machines } = &mut discovery.nodes;
     // No outcome at all means the same.
     let outdated =
         links.iter_mut().filter(|(node, _)| changing.contains(node) && machines[node].facts.outcome.is_some());
     connections::all(outdated.map(|(_, link)| link.set_outcome(&Outcome::Unfinished))).await?;
-    let outcomes = execute::run(plan, &discovery.secrets, installer, &mut discovery.connections.links).await;
+    let outcomes = execute::run(plan, &discovery.secrets, installer, &mut discovery.nodes.links).await;
     for (node, outcome) in &outcomes {
         if !discovery.names.contains(node) && *outcome == Outcome::Proved {
-            discovery.connections.remove(*node);
+            discovery.nodes.remove(*node);
         }
     }
-    Ok(Ending { outcomes, silent: discovery.connections.gather().await })
+    Ok(Ending { outcomes, silent: discovery.nodes.gather().await })
 }

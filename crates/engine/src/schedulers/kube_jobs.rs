@@ -232,7 +232,10 @@ fn pack(folder: &Path) -> Result<Vec<u8>> {
     if size > job::MAX_WORKDIR_BYTES {
         let (folder, size) = (folder.display(), size.div_ceil(1024));
         let cause = format!("{folder} packs to {size} KiB, over the 1000 KiB that Kubernetes can carry");
-        return Err(Error::usage(cause, "list large files in .gitignore, or send the folder to /shared with `inspan cp`"));
+        return Err(Error::usage(
+            cause,
+            "list large files in .gitignore, or send the folder to /shared with `inspan cp`",
+        ));
     }
     Ok(std::fs::read(file.path()).map_err(at(&scratch))?)
 }

@@ -6,8 +6,7 @@ use async_trait::async_trait;
 use inspan_core::health::{Node, Settings, fault_script};
 use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::queue::{self, NODE_FORMAT, SlurmNode};
-use inspan_core::jobs::sbatch::Placement;
-use inspan_core::jobs::{Job, LAUNCHERS, argv, unfinished};
+use inspan_core::jobs::{Job, LAUNCHERS, Placement, argv, unfinished};
 use inspan_core::{StackName, Work, join};
 
 use super::{Hold, Scheduler, Session, describe_shape, hold, no_endpoint, work_of};

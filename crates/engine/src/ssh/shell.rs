@@ -128,13 +128,8 @@ impl Shell {
         })
     }
 
-    /// `batches` has the number of steps in each batch of the request.
-    async fn exchange(
-        &mut self,
-        request: &str,
-        batches: &[usize],
-        mut observer: impl FnMut(Progress),
-    ) -> Result<(), String> {
+    /// `sizes` has the number of steps in each batch of the request.
+    async fn exchange(&mut self, request: &str, sizes: &[usize], mut tell: impl FnMut(Progress)) -> Result<(), String> {
         if let Some(why) = &self.lost {
             return Err(why.clone());
         }
@@ -145,8 +140,8 @@ impl Shell {
             Ok(())
         };
         let read = async {
-            for steps in batches {
-                read(&mut self.output, &self.marker, *steps, &mut observer).await?;
+            for steps in sizes {
+                read(&mut self.output, &self.marker, *steps, &mut tell).await?;
             }
             Ok::<(), &str>(())
         };

@@ -119,7 +119,7 @@ impl<T: Send + Sync + 'static> Feed<T> {
         let mut backoff = Duration::from_secs(1);
         loop {
             let turn = async {
-                let outcome = self.read_patiently(&mut source, wake).await;
+                let outcome = self.read_within(&mut source, wake).await;
                 backoff = if outcome.is_ok() { Duration::from_secs(1) } else { (backoff * 2).min(LONGEST_BACKOFF) };
                 let pause = outcome.as_ref().map_or(backoff, |(_, pause)| *pause);
                 self.publish(wake, outcome.map(|(value, _)| value));
@@ -139,11 +139,7 @@ impl<T: Send + Sync + 'static> Feed<T> {
         }
     }
 
-    async fn read_patiently(
-        &self,
-        source: &mut impl Source<Value = T>,
-        wake: &Arc<Notify>,
-    ) -> Result<(Arc<T>, Duration)> {
+    async fn read_within(&self, source: &mut impl Source<Value = T>, wake: &Arc<Notify>) -> Result<(Arc<T>, Duration)> {
         let mut reading = std::pin::pin!(source.read());
         if let Ok(outcome) = timeout(LATE, &mut reading).await {
             return outcome;

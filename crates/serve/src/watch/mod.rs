@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use inspan_core::spec::{self, Target};
-use inspan_engine::Scheduler;
 use inspan_core::{Job, State, Status};
+use inspan_engine::Scheduler;
 
 use self::feed::{Feed, Source};
 use self::log::{Follower, Tail};

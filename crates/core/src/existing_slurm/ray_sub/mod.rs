@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use crate::jobs::RAY_HTTP;
-use crate::jobs::sbatch::Placement;
+use crate::jobs::{Placement, RAY_HTTP};
 use crate::machines::stacks::ray::{LAUNCH, PROOF};
 use crate::spec::existing_slurm::SlurmTarget;
 use crate::spec::{Cluster, Setting};

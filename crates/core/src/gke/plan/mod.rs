@@ -6,11 +6,9 @@ mod up;
 
 use crate::{Action, Change, Code, Harm, Problem, Subject, Work};
 
-use super::command::Command;
 use super::failure::Problems;
-use super::observation::{Found, Observation, Owner};
-use super::resource::{Id, Kind};
 use crate::Billed;
+use crate::gke::{Command, Found, Id, Kind, Observation, Owner};
 use crate::spec::gke::Settings;
 
 #[derive(Debug, Clone, PartialEq)]

@@ -9,11 +9,9 @@ use crate::{Code, Problem};
 use ipnet::Ipv4Net;
 use serde_json::Value;
 
-use super::command::Command;
 use super::failure::{Cause, Failure, Problems};
-use super::observation::Observation;
 use super::plan::{Plan, Step, Verb};
-use super::resource::Kind;
+use crate::gke::{Command, Kind, Observation};
 use crate::objects::{leaf, list, text};
 use crate::spec::gke::{Settings, overlap};
 

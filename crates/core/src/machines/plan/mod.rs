@@ -202,15 +202,11 @@ pub fn plan(desired: &[Resource], nodes: &Nodes, secrets: &Fingerprints, delete_
 }
 
 /// The nearest steps that `resource` comes after, looking through resources that need none.
-fn prerequisites(
-    resource: &Resource,
-    all: &BTreeMap<Ref, &Resource>,
-    positions: &BTreeMap<Ref, usize>,
-) -> BTreeSet<usize> {
+fn prerequisites(resource: &Resource, all: &BTreeMap<Ref, &Resource>, index: &BTreeMap<Ref, usize>) -> BTreeSet<usize> {
     let (mut found, mut seen) = (BTreeSet::new(), BTreeSet::new());
     let mut pending: Vec<&Ref> = resource.after.iter().collect();
     while let Some(reference) = pending.pop() {
-        match (positions.get(reference), all.get(reference)) {
+        match (index.get(reference), all.get(reference)) {
             (Some(position), _) => drop(found.insert(*position)),
             (None, Some(settled)) if seen.insert(reference) => pending.extend(&settled.after),
             _ => {}
