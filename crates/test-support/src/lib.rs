@@ -1,4 +1,4 @@
-//! What the tests of the built program share. It knows inspan only from outside: commands, files and JSON.
+//! What the tests share: running the built program from outside, and stand-ins for `ssh` and the Kubernetes API.
 //!
 //! A helper panics when something fails or is missing, so a test that cannot run never passes.
 
@@ -7,12 +7,15 @@
 mod background;
 pub mod bed;
 mod cluster;
+mod fake_api;
 mod needs;
 mod places;
+pub mod simulated_ssh;
 mod user;
 
 pub use background::Background;
 pub use cluster::{Cluster, FILE, NO_TOOLS, podman, sorted, wait_until};
+pub use fake_api::FakeApi;
 pub use needs::{needs_program, needs_root, reference_data};
 pub use places::{program, repository, scratch};
 pub use user::{Run, User, has};

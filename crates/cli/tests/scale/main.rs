@@ -2,14 +2,12 @@
 
 #![allow(clippy::unwrap_used)]
 
-mod simulated_ssh;
-
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Command;
 use std::sync::mpsc;
 
-use inspan_test_support::{Run, User, has};
+use inspan_test_support::{Run, User, has, simulated_ssh};
 use libtest_mimic::{Arguments, Trial};
 
 const PACKAGE_BYTES: usize = 8 << 20;
@@ -18,7 +16,7 @@ const READABLE_LINES: usize = 100;
 
 /// This program is also the hosts' `ssh`, so that the tests need no other to be built first.
 fn main() {
-    if std::env::args().next().is_some_and(|name| name == "ssh" || name.ends_with("/ssh")) {
+    if simulated_ssh::is_called() {
         return simulated_ssh::main();
     }
     let trial = |name, test: fn()| {

@@ -7,8 +7,7 @@ use inspan_core::jobs::JobState;
 use inspan_core::objects::json::{list, name, text};
 use serde_json::json;
 
-use super::fake::FakeApi;
-use super::{Listener, job_pod, session, with_namespace};
+use super::{FakeApi, Listener, job_pod, session, with_namespace};
 use crate::Result;
 use crate::Scheduler;
 use crate::check::{Inspection, Options};

@@ -7,8 +7,7 @@ use inspan_core::objects::json::text;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::fake::FakeApi;
-use super::{Listener, session, with_namespace};
+use super::{FakeApi, Listener, session, with_namespace};
 use crate::Result;
 use crate::kubernetes::lease::Lease;
 

@@ -5,8 +5,7 @@ use inspan_core::objects::json::text;
 use inspan_core::{Harm, Preview, State, Status};
 use serde_json::json;
 
-use super::fake::FakeApi;
-use super::{Listener, jobs, session, two_nodes, with_namespace};
+use super::{FakeApi, Listener, jobs, session, two_nodes, with_namespace};
 use crate::kubernetes::session::core;
 use crate::lifecycle::Consent;
 

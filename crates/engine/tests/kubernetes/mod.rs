@@ -1,22 +1,24 @@
 //! The target `kubernetes` against a fake API server. A module of the library, since it needs what that keeps private.
 
-pub(crate) mod fake;
 mod identity;
 mod jobs;
 mod lease;
 mod lifecycle;
 
+use std::convert::Infallible;
 use std::path::Path;
 use std::sync::Mutex;
 
+use http::{Request, Response};
 use inspan_core::Event;
 use inspan_core::kubernetes::job;
 use inspan_core::objects::item::Object;
 use inspan_core::objects::labels;
 use inspan_core::spec::Target;
+use inspan_test_support::FakeApi;
+use kube::client::Body;
 use serde_json::{Value, json};
 
-use self::fake::FakeApi;
 use super::api::Api;
 use super::session::KubeSession;
 use super::{OnKubernetes, Source};
@@ -49,9 +51,21 @@ fn backend(definition: &Definition) -> OnKubernetes<'_> {
     OnKubernetes::existing(definition, target)
 }
 
+fn client(fake: FakeApi) -> kube::Client {
+    let serve = move |request: Request<Body>| {
+        let fake = fake.clone();
+        async move {
+            let (head, body) = request.into_parts();
+            let (status, answer) = fake.answer(&head, &body.collect_bytes().await.unwrap());
+            Ok::<_, Infallible>(Response::builder().status(status).body(Body::from(answer.into_bytes())).unwrap())
+        }
+    };
+    kube::Client::new(tower::service_fn(serve), "default")
+}
+
 pub(crate) async fn session(fake: &FakeApi, target: &str, rest: &str) -> KubeSession {
     let definition = definition(Path::new("/"), target, rest);
-    let api = Api::over(fake.client(), Source::default(), "the fake".to_owned());
+    let api = Api::over(client(fake.clone()), Source::default(), "the fake".to_owned());
     KubeSession::reach(&definition, &backend(&definition).settings, api).await.unwrap()
 }
 

@@ -1,18 +1,18 @@
 //! A Kubernetes API server in memory. It runs no controller and no pod, and refuses what it does not model.
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use http::{Request, Response};
+use http::request::Parts;
 use inspan_core::objects::item::Reference;
 use inspan_core::objects::json::{entries, list, text};
-use kube::client::Body;
-use reqwest::Url;
 use serde_json::{Value, json};
+use url::Url;
 
 /// The version, the kind, its plural, and whether it is in a namespace.
-const KINDS: [(&str, &str, &str, bool); 11] = [
+type Served = (&'static str, &'static str, &'static str, bool);
+
+const KINDS: [Served; 11] = [
     ("v1", "Namespace", "namespaces", false),
     ("v1", "Node", "nodes", false),
     ("v1", "Pod", "pods", true),
@@ -32,9 +32,11 @@ pub struct FakeApi(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     objects: BTreeMap<Reference, Value>,
+    installed: Vec<Served>,
     version: u64,
     /// A method or `*`, part of a path, and a status.
     faults: Vec<(String, String, u16)>,
+    refused: usize,
     /// The method of each write, and the object as it left it.
     writes: Vec<(String, Value)>,
 }
@@ -44,26 +46,28 @@ impl FakeApi {
         self.0.lock().unwrap()
     }
 
-    pub fn client(&self) -> kube::Client {
-        let fake = self.clone();
-        let serve = move |request: Request<Body>| {
-            let fake = fake.clone();
-            async move {
-                let (head, body) = request.into_parts();
-                let body = serde_json::from_slice(&body.collect_bytes().await.unwrap()).unwrap_or_default();
-                let (status, answer) = match fake.state().answer(&head, body) {
-                    Ok(answer) => (200, answer),
-                    Err(code) => {
-                        let message = format!("{} {} gave {code}", head.method, head.uri.path());
-                        (code, json!({ "kind": "Status", "status": "Failure", "code": code, "message": message }))
-                    }
-                };
-                Ok::<_, Infallible>(
-                    Response::builder().status(status).body(Body::from(answer.to_string().into_bytes())).unwrap(),
-                )
-            }
-        };
-        kube::Client::new(tower::service_fn(serve), "default")
+    /// The status and the body.
+    pub fn answer(&self, head: &Parts, body: &[u8]) -> (u16, String) {
+        match self.state().answer(head, serde_json::from_slice(body).unwrap_or_default()) {
+            Ok(answer) => (200, answer.to_string()),
+            Err(code) => (code, Self::failure(head, code)),
+        }
+    }
+
+    /// The body of a refusal.
+    pub fn failure(head: &Parts, code: u16) -> String {
+        let message = format!("{} {} gave {code}", head.method, head.uri.path());
+        json!({ "kind": "Status", "status": "Failure", "code": code, "message": message }).to_string()
+    }
+
+    /// As a CRD does.
+    pub fn install(&self, kind: Served) {
+        self.state().installed.push(kind);
+    }
+
+    /// As a controller would.
+    pub fn remove(&self, object: &Value) {
+        self.state().delete(object);
     }
 
     /// As someone else would, or a controller. It replaces an object of that name.
@@ -78,6 +82,16 @@ impl FakeApi {
     /// From now on, for requests with this method (or `*`) whose path has `part` in it.
     pub fn fail(&self, method: &str, part: &str, status: u16) {
         self.state().faults.push((method.into(), part.into(), status));
+    }
+
+    /// How many requests have met a fault.
+    pub fn refused(&self) -> usize {
+        self.state().refused
+    }
+
+    /// Ends all faults.
+    pub fn heal(&self) {
+        self.state().faults.clear();
     }
 
     /// The writes since the last call.
@@ -97,28 +111,30 @@ impl State {
         object
     }
 
-    fn answer(&mut self, head: &http::request::Parts, body: Value) -> Result<Value, u16> {
+    fn answer(&mut self, head: &Parts, body: Value) -> Result<Value, u16> {
         let url = Url::parse(&format!("https://fake{}", head.uri)).unwrap();
         let (method, path) = (head.method.as_str(), url.path());
         let query = |key: &str| url.query_pairs().find(|(name, _)| name == key).unwrap_or_default().1.into_owned();
         if let Some((_, _, status)) =
             self.faults.iter().find(|(verb, part, _)| (verb == "*" || verb == method) && path.contains(part))
         {
+            self.refused += 1;
             return Err(*status);
         }
+        let kinds = [&KINDS[..], &self.installed].concat();
         let (version, rest) = match &path.split('/').skip(1).collect::<Vec<_>>()[..] {
             ["version"] => return Ok(json!({ "major": "1", "minor": "34" })),
             ["apis"] => {
                 let group = |version: &str| {
                     Some(json!({ "name": version.split_once('/')?.0, "preferredVersion": { "groupVersion": version } }))
                 };
-                return Ok(json!({ "groups": KINDS.iter().filter_map(|kind| group(kind.0)).collect::<Vec<_>>() }));
+                return Ok(json!({ "groups": kinds.iter().filter_map(|kind| group(kind.0)).collect::<Vec<_>>() }));
             }
             ["api", version, rest @ ..] => (version.to_string(), rest.to_vec()),
             ["apis", group, version, rest @ ..] => (format!("{group}/{version}"), rest.to_vec()),
             _ => return Err(404),
         };
-        let served: Vec<_> = KINDS.iter().filter(|kind| kind.0 == version).collect();
+        let served: Vec<_> = kinds.iter().filter(|kind| kind.0 == version).collect();
         let (namespace, plural, name) = match rest[..] {
             [] if !served.is_empty() => {
                 let describe = |(_, kind, name, namespaced): &&_| json!({ "name": name, "kind": kind, "namespaced": namespaced, "verbs": ["list"] });

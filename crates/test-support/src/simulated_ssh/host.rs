@@ -8,9 +8,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::digest;
 use serde::{Deserialize, Serialize};
 
-const BARE: &str = include_str!("../../../../core/tests/fixtures/facts/debian-12-vm.txt");
+const BARE: &str = include_str!("../../../core/tests/fixtures/facts/debian-12-vm.txt");
 const RECORD: &str = "/var/lib/inspan/";
 const SOURCE: &str = "file:/var/cache/inspan/mirror/http/packages.invalid";
+/// What the scripts that install Ray and k3s are handed. The hosts come with both, so that nothing is downloaded.
+const DOWNLOADS: [&str; 3] = ["\"$UV\"", "\"$K3S", "\"$DEBS\""];
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Host {
@@ -89,10 +91,11 @@ impl Host {
             }
             ["observe_packages", label, ..] => format!("{label} {}", Vec::from_iter(self.packages.clone()).join(" ")),
             ["observe_unit", label, unit] if self.units.contains(unit) => format!("{label} enabled active"),
-            ["observe_command", label, ref command @ ..] if self.commands.contains(&digest::of(command.concat())) => {
+            ["observe_command", label, ref command @ ..] if self.has_run(&command.concat()) => {
                 format!("{label} satisfied")
             }
-            ["sources_answer"] => "no".to_owned(),
+            ["sources_answer"] if self.path.with_file_name("package.sha256").exists() => "no".to_owned(),
+            ["sources_answer"] => "yes".to_owned(),
             ["mirror_sources", ..] => format!("'{SOURCE}/dists/x/InRelease' x 0"),
             ["resolve_packages", ..] => {
                 let sha256 = std::fs::read_to_string(self.path.with_file_name("package.sha256")).unwrap();
@@ -101,6 +104,10 @@ impl Host {
             }
             _ => return None,
         })
+    }
+
+    fn has_run(&self, command: &str) -> bool {
+        self.commands.contains(&digest::of(command)) || DOWNLOADS.iter().any(|variable| command.contains(variable))
     }
 
     fn write(&mut self, path: &str, owner: &str, mode: &str, packed: &str, is_read_back: bool) {
@@ -131,6 +138,6 @@ impl Host {
             facts += "@@ slurm_nodes\n";
             facts.extend((0..members).map(|member| format!("node-{member}|idle|none\n")));
         }
-        facts
+        facts + &std::fs::read_to_string(self.path.with_extension("probe")).unwrap_or_default()
     }
 }

@@ -1,9 +1,13 @@
 //! Stands in for `ssh` and for the machine behind it, so that a thousand hosts fit on one. It runs no command.
 //!
-//! The hosts are `sim-0`, `sim-1` and so on, behind one bastion. Their state and a log are in `SIMULATED_HOSTS`. In that
-//! folder, a file named `refuse` turns every login away, and one named `break` fails the workers' Slurm daemons.
-
-#![allow(clippy::unwrap_used)]
+//! The hosts are `sim-0`, `sim-1` and so on, behind one bastion. Their state and a log are in `SIMULATED_HOSTS`, where
+//! these files change what they do:
+//!
+//! - `refuse` turns every login away, and `break` fails the workers' Slurm daemons.
+//! - `gate` holds each new connection for as long as someone has its lock.
+//! - `HOST.probe` has more sections for that host's facts.
+//! - `package.sha256` is that of the one package. Without it, the hosts reach their sources themselves.
+//! - `calls` gets the host and the name of each function that is called.
 
 mod host;
 
@@ -17,6 +21,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use self::host::Host;
 
 const LOGIN: Duration = Duration::from_millis(10);
+
+/// Whether this program was started through a link named `ssh`.
+pub fn is_called() -> bool {
+    std::env::args().next().is_some_and(|name| name == "ssh" || name.ends_with("/ssh"))
+}
 
 pub fn main() {
     let arguments: Vec<String> = std::env::args().collect();
@@ -32,6 +41,9 @@ pub fn main() {
     log(&folder, "login 1");
     std::thread::sleep(LOGIN);
     log(&folder, "login -1");
+    if let Ok(gate) = File::open(folder.join("gate")) {
+        gate.lock_shared().unwrap();
+    }
 
     let encoded = command.split("echo ").nth(1).unwrap().split(' ').next().unwrap();
     let words = shlex::split(std::str::from_utf8(&BASE64_STANDARD.decode(encoded).unwrap()).unwrap()).unwrap();
@@ -48,7 +60,11 @@ fn shell(folder: &Path, name: &str, marker: &str) {
     let finish = |text: &str, status: u8| _ = write!(std::io::stdout(), "{text}\n{marker} end {status}\n");
     lines.by_ref().take_while(|line| line != "finish 0").for_each(drop);
     finish("", 0);
-    let mut has_failed = false;
+    let (mut has_failed, calls) = (false, File::options().append(true).open(folder.join("calls")).ok());
+    let run = |host: &mut Host, words: Vec<String>| {
+        calls.iter().for_each(|mut file| file.write_all(format!("{name} {}\n", words[0]).as_bytes()).unwrap());
+        host.run(&words)
+    };
     for words in commands(lines) {
         match words[0].as_str() {
             "begin" => has_failed = false,
@@ -56,7 +72,7 @@ fn shell(folder: &Path, name: &str, marker: &str) {
             "step" => {
                 log(folder, &format!("step {}", words[1].len()));
                 let output: Result<String, String> =
-                    commands(words[1].lines().map(str::to_owned)).map(|words| host.run(&words)).collect();
+                    commands(words[1].lines().map(str::to_owned)).map(|words| run(&mut host, words)).collect();
                 has_failed = output.is_err();
                 finish(&output.unwrap_or_else(|log| log), has_failed.into());
             }

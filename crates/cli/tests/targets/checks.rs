@@ -1,0 +1,86 @@
+//! A check gives its nodes the time that they need.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use inspan_core::health::Round;
+use inspan_core::spec::StackName;
+use inspan_core::{Event, Script};
+use inspan_engine::{Definition, Reporter};
+use inspan_test_support::{Run, wait_until};
+use libtest_mimic::Trial;
+
+use crate::world::{FILE, World, file};
+use crate::{existing_slurm, trial};
+
+/// Makes this program use the engine itself, which needs a process with the user's variables.
+pub const AS_OPERATOR: &str = "INSPAN_TEST_AS_OPERATOR";
+/// How many hosts may log in at once behind a bastion.
+const TURNS: usize = 8;
+
+pub fn trials() -> Vec<Trial> {
+    vec![
+        trial("checks::a_rounds_limit_starts_with_the_nodes_turn", a_rounds_limit_starts_with_the_nodes_turn),
+        trial("checks::an_allocation_outlasts_the_longest_dcgm_run", an_allocation_outlasts_the_longest_dcgm_run),
+    ]
+}
+
+fn an_allocation_outlasts_the_longest_dcgm_run() {
+    let world = World::new(&(file(existing_slurm::TARGET, StackName::None) + "check: {deep: {dcgm_level: 4}}\n"));
+    world.inspan(&format!("check {FILE} --deep")).exits(1).says(&["salloc: error"]);
+    let ran = world.read("fakes/ran");
+    // Slurm may grant any limit between the two.
+    for flag in [" --time=", " --time-min="] {
+        let minutes: u32 = ran.split_once(flag).unwrap().1.split(' ').next().unwrap().parse().unwrap();
+        assert!(minutes > 270, "{ran}");
+    }
+}
+
+fn a_rounds_limit_starts_with_the_nodes_turn() {
+    let world = World::new(&file(&format!("ssh: {{hosts: 'demo-[0-{TURNS}]'}}"), StackName::None));
+    world.inspan(&format!("up {FILE} --yes")).ok();
+    let mut operator = Command::new(std::env::current_exe().unwrap());
+    operator.envs(world.user.command(&[]).get_envs().map(|(name, value)| (name, value.unwrap())));
+    let said = Run::of(operator.env(AS_OPERATOR, "yes")).ok();
+    assert_eq!(said, "it did not answer within 3 seconds\n".repeat(TURNS) + "it answered\n");
+}
+
+struct Silent;
+
+impl Reporter for Silent {
+    fn report(&self, _: Event) {}
+}
+
+/// The limit is 3 s, and all nodes answer at 4.5 s. The last got its turn at 2.25 s, so it alone is in time.
+pub fn run_a_round_by_a_paused_clock() {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let definition = Definition::find("demo").unwrap();
+        let inspection = definition.backend().inspect(&Default::default(), &Silent).await.unwrap();
+        let hosts = PathBuf::from(std::env::var_os("SIMULATED_HOSTS").unwrap());
+        let gate = File::create(hosts.join("gate")).unwrap();
+        gate.lock().unwrap();
+        std::fs::write(hosts.join("log"), "").unwrap();
+
+        tokio::time::pause();
+        // While a blocking task lives, the clock moves only by hand.
+        let (_until_the_end, ended) = std::sync::mpsc::channel::<()>();
+        tokio::task::spawn_blocking(move || ended.recv());
+        let clock = async {
+            for logins in [TURNS, TURNS + 1] {
+                let log = hosts.join("log");
+                let have_come = move || std::fs::read_to_string(&log).unwrap().matches("login 1").count() >= logins;
+                tokio::task::spawn_blocking(|| wait_until("the nodes have logged in", have_come)).await.unwrap();
+                tokio::time::advance(Duration::from_millis(2250)).await;
+            }
+            // It returns once the timers that are due have fired.
+            tokio::time::sleep_until(tokio::time::Instant::now() - Duration::from_millis(10)).await;
+            gate.unlock().unwrap();
+        };
+        let nodes = inspection.cluster().nodes.into_iter().map(|node| node.name).collect();
+        let round = Round { title: String::new(), nodes, script: Script::new("true"), limit: Duration::from_secs(3) };
+        let (outputs, ()) = tokio::join!(biased; inspection.run(&round), clock);
+        outputs.values().for_each(|output| println!("{}", output.as_ref().err().map_or("it answered", |why| why)));
+    });
+}
