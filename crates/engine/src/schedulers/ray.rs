@@ -180,7 +180,11 @@ fn answer(text: &str) -> Result<Answer<'_>> {
 }
 
 fn rejected(answer: Answer) -> Error {
-    let code = if answer.status >= 500 { Code::SchedulerDown } else { Code::CommandFailed };
+    let code = match answer.status {
+        401 | 403 => Code::Denied,
+        500.. => Code::SchedulerDown,
+        _ => Code::CommandFailed,
+    };
     Error::new(code, answer.complaint(), "see `inspan status`")
 }
 

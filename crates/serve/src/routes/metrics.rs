@@ -48,17 +48,17 @@ impl Samples {
     fn add_cluster(&mut self, cluster: &Arc<Cluster>, view: &model::Cluster) {
         let name = ("cluster", view.name.as_str());
         for state in [Provisioning, Installing, Ready, Degraded, Failed, Terminated] {
-            self.add(STATE, &[name, ("state", state.word())], u8::from(view.state == state.into()));
+            self.add(STATE, &[name, ("state", state.word())], u8::from(view.state == state));
         }
         view.seen.iter().for_each(|seen| self.add(SEEN, &[name], seen));
         for node in &view.nodes {
             let labels = [name, ("node", &node.name)];
-            self.add(NODE_READY, &labels, u8::from(node.state == Ready.into()));
+            self.add(NODE_READY, &labels, u8::from(node.state == Ready));
             self.add(GPUS, &labels, node.gpus);
             node.gpus_allocated.iter().for_each(|gpus| self.add(ALLOCATED, &labels, gpus));
             node.gpu_percent.iter().for_each(|percent| self.add(UTILIZATION, &labels, f64::from(*percent) / 100.0));
         }
-        if matches!(view.state, model::State::Ready | model::State::Degraded) {
+        if matches!(view.state, Ready | Degraded) {
             cluster.watch_usage();
             let latest = cluster.watch_jobs().peek();
             for (jobs, _) in latest.value.iter().filter(|_| latest.failure.is_none()) {
@@ -78,7 +78,7 @@ impl Samples {
 #[utoipa::path(get, path = "/metrics", responses((status = 200, description = "The text format", content_type = "text/plain", body = String)))]
 pub async fn get_metrics(State(app): Shared) -> Result<impl IntoResponse> {
     let (mut samples, mut views) = (Samples::default(), views(&app, TIMEOUT).await?);
-    views.retain(|(_, view)| view.state != Terminated.into());
+    views.retain(|(_, view)| view.state != Terminated);
     samples.add(CLUSTERS, &[], views.len());
     views.iter().for_each(|(cluster, view)| samples.add_cluster(cluster, view));
     let described = |((name, help), lines): (Gauge, String)| {

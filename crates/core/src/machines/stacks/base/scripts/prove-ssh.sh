@@ -9,7 +9,8 @@ if [ "$name" != localhost ] && [ "$found" != "$address" ]; then
     echo "$name resolves to ${found:-nothing}, not $address; correct /etc/hosts or /etc/nsswitch.conf."
     exit 1
 fi
+# The other node may be reloading its sshd, and refuse for a moment.
 for user; do
     timeout 60 setpriv --reuid="$user" --regid="$(id -g "$user")" --init-groups --reset-env \
-        ssh -n -o BatchMode=yes -o ConnectTimeout=15 "$node" true || { echo "$user cannot log in to $node."; exit 1; }
+        ssh -n -o BatchMode=yes -o ConnectTimeout=15 -o ConnectionAttempts=3 "$node" true || { echo "$user cannot log in to $node."; exit 1; }
 done

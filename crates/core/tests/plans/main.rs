@@ -2,9 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[path = "plans/convergence.rs"]
 mod convergence;
-#[path = "plans/guard.rs"]
 mod guard;
 
 use inspan_core::machines::facts::Facts;
@@ -16,10 +14,10 @@ use inspan_core::secret::Fingerprints;
 use inspan_core::spec::{self, Target};
 use inspan_core::{NodeName, Preview, Problem};
 
-const H100: &str = include_str!("fixtures/facts/ubuntu-22.04-8xh100.txt");
-const GB200: &str = include_str!("fixtures/facts/ubuntu-24.04-arm64-4xgb200.txt");
-const VM: &str = include_str!("fixtures/facts/debian-12-vm.txt");
-const SANDBOX: &str = include_str!("fixtures/facts/debian-13-sandbox.txt");
+const H100: &str = include_str!("../fixtures/facts/ubuntu-22.04-8xh100.txt");
+const GB200: &str = include_str!("../fixtures/facts/ubuntu-24.04-arm64-4xgb200.txt");
+const VM: &str = include_str!("../fixtures/facts/debian-12-vm.txt");
+const SANDBOX: &str = include_str!("../fixtures/facts/debian-13-sandbox.txt");
 
 /// One machine for each text, made distinct by its name and by the addresses that end in `.10`.
 fn fleet<T: AsRef<str>>(texts: &[T], settings: &str) -> Result<Fleet, Problem> {
