@@ -117,12 +117,7 @@ async fn using_gpus(inspection: &dyn Inspection, names: &[String]) -> Vec<String
 }
 
 /// A head that is cut off complains of every other node, and a drain of ours only repeats an earlier check.
-fn relevant(
-    complaints: Vec<Complaint>,
-    report: &Report,
-    names: &[String],
-    out: &BTreeMap<String, String>,
-) -> Vec<Complaint> {
+fn relevant(said: Vec<Complaint>, report: &Report, names: &[String], out: &BTreeMap<String, String>) -> Vec<Complaint> {
     let is_head_suspect = names.first().is_some_and(|head| report.suspects.contains(head));
     let is_news = |node: &String| names.contains(node) && !out.get(node).is_some_and(|reason| drain::is_ours(reason));
     let doubted = |Complaint { node, text }| match node {
@@ -131,7 +126,7 @@ fn relevant(
         }
         node => Complaint { node, text },
     };
-    complaints.into_iter().filter(|complaint| complaint.node.as_ref().is_none_or(is_news)).map(doubted).collect()
+    said.into_iter().filter(|complaint| complaint.node.as_ref().is_none_or(is_news)).map(doubted).collect()
 }
 
 /// What a round's command printed, or why it failed.

@@ -29,17 +29,12 @@ pub fn due(cluster: &Cluster, discovery: &Discovery, outcomes: &BTreeMap<NodeNam
 }
 
 /// Returns once they answer again, with all connections and locks given up.
-pub async fn reboot(
-    mut discovery: Discovery,
-    nodes: &[NodeName],
-    target: &Machines,
-    reporter: &dyn Reporter,
-) -> Result<()> {
+pub async fn reboot(mut seen: Discovery, nodes: &[NodeName], target: &Machines, reporter: &dyn Reporter) -> Result<()> {
     reporter.stage(format!("Rebooting {} for the driver", NodeName::list(nodes.iter().copied())));
-    let due = discovery.nodes.links.iter_mut().filter(|(node, _)| nodes.contains(node));
+    let due = seen.nodes.links.iter_mut().filter(|(node, _)| nodes.contains(node));
     connections::all(due.map(|(_, link)| link.ask("reboot", "begin_reboot"))).await?;
-    let hosts: Vec<_> = nodes.iter().map(|node| discovery.nodes.machines[node].host.clone()).collect();
-    drop(discovery);
+    let hosts: Vec<_> = nodes.iter().map(|node| seen.nodes.machines[node].host.clone()).collect();
+    drop(seen);
     let waits = hosts.iter().map(async |host| {
         let look = async || {
             let Ok(mut link) = Connection::open(&target.ssh, host).await else { return Ok(None) };

@@ -47,12 +47,26 @@ impl KubeJobs {
         Self { server: None, session, cursors: RefCell::default(), timers: RefCell::default() }
     }
 
-    async fn listed(&self) -> Answer<Vec<Job>> {
+    /// Oldest first, with their pods.
+    async fn objects(&self) -> Answer<(Vec<Value>, PodSnapshot)> {
         let session = &self.session;
         let mut objects = session.api.list(&job::kind(), session.namespace(), &owned_by(session.name()), "").await?;
         objects.sort_by(|one, other| name(one).cmp(name(other)));
-        let snapshot = session.snapshot().await?;
-        Ok(objects.iter().map(|object| job::judge(object, &snapshot)).collect())
+        Ok((objects, session.snapshot().await?))
+    }
+
+    async fn listed(&self) -> Answer<Vec<Job>> {
+        self.objects().await.map(|(all, snapshot)| all.iter().map(|job| job::judge(job, &snapshot)).collect())
+    }
+
+    async fn stop_those_stuck(&self, objects: &[Value], snapshot: &PodSnapshot) -> Result<()> {
+        for (object, troubles) in objects.iter().map(|object| (object, job::obstacles(object, snapshot))) {
+            if self.timers.borrow_mut().has_certain(&troubles) {
+                let stopped = job::stopped(Some(&health::describe(&troubles)));
+                self.session.api.patch(&Reference::of(object), &stopped).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn object(&self, id: &str) -> Result<Value> {
@@ -155,6 +169,10 @@ impl Scheduler for KubeJobs {
             parts.push(with_data(&order.archive(), [(job::WORKDIR_KEY, &pack(folder)?[..])]));
         }
         reporter.stage(format!("Starting on {}", describe_shape(count, gpus)));
+        // A detached job that can never start would keep its nodes from this one.
+        if let Ok((earlier, snapshot)) = self.objects().await {
+            self.stop_those_stuck(&earlier, &snapshot).await?;
+        }
         match self.create(&order, parts).await {
             Err(error) if error.status == 404 => {
                 Err(Problem { cause: error.message, ..session.definition.not_up() }.into())
@@ -177,12 +195,7 @@ impl Scheduler for KubeJobs {
     }
 
     async fn stop_if_stuck(&self, id: &str) -> Result<()> {
-        let (object, snapshot) = (self.object(id).await?, self.session.job_snapshot(id).await?);
-        let troubles = job::obstacles(&object, &snapshot);
-        if self.timers.borrow_mut().has_certain(&troubles) {
-            self.session.api.patch(&Reference::of(&object), &job::stopped(Some(&health::describe(&troubles)))).await?;
-        }
-        Ok(())
+        self.stop_those_stuck(&[self.object(id).await?], &self.session.job_snapshot(id).await?).await
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {

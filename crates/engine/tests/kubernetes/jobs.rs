@@ -89,6 +89,21 @@ async fn only_a_follower_stops_a_job_that_cannot_start() {
     assert_eq!(fake.all("Job")[0]["spec"]["suspend"], true);
 }
 
+#[tokio::test]
+async fn the_next_job_stops_a_detached_one_that_can_never_start_and_no_other() {
+    let fake = with_namespace();
+    let (hopeless, slow) = (submit(&fake).await.unwrap(), submit(&fake).await.unwrap());
+    for (id, message) in [(&hopeless, "not found"), (&slow, "i/o timeout")] {
+        let state = json!({ "waiting": { "reason": "ErrImagePull", "message": message } });
+        let containers = json!([{ "image": "a/b:1", "state": state }]);
+        fake.put(job_pod(id, 0, json!({ "phase": "Pending", "containerStatuses": containers })));
+    }
+    submit(&fake).await.unwrap();
+    let jobs = scheduler(&fake).await.list().await.unwrap();
+    let failed: Vec<_> = jobs.iter().filter(|job| job.state == JobState::Failed).map(|job| &job.id).collect();
+    assert_eq!(failed, [&hopeless]);
+}
+
 /// The check, and for how many seconds its pods sleep.
 async fn check(fake: &FakeApi, settings: &str, deep: bool, phases: [&str; 2]) -> (Result<InPods>, u64) {
     let kubelets = async {

@@ -23,12 +23,8 @@ pub async fn get_session(Extension(role): Extension<Role>) -> Json<Session> {
 
 /// Trade a token for a cookie with the same role
 #[utoipa::path(post, path = "/session", responses((status = 200, description = "The role, with the cookie", body = Session)))]
-pub async fn open_session(
-    State(app): Shared,
-    Extension(role): Extension<Role>,
-    headers: HeaderMap,
-) -> impl IntoResponse {
-    ([(header::SET_COOKIE, app.guard.cookie(Some(role), &headers))], Json(Session { role }))
+pub async fn open_session(State(app): Shared, Extension(role): Extension<Role>, sent: HeaderMap) -> impl IntoResponse {
+    ([(header::SET_COOKIE, app.guard.cookie(Some(role), &sent))], Json(Session { role }))
 }
 
 /// Remove the cookie from this browser
