@@ -110,6 +110,13 @@ fn drains_are_capped_and_only_ours_end(cluster: &Cluster) {
     assert_eq!(drained(), "");
 }
 
+pub fn a_healthy_node_that_a_check_drained_returns(cluster: &Cluster) {
+    cluster.inside(0, "scontrol update NodeName=node-1 State=DRAIN Reason='inspan-check: disk: it is full'");
+    let report = check(&cluster.user, &cluster.name, "--drain").json();
+    assert_eq!(report["returned"], json!(["node-1"]), "{report:#}");
+    assert_eq!(cluster.inside(0, "sinfo -hN -t drain -o %N"), "");
+}
+
 fn failures_are_explained(cluster: &Cluster) {
     let diagnose = |flags: &[&str]| cluster.user.inspan(&[&["diagnose", &cluster.name, "--json"], flags].concat());
     let line = "echo 'torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB'; exit 1";

@@ -1,9 +1,9 @@
 #!/bin/sh
-# Runs its arguments as root, adding the login user and the connection that sudo would hide.
+# Runs its arguments as root. The login user and the connection, which sudo would hide, go along as variables.
 # If the first argument is "password", the first line of input is that.
 [ -z "$1" ] || IFS= read -r password
 shift
-set -- "$@" "$(id -un)" "$SSH_CONNECTION"
+set -- env "INSPAN_LOGIN=$(id -un)" "INSPAN_CONNECTION=$SSH_CONNECTION" "$@"
 [ "$(id -u)" != 0 ] || exec "$@"
 if [ -z "${password:-}" ] || sudo -k -n true 2>/dev/null; then exec sudo -n "$@"; fi
 # Alone first: after a wrong one, sudo would take the lines that follow for more attempts, and lock the account.

@@ -1,7 +1,8 @@
 #!/bin/sh
 # The far end of a long-lived root shell. Lines that start with the marker are ours; the rest is a step's output.
-# Arguments: MARKER LOGIN_USER SSH_CONNECTION.
-marker=$1 login=$2 connection=$3
+# Its argument is the marker.
+marker=$1 login=$INSPAN_LOGIN connection=$INSPAN_CONNECTION
+unset INSPAN_LOGIN INSPAN_CONNECTION
 umask 022
 export LC_ALL=C PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:$PATH"
 cd / || exit

@@ -3,7 +3,7 @@
 use inspan_test_support::{Cluster, NO_TOOLS, podman, wait_until};
 
 use crate::site::Site;
-use crate::{base, existing_slurm, slurm};
+use crate::{base, existing_slurm, faults, slurm};
 
 /// Job ids are long, so that no other number in a message is taken for one.
 const SETTINGS: &str = "conf: {FirstJobId: 70001, MinJobAge: 2}";
@@ -18,6 +18,7 @@ fn slurm_on_hosts_runs_jobs_and_ends_none_unasked() {
     cluster.up(&[]).exits(0);
     base::is_on_every_node(cluster, "eth0");
     slurm::runs_jobs(cluster, 2);
+    faults::a_healthy_node_that_a_check_drained_returns(cluster);
 
     a_stopped_controller_with_no_work_is_started_again(cluster);
     a_queue_that_cannot_be_listed_stops_down(cluster);
