@@ -40,7 +40,10 @@ async fn apply(cloud: &Cloud<'_>, plan: &Plan) -> (Result<Vec<Billed>, Problems>
 fn text(event: Event) -> String {
     match event {
         Event::Stage { text } | Event::Warning { text } => text,
-        other => panic!("{other:?} names a node, and the cloud has none yet"),
+        Event::Finished { resource, .. } => format!("finished {resource}"),
+        Event::Failed { resource, .. } => format!("failed {resource}"),
+        Event::Skipped { resource, .. } => format!("skipped {resource}"),
+        other => format!("{other:?}"),
     }
 }
 

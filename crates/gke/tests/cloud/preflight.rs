@@ -59,7 +59,14 @@ async fn a_resource_of_our_name_is_neither_adopted_nor_deleted() {
     assert_eq!(plan.steps[2].id, Kind::Subnet.named("demo-gvnic"));
     let (outcome, said) = apply(&cloud, &plan).await;
     assert_says(outcome.unwrap_err(), &["network:demo-gvnic exists in my-project, and inspan did not create it"]);
-    assert!(said.contains(&"did not create subnet:demo-gvnic, because a step before it failed".to_owned()), "{said:?}");
+    for line in [
+        "finished network:demo-rdma",
+        "failed network:demo-gvnic",
+        "skipped subnet:demo-gvnic",
+        "did not create subnet:demo-gvnic, because a step before it failed",
+    ] {
+        assert!(said.contains(&line.to_owned()), "{said:?}");
+    }
     mock.take_changes();
 
     let plan = cloud.plan_down(&Work::Idle, true).await.unwrap();

@@ -21,7 +21,7 @@ pub fn up_is_killed_halfway(cluster: &Cluster, mock: &MockCloud) -> Vec<Request>
         || std::fs::read_to_string(cluster.user.path("state/clusters/demo/history.jsonl")).unwrap_or_default();
     wait_until("only the held operations are left", || {
         assert!(up.try_wait().unwrap().is_none(), "it ended with operations held: {}", history());
-        history().matches("Created ").count() == 9 && mock.held() == 2
+        history().matches(r#""event":"finished""#).count() == 9 && mock.held() == 2
     });
     kill_process_group(Pid::from_child(&up), Signal::KILL).unwrap();
     up.wait().unwrap();
