@@ -10,7 +10,7 @@ use inspan_testbed::{FullBed, Image, wait_until};
 use crate::checks;
 
 #[test]
-#[ignore = "run by scripts/test --all"]
+#[ignore = "run by scripts/test"]
 fn a_job_runs_across_pods_on_two_kubelets() {
     let tools = tools_for_kubelets();
     let bed = two_kubelets(&tools);

@@ -9,7 +9,7 @@ use inspan_testbed::{Image, wait_until};
 use crate::{checks, jobs};
 
 #[test]
-#[ignore = "run by scripts/test --all"]
+#[ignore = "run by scripts/test"]
 fn sbatch_works_in_the_login_pod_and_plain_jobs_follow() {
     let tools = tools_for_kubelets();
     let bed = two_kubelets(&tools);
