@@ -67,6 +67,13 @@ pub struct Thresholds {
     pub port: u16,
 }
 
+impl Thresholds {
+    /// The ports of the deep check, as nftables writes them.
+    pub fn fenced_ports(&self) -> String {
+        format!("tcp dport {}-{}", self.port, self.port.saturating_add(511))
+    }
+}
+
 impl Default for Thresholds {
     fn default() -> Self {
         Self {

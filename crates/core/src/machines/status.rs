@@ -61,7 +61,7 @@ impl NodeStatus {
             name: observation.node.to_string(),
             host: Some(observation.host.clone()),
             address: observation.member.as_ref().map(|member| member.address),
-            gpus: gpus.map_or(0, |gpus| gpus.devices.len().min(expected_gpus.unwrap_or(usize::MAX))),
+            gpus: gpus.map_or(0, |gpus| gpus.answering.min(expected_gpus.unwrap_or(usize::MAX))),
             simulated: gpus.is_some_and(|gpus| gpus.simulated),
             state,
             detail,

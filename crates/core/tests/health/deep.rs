@@ -5,7 +5,7 @@ use inspan_core::health::{Check, Cluster, Launcher, Outputs, Report, Round, Scop
 
 use crate::fixtures::*;
 
-const TOOLS: &str = "@@ tools\nperl=yes\nib_write_bw=yes\ndcgmi=yes\nmpirun=yes\nnccl_tests=yes\nnccl_tests_mpi=yes\n";
+const TOOLS: &str = "@@ tools\nperl=yes\nib_write_bw=yes\nib_write_bw_closed=yes\ndcgmi=yes\nmpirun=yes\nnccl_tests=yes\nnccl_tests_mpi=yes\n";
 const DCGM: &str =
     r#"{"DCGM Diagnostic": {"test_categories": [{"tests": [{"name": "memory", "results": [{"status": "Pass"}]}]}]}}"#;
 
@@ -179,4 +179,37 @@ fn at_512_nodes_the_rounds_are_as_few_and_every_command_fits_in_one_argument() {
     assert_eq!(rounds.len(), with_fault(8, "RDMA", "395.00", "190.00").1.len());
     assert!(rounds.iter().all(|round| round.script.command_line().len() < 128 * 1024));
     assert!(report.to_string().lines().count() < 40, "{report}");
+}
+
+/// What `node-0` prints in the round with this title, given its perftest's help and one more address.
+#[cfg(target_os = "linux")]
+fn printed(title: &str, help: &str, address: &str) -> String {
+    let round = run(2, |_, _, text| text).1.into_iter().find(|round| round.title.contains(title)).expect("that round");
+    let folder = tempfile::tempdir().expect("a folder");
+    let addresses = format!("|-- 10.0.0.1\n/32 host LOCAL\n|-- {address}\n/32 host LOCAL\n");
+    let port = [("state", "4: ACTIVE"), ("link_layer", "InfiniBand"), ("rate", "400 Gb/sec (4X NDR)")];
+    let port = port.map(|(name, text)| (format!("rdma/mlx5_0/ports/1/{name}"), text));
+    std::fs::create_dir_all(folder.path().join("rdma/mlx5_0/ports/1")).expect("a folder");
+    for (name, text) in port.into_iter().chain([("help".into(), help), ("addresses".into(), &*addresses)]) {
+        std::fs::write(folder.path().join(name), text).expect("a file");
+    }
+    let stand_in = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/health/fixtures/ib_write_bw.sh");
+    std::os::unix::fs::symlink(stand_in, folder.path().join("ib_write_bw")).expect("a link");
+    let line = round.script.command_line().replace("/sys/class/infiniband", "rdma");
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", &line.replace("/proc/net/fib_trie", "addresses")]).current_dir(&folder);
+    shell.env("INSPAN_NODE", "node-0").env("PATH", format!("{}:/usr/bin:/bin", folder.path().display()));
+    String::from_utf8_lossy(&shell.output().expect("sh runs").stdout).into_owned()
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn ib_write_bw_never_listens_on_a_public_address() {
+    let (old, new, public) = ("--source_ip", "--bind_source_ip", "203.0.113.7");
+    let may_run = |help, address| printed("programs", help, address).contains("ib_write_bw_closed=yes");
+    assert_eq!([may_run(new, public), may_run(old, "172.17.0.1"), may_run(old, public)], [true, true, false]);
+    assert!(printed("RDMA", new, public).contains("--report_gbits --bind_source_ip=10."));
+    assert!(printed("RDMA", old, public).contains("--report_gbits\n"));
+    let report = with_fault(4, "programs", "ib_write_bw_closed", "other").0;
+    assert_names(&report, "rdma-bandwidth", Unknown, "public address");
 }

@@ -2,8 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod closed;
 mod convergence;
 mod guard;
+mod identity;
 
 use inspan_core::machines::facts::Facts;
 use inspan_core::machines::fleet::{Fleet, Machine, membership, network, preflight};

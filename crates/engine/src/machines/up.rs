@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use inspan_core::machines::plan::{self, Op};
-use inspan_core::machines::{Roster, stacks};
+use inspan_core::machines::plan::{self, Op, Step};
+use inspan_core::machines::{Roster, stacks, unit_id};
 use inspan_core::record::Outcome;
 use inspan_core::{Choice, Code, NodeName, Preview, Problem, Script, StackName, State, Status, Subject};
 
@@ -120,9 +120,12 @@ impl OwnMachines<'_> {
     ) -> Result<Ending> {
         discovery.enrol().await?;
         let ending = execute(discovery, first, installer).await?;
-        let installed = first.plan.steps.iter().any(|step| matches!(step.op, Op::Install(_)));
-        // The first plan had to foresee what the packages would bring, such as their release.
-        if installed && ending.silent.is_empty() && stacks::desired(&discovery.fleet()?)? != first.desired {
+        // The first plan had to foresee what the packages would bring, such as their release, and what /shared holds.
+        let reveals = |step: &Step| matches!(step.op, Op::Install(_)) || step.resource == unit_id("shared.mount");
+        if first.plan.steps.iter().any(reveals)
+            && ending.silent.is_empty()
+            && stacks::desired(&discovery.fleet()?)? != first.desired
+        {
             run.context.reporter.stage("Fitting the configuration to what was installed");
             let second =
                 run.approve(self.plan_nodes(discovery, &run.context).await?, "it stopped after the install")?;

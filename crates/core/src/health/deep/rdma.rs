@@ -30,6 +30,12 @@ pub fn start(context: &DeepContext, report: &mut Report) -> Option<Box<dyn Stage
     }
     let lack = Finding::unknown("ib_write_bw is not installed", "install perftest");
     let nodes = context.equipped(nodes, "ib_write_bw", report, CHECK, lack);
+    let open = "this ib_write_bw would listen on the node's public address";
+    let open = Finding::unknown(
+        open,
+        "install perftest 23.07 or later; on your own machines, nftables and `inspan up` also do",
+    );
+    let nodes = context.equipped(nodes, "ib_write_bw_closed", report, CHECK, open);
     let share = context.floors().rdma_share;
     let floor = Floor::new(quantity(&fabric.rate)? * share, format!("{:.0}% of {} Gb/s", share * 100.0, fabric.rate));
     let test = Test {

@@ -12,12 +12,21 @@ has() {
     command -v "$1" >/dev/null 2>&1
 }
 
+own_addresses() {
+    awk '/32 host LOCAL/ { print address } { address = $2 }' /proc/net/fib_trie
+}
+
+# Before perftest 23.07, its server listens at every address.
+perftest_binds() {
+    timeout 5 ib_write_bw --help 2>&1 | grep -q bind_source_ip
+}
+
 # NAME=ADDRESS[=MORE]...: the one that is this node. All nodes of a round get the same arguments.
 own_entry() {
     for entry; do
         if [ "${entry%%=*}" = "${INSPAN_NODE:-}" ]; then echo "$entry" && return; fi
     done
-    addresses=" $(awk '/32 host LOCAL/ { printf "%s ", address } { address = $2 }' /proc/net/fib_trie) "
+    addresses=" $(own_addresses | tr '\n' ' ') "
     for entry; do
         address=${entry#*=}
         case $addresses in *" ${address%%=*} "*) echo "$entry" && return ;; esac

@@ -6,7 +6,8 @@ group=$(own_group "$@") || stranger
 # shellcheck disable=SC2086
 set -- $group
 if [ "$1" = 0 ]; then own=$2 server=''; else own=$3 server=$(address_of "$2"); fi
-fabric=${own#*=*=}
+fabric=${own#*=*=} listen=''
+if [ -z "$server" ] && perftest_binds; then listen=--bind_source_ip=$(address_of "$own"); fi
 
 # By PCI address, since the same rail may have another name on the partner.
 rails=$(for rail in /sys/class/infiniband/*/ports/*; do
@@ -25,7 +26,7 @@ for rail in $rails; do
     result=$(probe "$rail" $((patience + 10)) sh -c 'until said=$(ib_write_bw "$@" 2>&1); do
             case $said in *"t connect to"*) sleep 0.3 ;; *) echo "$said" && exit 1 ;; esac
         done
-        echo "$said"' inspan -d "${rail%:*}" -i "${rail#*:}" -p "$port" -s 1048576 -q 2 -D 2 -F --report_gbits $server)
+        echo "$said"' inspan -d "${rail%:*}" -i "${rail#*:}" -p "$port" -s 1048576 -q 2 -D 2 -F --report_gbits $listen $server)
     printf '%s\n' "$result"
     # After one failure the two ends are out of step, and each further rail would only wait.
     case $result in *'@status 0') port=$((port + 1)) ;; *) break ;; esac

@@ -1,12 +1,20 @@
 #!/bin/sh
 # Lists what the deep check can use on this node.
-nccl_tests=$1 environment=$2
-shift 2
+nccl_tests=$1 environment=$2 ports=$3
+shift 3
+
+is_fenced() { grep -qsF "$ports" /etc/inspan/firewall/settings && timeout 5 systemctl -q is-active inspan-firewall.service; }
+
+has_only_private_addresses() {
+    own_addresses | awk -F. '!($1 == 10 || $1 == 127 || /^(192\.168|169\.254)\./ || $1 == 172 && $2 >= 16 && $2 < 32 ||
+        $1 == 100 && $2 >= 64 && $2 < 128) { public = 1 } END { exit public || !NR }'
+}
 
 echo '@@ tools'
 for program in perl ib_write_bw dcgmi mpirun srun; do
     if has $program; then echo "$program=yes"; fi
 done
+if perftest_binds || is_fenced || has_only_private_addresses; then echo ib_write_bw_closed=yes; fi
 if folder=$(find_nccl_tests "$nccl_tests"); then
     echo 'nccl_tests=yes'
     # Built without MPI, each process would test its own node alone.

@@ -107,6 +107,9 @@ impl Facts {
             "gpu_driver",
             "gpu_devices",
             "accounts",
+            "homes",
+            "user_ids",
+            "taken_ids",
             "shared",
             "slurm",
         ];

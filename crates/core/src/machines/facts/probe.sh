@@ -42,6 +42,8 @@ has_firewall() {
 
 has_wireguard() { [ -d /sys/module/wireguard ] || modinfo wireguard; }
 
+has_rdma() { set -- /sys/class/infiniband/* && [ -e "$1" ]; }
+
 # CAP_NET_ADMIN
 may_filter() { [ $((0x$(sed -n 's/^CapEff:\t//p' /proc/self/status) >> 12 & 1)) = 1 ]; }
 
@@ -89,6 +91,7 @@ yes_if container is_container
 yes_if firewall has_firewall
 yes_if wireguard has_wireguard
 yes_if net_admin may_filter
+yes_if rdma has_rdma
 echo "kernel=$(uname -r)"
 yes_if cgroup_v2 test -f /sys/fs/cgroup/cgroup.controllers
 yes_if cgroups_writable cgroups_writable

@@ -41,10 +41,8 @@ pub struct Node {
 /// The hardware to schedule: what was detected, corrected by the file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Shape {
-    /// Device numbers of the GPUs to use.
+    /// Device numbers of the GPUs that it should have. One that does not answer has not gone.
     pub gpus: Vec<u32>,
-    /// How many there should be. More than `gpus` when the driver does not answer for all.
-    pub expected_gpus: usize,
     pub cpus: Cpus,
     pub memory_mib: u64,
     /// The file states CPUs or memory, which may then be more than the machine has.
@@ -70,6 +68,8 @@ impl Fleet {
         network: &network::Candidate,
         secrets: Fingerprints,
     ) -> Result<Self, Problem> {
+        let head = machines.iter().zip(names).find(|(_, name)| **name == NodeName::HEAD);
+        let roster = head.and_then(|(head, _)| head.facts.roster.as_ref());
         let mut nodes: Vec<Node> = (machines.iter().zip(names).zip(&network.addresses).enumerate())
             .map(|(index, ((machine, name), address))| Node {
                 name: *name,
@@ -77,7 +77,7 @@ impl Fleet {
                 facts: machine.facts.clone(),
                 address: address.ip,
                 interface: address.interface.clone(),
-                shape: Shape::of(cluster, *name, &machine.facts),
+                shape: Shape::of(cluster, *name, &machine.facts, roster),
                 endpoint: network.endpoints.get(index).cloned(),
                 is_away: machine.facts.is_away(),
             })
@@ -114,7 +114,7 @@ impl Fleet {
 
     /// What deserves the operator's attention but does not stop `up`.
     pub fn warnings(&self) -> Vec<String> {
-        let shortfall = |node: &Node| Some((node.name, node.facts.gpus.shortfall(node.shape.expected_gpus)?));
+        let shortfall = |node: &Node| Some((node.name, node.facts.gpus.shortfall(node.shape.gpus.len())?));
         let groups = group::alike(self.nodes.iter().filter_map(shortfall), |a, b| a.1 == b.1);
         let listed = groups.iter().map(|group| (NodeName::list(group.iter().map(|(name, _)| *name)), &group[0].1));
         let mut warnings: Vec<String> = listed.map(|(names, shortfall)| format!("{names}: {shortfall}")).collect();
@@ -178,17 +178,19 @@ impl Node {
 }
 
 impl Shape {
-    fn of(cluster: &Cluster, name: NodeName, facts: &Facts) -> Self {
+    fn of(cluster: &Cluster, name: NodeName, facts: &Facts, roster: Option<&Roster>) -> Self {
+        // A GPU can fall off the bus. A machine with no record is another than the roster knew.
+        let earlier = roster.and_then(|roster| roster.member(name)).filter(|_| facts.record.is_some());
+        let mut gpus = facts.gpus.present.max(earlier.map_or(0, |member| member.gpus));
         let mut shape = Self {
-            gpus: facts.gpus.devices.clone(),
-            expected_gpus: facts.gpus.present,
+            gpus: Vec::new(),
             cpus: facts.cpus,
             memory_mib: schedulable_memory(facts.memory_mib),
             overridden: false,
         };
         for entry in cluster.hardware.iter().filter(|entry| entry.nodes.is_empty() || entry.nodes.contains(&name)) {
             if let Some(count) = entry.gpus {
-                shape.expected_gpus = count as usize;
+                gpus = count as usize;
             }
             if let Some(count) = entry.cpus {
                 shape.cpus = Cpus { logical: count, cores: count, sockets: 1 };
@@ -198,7 +200,7 @@ impl Shape {
             }
             shape.overridden |= entry.cpus.is_some() || entry.memory_gib.is_some();
         }
-        shape.gpus.truncate(shape.expected_gpus);
+        shape.gpus = facts.gpus.device_numbers(gpus);
         shape
     }
 }

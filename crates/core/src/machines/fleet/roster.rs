@@ -36,7 +36,7 @@ impl Roster {
             node: node.name,
             host: node.host.clone(),
             address: node.address,
-            gpus: node.shape.expected_gpus,
+            gpus: node.shape.gpus.len(),
         });
         Self {
             format: FORMAT,

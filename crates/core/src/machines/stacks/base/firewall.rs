@@ -1,4 +1,4 @@
-//! Lets the nodes through each other's firewalls, and keeps outsiders from ports that ask for no credential.
+//! Lets the nodes through each other's firewalls, and keeps outsiders from ports that are open at every address.
 
 use super::{mesh, unit_file};
 use crate::machines::{File, Fleet, Node, PACKAGES, Resource, Unit, file_id, stacks};
@@ -6,9 +6,13 @@ use crate::{Script, quote};
 
 pub(super) const UNIT: &str = "inspan-firewall.service";
 
-fn guarded(fleet: &Fleet, node: &Node) -> &'static [&'static str] {
+fn guarded(fleet: &Fleet, node: &Node) -> Vec<String> {
     let is_able = node.facts.is("systemd") && node.facts.is("net_admin");
-    if is_able { stacks::get(fleet.cluster.stack).unguarded_ports(&fleet.cluster) } else { &[] }
+    let of_stack = stacks::get(fleet.cluster.stack).unguarded_ports(&fleet.cluster);
+    // An older ib_write_bw takes no address to listen on. Where it is not fenced, `check` keeps it off public ones.
+    let has_nft = !of_stack.is_empty() || node.facts.has_own("nft", "nftables");
+    let of_check = (node.facts.is("rdma") && has_nft).then(|| fleet.cluster.check.thresholds.fenced_ports());
+    of_stack.iter().map(|ports| (*ports).to_owned()).chain(of_check).filter(|_| is_able).collect()
 }
 
 pub(super) fn program(fleet: &Fleet, node: &Node) -> Option<(&'static str, &'static str)> {

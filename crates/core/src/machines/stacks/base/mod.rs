@@ -12,13 +12,16 @@ mod ssh;
 use std::collections::BTreeSet;
 
 pub use self::names::HOSTS;
-pub use self::ssh::{reload_sshd, route as ssh_route};
+pub use self::ssh::{USERS_SSHD_CONFIG, reload_sshd, route as ssh_route};
 use super::Stack;
 use crate::machines::plan::{Nodes, Op, Step};
 use crate::machines::{Command, Facts, File, Fleet, Node, PACKAGES, Resource, Roster, unit_id};
 use crate::secret::{self, Secret};
 use crate::text::Text;
 use crate::{Harm, NodeName, Problem, Script, Work, counted, quote};
+
+/// A node joins its scheduler only after this, since it is always declared with all the GPUs that it should have.
+pub(super) const GPUS_ANSWER: &str = "proof:gpus";
 
 pub struct Base;
 
@@ -41,8 +44,8 @@ impl Stack for Base {
     }
 
     fn resources(&self, fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
-        let gpus = fleet.nodes().iter().filter(|node| node.shape.expected_gpus > 0).map(|node| {
-            let script = Script::new(include_str!("scripts/prove-gpus.sh")).arg(node.shape.expected_gpus);
+        let gpus = fleet.nodes().iter().filter(|node| !node.shape.gpus.is_empty()).map(|node| {
+            let script = Script::new(include_str!("scripts/prove-gpus.sh")).arg(node.shape.gpus.len());
             Resource::proof(node.name, "gpus", script).after_own([driver::id()])
         });
         let parts = [

@@ -86,12 +86,17 @@ fn server(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
     Ok(resources)
 }
 
-fn client(node: &Node, export: &str, kind: &str, served: &[Ref]) -> Result<[Resource; 3], Problem> {
+fn client(node: &Node, export: &str, kind: &str, served: &[Ref]) -> Result<[Resource; 4], Problem> {
     let text = render(include_str!("templates/shared.mount.j2"), json!({ "export": export, "kind": kind }))?;
     let unit = Resource::unit(node.name, Unit::new(MOUNT_UNIT, [file_id(Shared::MOUNT_UNIT)]));
+    // No input of the unit: a mount takes these while it is in use, and a restart would end jobs.
+    let flags = unit_file("shared.mount.d/inspan.conf", include_str!("templates/shared-flags.conf"));
+    let flags = flags.reloaded_by(Script::new(include_str!("scripts/remount-shared.sh")));
+    let unit = unit.after_own([file_id(&flags.path)]);
     Ok([
         folder(node, "root"),
         Resource::file(node.name, unit_file(MOUNT_UNIT, text)),
+        Resource::file(node.name, flags).after_own([file_id(Shared::MOUNT_UNIT)]),
         unit.after(served.to_vec()).after_own([PACKAGES.to_owned(), command_id(FOLDER), command_id(NO_RPCBIND)]),
     ])
 }

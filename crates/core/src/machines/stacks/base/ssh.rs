@@ -17,6 +17,7 @@ pub(super) const LOGIN_KEY: Secret = Secret { name: "login_key", shape: Shape::S
 const KNOWN_HOSTS: &str = "/etc/inspan/known_hosts";
 const CLIENT_CONFIG: &str = "/etc/ssh/ssh_config.d/inspan.conf";
 const SERVER_CONFIG: &str = "/etc/ssh/sshd_config.d/inspan.conf";
+pub const USERS_SSHD_CONFIG: &str = "/etc/ssh/sshd_config.d/inspan-users.conf";
 
 pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
     let nodes = fleet.nodes();
@@ -79,6 +80,8 @@ pub fn route(from: &Node, to: &Node) -> Vec<Ref> {
     let client = client.chain(accounts(from).into_iter().map(|account| file_id(&key_path(&account))));
     let server = accounts(to).into_iter().map(|account| block_id(&authorized_keys(&account)));
     let server = server.chain(refuses_root(to).then(|| file_id(SERVER_CONFIG)));
+    // sshd refuses connections while it reloads.
+    let server = server.chain([file_id(USERS_SSHD_CONFIG)]);
     client.map(|id| Ref { node: from.name, id }).chain(server.map(|id| Ref { node: to.name, id })).collect()
 }
 

@@ -115,7 +115,7 @@ impl Stack for K3s {
 }
 
 fn has_gpus(node: &Node) -> bool {
-    node.shape.expected_gpus > 0
+    !node.shape.gpus.is_empty()
 }
 
 /// What the API server says of each node: its name, whether it is ready, and its allocatable GPUs.

@@ -53,6 +53,8 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Pro
     let files = files.chain([File::public("/etc/profile.d/inspan-ray.sh", include_str!("scripts/profile.sh"))]);
     let mut resources: Vec<Resource> = files.map(|file| Resource::file(node.name, file)).collect();
     resources.extend(service(node, UNIT, login, "set -a; . /etc/inspan/ray/client.env; exec /etc/inspan/ray/start.sh"));
+    // The head must start even so, or the other nodes would be lost with its GPUs.
+    let unit = unit.after_own(head.is_some().then_some(crate::machines::stacks::base::GPUS_ANSWER));
     resources.push(unit.after_own([block_id(HOSTS), command_id(INSTALL)]).after(head));
     if node.is_head() {
         let script = concat!(include_str!("../../../jobs/scripts/ray-http.sh"), include_str!("scripts/dashboard.sh"));

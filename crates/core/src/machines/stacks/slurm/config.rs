@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::installation::{Release, has_pmix};
+use super::job_ids;
 use crate::machines::{Fleet, Node};
 use crate::template::render;
 use crate::{NodeName, Problem};
@@ -65,6 +66,7 @@ impl<'a> SlurmConfig<'a> {
             "head": { "hostname": self.fleet.head().facts.hostname, "address": self.fleet.head().address },
             "confined": self.unconfined_because.is_none(),
             "detected": self.detected,
+            "first_job_id": job_ids::first(self.fleet),
             "pmix": self.pmix,
             "memory_per_cpu": nodes.iter().map(|node| (node.shape.memory_mib / u64::from(node.shape.cpus.logical)).max(1)).min(),
             "memory_per_gpu": gpu_nodes().map(|shape| shape.memory_mib / shape.gpus.len() as u64).min(),

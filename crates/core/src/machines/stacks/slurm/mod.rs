@@ -4,7 +4,9 @@ mod accounting;
 mod config;
 mod containers;
 mod installation;
+mod job_ids;
 mod queue;
+mod user_ids;
 mod users;
 mod view;
 
@@ -16,7 +18,7 @@ pub use self::accounting::packages_with_data;
 use self::config::SlurmConfig;
 pub use self::view::drained;
 use super::Stack;
-use super::base::{HOSTS, SYSTEMD_UNITS, driver, service, unit_file};
+use super::base::{GPUS_ANSWER, HOSTS, SYSTEMD_UNITS, service, unit_file};
 use crate::health::periodic_script;
 use crate::jobs::LAUNCHERS;
 use crate::machines::plan::{Nodes, Step};
@@ -48,7 +50,7 @@ pub struct Slurm;
 
 impl Stack for Slurm {
     fn probe(&self) -> Option<&'static str> {
-        Some(include_str!("scripts/probe.sh"))
+        Some(concat!(include_str!("scripts/probe.sh"), include_str!("scripts/probe-ids.sh")))
     }
 
     fn conflict(&self, facts: &Facts) -> Option<Problem> {
@@ -61,7 +63,8 @@ impl Stack for Slurm {
 
     fn warnings(&self, fleet: &Fleet) -> Vec<String> {
         let unconfined = SlurmConfig::of(fleet).unconfined_because;
-        unconfined.map(|why| format!("jobs will not be confined to their GPUs and memory: {why}")).into_iter().collect()
+        let unconfined = unconfined.map(|why| format!("jobs will not be confined to their GPUs and memory: {why}"));
+        unconfined.into_iter().chain(users::warning(fleet)).collect()
     }
 
     fn secrets(&self) -> &'static [Secret] {
@@ -93,7 +96,7 @@ impl Stack for Slurm {
             resources.extend(accounting::resources(fleet, node)?);
             resources.extend(containers::resources(fleet, node));
             if node.is_head() {
-                resources.extend([drop_in.clone(), controller.clone(), answers.clone()]);
+                resources.extend([job_ids::keeper(), drop_in.clone(), controller.clone(), answers.clone()]);
             }
             resources.extend(worker(node, &conf, answers.reference()));
         }
@@ -174,7 +177,7 @@ fn controller() -> [Resource; 3] {
     let answers = Resource::proof(head, "slurmctld", Script::new(include_str!("scripts/prove-controller.sh")));
     [
         Resource::file(head, drop_in).after_own([PACKAGES]),
-        daemon(head, Unit::new(SLURMCTLD, inputs)).after_own([accounting::READY]),
+        daemon(head, Unit::new(SLURMCTLD, inputs)).after_own([accounting::READY, &command_id(job_ids::KEEPER)]),
         answers.after_own([unit_id(SLURMCTLD)]),
     ]
 }
@@ -187,7 +190,7 @@ fn worker(node: &Node, conf: &SlurmConfig, controller: Ref) -> [Resource; 2] {
     let job = Script::new(include_str!("scripts/prove-job.sh"));
     let job = job.arg(node.name).arg(node.shape.gpus.len()).arg(&node.facts.login.name).arg(conf.partition());
     [
-        daemon(node.name, Unit { end_work, ..Unit::new(SLURMD, inputs) }).after([controller]).after_own([driver::id()]),
+        daemon(node.name, Unit { end_work, ..Unit::new(SLURMD, inputs) }).after([controller]).after_own([GPUS_ANSWER]),
         Resource::proof(node.name, "job", job).after_own([unit_id(SLURMD), file_id(containers::PLUGSTACK)]),
     ]
 }

@@ -9,8 +9,17 @@ if [ "$name" != localhost ] && [ "$found" != "$address" ]; then
     echo "$name resolves to ${found:-nothing}, not $address; correct /etc/hosts or /etc/nsswitch.conf."
     exit 1
 fi
-# The other node may be reloading its sshd, and refuse for a moment.
+# The other node may be reloading its sshd, which then refuses or drops connections for a moment.
+deadline=$(($(date +%s) + 20))
 for user; do
-    timeout 60 setpriv --reuid="$user" --regid="$(id -g "$user")" --init-groups --reset-env \
-        ssh -n -o BatchMode=yes -o ConnectTimeout=15 -o ConnectionAttempts=3 "$node" true || { echo "$user cannot log in to $node."; exit 1; }
+    until said=$(timeout 60 setpriv --reuid="$user" --regid="$(id -g "$user")" --init-groups --reset-env \
+        ssh -n -o BatchMode=yes -o ConnectTimeout=15 "$node" true 2>&1); do
+        case $said in
+            *'Connection refused'* | *'Connection reset'* | *kex_exchange_identification*)
+                [ "$(date +%s)" -ge $deadline ] || { sleep 0.3 && continue; }
+                ;;
+        esac
+        printf '%s\n' "$said" "$user cannot log in to $node."
+        exit 1
+    done
 done
