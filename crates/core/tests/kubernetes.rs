@@ -5,7 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use inspan_core::jobs::queue::SlurmNode;
-use inspan_core::kubernetes::blueprint::{Blueprint, Group};
+use inspan_core::kubernetes::blueprint::{self, Blueprint, Group};
+use inspan_core::kubernetes::job;
 use inspan_core::kubernetes::nodes::Node;
 use inspan_core::kubernetes::plan::{self, is_litter};
 use inspan_core::kubernetes::planner::{DryRun, KubePlan, Teardown};
@@ -15,7 +16,7 @@ use inspan_core::kubernetes::record::{Entry, Record};
 use inspan_core::kubernetes::status::Observed;
 use inspan_core::objects::item::{Item, Kind, Object, Reference};
 use inspan_core::spec::kubernetes::Settings;
-use inspan_core::{Action, Change, Harm, State, Work};
+use inspan_core::{Action, Change, Harm, State, Work, spec};
 use serde_json::{Value, json};
 
 fn object(kind: &str, name: &str) -> Object {
@@ -165,4 +166,35 @@ fn a_pod_gives_up_only_on_a_peer_that_has_an_address_and_never_started() {
     assert!(passes(2, 2), "a peer that waits for a node, or has finished, has no address");
     assert!(passes(0, 0) && passes(3, 0), "DNS may fail");
     assert!(passes(3, 3) && passes(3, 2), "once all have started it never fails");
+}
+
+#[test]
+fn gpus_that_are_unhealthy_are_not_taken_for_none() {
+    let node =
+        |allocatable| Node::read(&json!({"metadata": {"name": "a"}, "status": {"allocatable": allocatable}}), &[]);
+    let refusal = |allocatable| job::check_gpus_answer(&[&node(allocatable)]).err().map(|problem| problem.fix);
+    assert_eq!([refusal(json!({"cpu": "8"})), refusal(json!({"nvidia.com/gpu": "8"}))], [None, None]);
+    assert!(refusal(json!({"nvidia.com/gpu": "0"})).unwrap().contains("--gpus-per-node 0"));
+}
+
+#[test]
+fn a_job_tells_when_it_came_and_ended() {
+    let done = json!({"type": "Complete", "status": "True", "lastTransitionTime": "1970-01-01T00:10:00Z"});
+    let object = json!({"metadata": {"creationTimestamp": "1970-01-01T00:01:00Z"}, "status": {"conditions": [done]}});
+    let job = job::judge(&object, &Default::default());
+    assert_eq!((job.submitted, job.ended), (Some(60), Some(600)));
+}
+
+#[test]
+fn nfs_is_mounted_without_setuid_or_devices() {
+    let file =
+        "version: 1\nname: a\ntarget: {kubernetes: {nodes: 1, volume: {nfs: '10.0.0.9:/a', mount_options: vers=3}}}";
+    let cluster = spec::parse("", file.as_bytes()).unwrap();
+    let spec::Target::Kubernetes(target) = &cluster.target else { unreachable!() };
+    let items = blueprint::desired_objects(&cluster, &target.settings, &Default::default()).items;
+    let options = items.iter().find_map(|item| match item {
+        Item::Object(object) => object.body["spec"].get("mountOptions"),
+        _ => None,
+    });
+    assert_eq!(options, Some(&json!(["nosuid", "nodev", "vers=3"])));
 }

@@ -147,6 +147,10 @@ pub struct Store {
 }
 
 impl Store {
+    pub const QUICK_CHECK: &str = "check-quick.json";
+    pub const DEEP_CHECK: &str = "check-deep.json";
+    pub const PARTIAL_CHECKS: &str = "check-partial.json";
+
     pub fn of(name: &str) -> Result<Self, Problem> {
         Ok(Self { folder: local::home()?.join("clusters").join(name) })
     }
@@ -192,7 +196,17 @@ impl Store {
     }
 
     pub fn save(&self, saved: &Saved) -> Result<(), Problem> {
+        // This is a new cluster under an old name.
+        if saved.state != State::Terminated && matches!(self.load_live(), Ok(None)) {
+            self.forget_checks();
+        }
         self.write("cluster.json", saved)
+    }
+
+    pub fn forget_checks(&self) {
+        for name in [Self::QUICK_CHECK, Self::DEEP_CHECK, Self::PARTIAL_CHECKS] {
+            let _usually_absent = fs::remove_file(self.path(name));
+        }
     }
 
     pub fn write(&self, name: &str, value: &impl Serialize) -> Result<(), Problem> {

@@ -32,7 +32,7 @@ export function checksPanel(scope) {
   async function refresh() {
     const answer = await ask("GET", `${scope.path}/checks`);
     if (!answer.ok) return answer.status ? redraw(reports, answer, () => [notice(answer.trouble)]) : undefined;
-    const { checks, operation } = /** @type {Checks} */ (answer.value);
+    const { checks, partial, operation } = /** @type {Checks} */ (answer.value);
     isRunning = operation?.state === "running";
     drawButtons();
     redraw(work, operation, () => [
@@ -40,7 +40,7 @@ export function checksPanel(scope) {
       operation?.error && notice(operation.error),
     ]);
     // A deep check includes a quick one, so only a newer quick one adds anything.
-    const shown = checks[0]?.deep ? checks.slice(0, 1) : checks;
+    const shown = [...(checks[0]?.deep ? checks.slice(0, 1) : checks), ...partial];
     redraw(reports, [shown, isRunning && !shown.length], () =>
       shown.length || isRunning
         ? shown.map(({ report, deep, time }) => reportView(report, deep ? "Deep check" : "Quick check", time))

@@ -27,6 +27,7 @@ function resultRow({ verdict, check, nodes, detail, fix, simulated }) {
 
 /** @type {(report: Report, title: string, time: number) => HTMLElement} */
 export function reportView(report, title, time) {
+  const only = report.only ?? [];
   const short = WORST_FIRST.flatMap((verdict) => report.results.filter((result) => result.verdict === verdict));
   const passed = report.results.filter((result) => result.verdict === "pass");
   const charts = [...bandwidthCharts(report), ...heatMaps(report.pairs)];
@@ -39,6 +40,7 @@ export function reportView(report, title, time) {
       "p",
       { class: "tags" },
       pill(report.verdict),
+      only.length > 0 && html("b", {}, `For ${abridged(only)} only`),
       suspects,
       html("span", { class: "muted" }, `${title}, ${moment(time)}`),
     ),

@@ -66,6 +66,7 @@ export function queuePanel(scope) {
     const queued = ["running", "pending"].flatMap((own) => all.filter((job) => job.state === own));
     const finished = all
       .filter((job) => !isQueued(job))
+      .sort((one, other) => (one.ended ?? 0) - (other.ended ?? 0))
       .slice(-MOST_FINISHED)
       .reverse();
     const hint = html("code", {}, `inspan run ${scope.name} -- CMD`);

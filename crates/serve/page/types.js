@@ -27,7 +27,14 @@
  * @property {Trouble | null} error
  * @property {Operation | null} operation
  *
- * @typedef {{ id: string, name: string, state: string, exit_code: number | null, detail: string }} Job
+ * @typedef {object} Job
+ * @property {string} id
+ * @property {string} name
+ * @property {string} state
+ * @property {number | null} exit_code
+ * @property {string} detail
+ * @property {number | null} ended
+ *
  * @typedef {{ jobs: Job[], seen: number, error: Trouble | null }} Jobs
  * @typedef {Trouble & { nodes: string[], evidence: { line: number, text: string }[] }} Finding
  *
@@ -63,8 +70,17 @@
  * @property {string} verdict
  * @property {boolean} simulated
  *
- * @typedef {{ verdict: string, suspects: string[], results: CheckResult[], series: Series[], pairs: Pair[] }} Report
- * @typedef {{ checks: { deep: boolean, time: number, report: Report }[], operation: Operation | null }} Checks
+ *
+ * @typedef {object} Report
+ * @property {string} verdict
+ * @property {string[]} [only]
+ * @property {string[]} suspects
+ * @property {CheckResult[]} results
+ * @property {Series[]} series
+ * @property {Pair[]} pairs
+ *
+ * @typedef {{ deep: boolean, time: number, report: Report }} Check
+ * @typedef {{ checks: Check[], partial: Check[], operation: Operation | null }} Checks
  *
  * @typedef {object} HistoryEvent
  * @property {string} event

@@ -1,7 +1,7 @@
 //! Runs the built program as a user would, with local state of its own.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
@@ -44,7 +44,11 @@ impl User {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(program());
+        self.command_of(&program(), args)
+    }
+
+    pub fn command_of(&self, program: &Path, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(args).current_dir(self.folder.path()).stdin(Stdio::null());
         command.env("INSPAN_HOME", self.path("state")).env("INSPAN_CACHE", scratch("cache"));
         command.envs(self.env.iter().map(|(name, value)| (name, value)));

@@ -125,6 +125,7 @@ fn describe(drains: &Drains) -> String {
         ("Drained", hostlist::fold(drains.drained.keys())),
         ("Returned to service", hostlist::fold(&drains.returned)),
         ("Left in service because of --max-drain", hostlist::fold(&drains.spared)),
+        ("Left in service because most nodes have that fault", hostlist::fold(&drains.shared)),
     ];
     lines.iter().filter(|(_, nodes)| !nodes.is_empty()).map(|(what, nodes)| format!("{what}: {nodes}\n")).collect()
 }

@@ -57,9 +57,9 @@ fn state(cluster: &Cluster, job: &str) -> String {
 
 fn services_listen_on_the_private_network(site: &Site) {
     let listeners = site.cluster.inside(0, "ss -Hltun | awk '$5 !~ /:22$/ { print $5 }'");
+    has(&listeners, &[":6819"]);
     let private = |own: &&str| own.starts_with("127.") || own.starts_with(&format!("{}:", site.address(0)));
-    // slurmdbd cannot be bound to one address, and asks for a munge credential.
-    let others: Vec<&str> = listeners.lines().filter(|own| !private(own) && !own.ends_with(":6819")).collect();
+    let others: Vec<&str> = listeners.lines().filter(|own| !private(own)).collect();
     assert_eq!(others, [""; 0]);
 }
 

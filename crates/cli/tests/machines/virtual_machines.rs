@@ -57,6 +57,7 @@ fn slurm_runs_on_nfs_and_cgroup_v2(cluster: &Cluster) {
     assert_eq!(cluster.up(&[]).exits(0).json()["nodes"][1]["address"], "192.168.77.11");
     base::is_on_every_node(cluster, "eth1");
     assert_eq!(cluster.on(1, "findmnt -no FSTYPE,SOURCE /shared | xargs"), "nfs4 192.168.77.10:/shared");
+    has(&cluster.on(1, "findmnt -no VFS-OPTIONS /shared"), &["nosuid", "nodev"]);
     assert_eq!(cluster.on(0, "sudo exportfs | xargs"), "/shared 192.168.77.11");
     let listening = cluster.on(0, "ss -Hltn | awk '{print $4}' | grep -v ':22$' | cut -d: -f1 | sort -u");
     assert_eq!(listening, "192.168.77.10", "services belong on the private network");

@@ -1,4 +1,4 @@
-//! A check gives its nodes the time that they need.
+//! A check gives its nodes the time that they need, and speaks only for those that it saw.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -9,11 +9,12 @@ use inspan_core::health::Round;
 use inspan_core::spec::StackName;
 use inspan_core::{Event, Script};
 use inspan_engine::{Definition, Reporter};
-use inspan_test_support::{Run, wait_until};
+use inspan_test_support::{Run, has, wait_until};
 use libtest_mimic::Trial;
+use serde_json::{Value, json};
 
-use crate::world::{FILE, World, file};
-use crate::{existing_slurm, trial};
+use crate::world::{FILE, Load, STATE, World, file};
+use crate::{existing_slurm, machines, trial};
 
 /// Makes this program use the engine itself, which needs a process with the user's variables.
 pub const AS_OPERATOR: &str = "INSPAN_TEST_AS_OPERATOR";
@@ -24,7 +25,33 @@ pub fn trials() -> Vec<Trial> {
     vec![
         trial("checks::a_rounds_limit_starts_with_the_nodes_turn", a_rounds_limit_starts_with_the_nodes_turn),
         trial("checks::an_allocation_outlasts_the_longest_dcgm_run", an_allocation_outlasts_the_longest_dcgm_run),
+        trial("checks::a_check_of_some_nodes_says_so_and_hides_no_other", a_check_of_some_nodes_hides_no_other),
     ]
+}
+
+/// The simulated hosts run no probe, so each fails, and together they blame the cluster.
+fn a_check_of_some_nodes_hides_no_other() {
+    let world = machines::up(machines::SSH, StackName::None, Load::Idle);
+    let kept = |name: &str| serde_json::from_str::<Value>(&world.read(&format!("{STATE}/check-{name}.json"))).unwrap();
+    let partial = || {
+        kept("partial")["checks"].as_array().unwrap().iter().map(|own| own["report"]["only"].clone()).collect::<Value>()
+    };
+    has(&world.inspan("check demo").stdout, &["Verdict: fail\n"]);
+    for node in ["node-1", "node-0", "node-0"] {
+        let verdict = format!("Verdict: fail, for {node} only");
+        has(&world.inspan(&format!("check demo -w {node} --report out.html")).stdout, &[&verdict]);
+        has(&world.read("out.html"), &[&verdict]);
+    }
+    assert_eq!(kept("quick")["report"]["results"][0]["nodes"], json!(["node-0", "node-1"]));
+    assert_eq!(partial(), json!([["node-0"], ["node-1"]]));
+    has(&world.inspan("check demo -w node-[0-1]").stdout, &["Verdict: fail\n"]);
+    assert_eq!(partial(), json!([]));
+
+    let is_kept_after = |lines: &[&str]| {
+        lines.iter().for_each(|line| drop(world.inspan(&format!("{line} {FILE} --yes")).ok()));
+        world.user.path(&format!("{STATE}/check-quick.json")).exists()
+    };
+    assert_eq!([is_kept_after(&["up"]), is_kept_after(&["down", "up"])], [true, false]);
 }
 
 fn an_allocation_outlasts_the_longest_dcgm_run() {

@@ -8,6 +8,7 @@ mod dashboard;
 mod existing_slurm;
 mod follow;
 mod guard;
+mod job_records;
 mod kubernetes;
 mod loopback;
 mod machines;
@@ -25,7 +26,7 @@ fn main() {
     if std::env::var_os(checks::AS_OPERATOR).is_some() {
         return checks::run_a_round_by_a_paused_clock();
     }
-    let trials = [guard::trials, follow::trials, checks::trials, traces::trials, codes::trials];
+    let trials = [guard::trials, follow::trials, checks::trials, traces::trials, codes::trials, job_records::trials];
     libtest_mimic::run(&Arguments::from_args(), trials.iter().flat_map(|module| module()).collect()).exit();
 }
 

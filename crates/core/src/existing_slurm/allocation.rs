@@ -5,6 +5,8 @@ use crate::{Cluster, Job, JobState, NodeStatus, Sections, State, Status, counted
 #[derive(Debug, Clone)]
 pub struct Allocation {
     pub job: Job,
+    /// As Slurm calls it.
+    pub slurm_id: String,
     pub time_left: String,
     /// The digest of what was submitted.
     pub shape: String,
@@ -27,7 +29,7 @@ pub struct RayCluster {
 }
 
 impl Allocation {
-    pub fn new(job: Job, time_left: String, sections: &Sections) -> Self {
+    pub fn new(job: Job, slurm_id: String, time_left: String, sections: &Sections) -> Self {
         let value = |key| sections.value("allocation", key).map(str::to_owned);
         let ray = || {
             Some(RayCluster {
@@ -44,6 +46,7 @@ impl Allocation {
             log_folder: value("logs").unwrap_or_default(),
             ending: tail(sections.text("ending"), 8),
             job,
+            slurm_id,
             time_left,
         }
     }

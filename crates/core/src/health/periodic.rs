@@ -7,7 +7,7 @@ use crate::health::Settings;
 /// Starts the reason of every drain by the periodic script. It touches no node that has another reason.
 pub const DRAIN_PREFIX: &str = "inspan-health: ";
 
-/// Slurm kills the program after 60 s, and the other commands may take 35 of them.
+/// Slurm kills the program after 60 s, and the other commands need the rest.
 const MOST_GPU_SECONDS: u32 = 20;
 
 /// The text of the `HealthCheckProgram` of the Slurm node `node`, which should have `gpus` GPUs.

@@ -40,6 +40,9 @@ pub struct Job {
     pub exit_code: Option<i32>,
     /// Why it waits, or why it ended other than by itself.
     pub detail: String,
+    /// Seconds since 1970, by the cluster's clock.
+    pub submitted: Option<i64>,
+    pub ended: Option<i64>,
 }
 
 impl JobState {
@@ -66,6 +69,11 @@ impl Job {
 /// The ids of those that have not ended.
 pub fn unfinished(jobs: impl IntoIterator<Item = Job>) -> Vec<String> {
     jobs.into_iter().filter(|job| !job.state.is_over()).map(|job| job.id).collect()
+}
+
+/// The one to which something happened last: a long job that has just ended is later than one that came after it.
+pub fn latest(jobs: Vec<Job>) -> Option<Job> {
+    jobs.into_iter().max_by_key(|job| job.ended.max(job.submitted))
 }
 
 /// The program and arguments for what the user typed. One word is a line of shell, as for `ssh`.

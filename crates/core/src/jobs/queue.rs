@@ -4,8 +4,9 @@ use super::{Job, JobState};
 use crate::jobs::Placement;
 use crate::{Code, Problem, nearest, printable};
 
-/// For `squeue -O`. Free text is last.
-pub const QUEUE_FORMAT: &str = "JobArrayID:|,State:|,exit_code:|,TimeLeft:|,Reason:|,Command:|,Name:";
+/// For `squeue -O`. Free text is last. Times are wanted as seconds since 1970.
+pub const QUEUE_FORMAT: &str =
+    "JobArrayID:|,State:|,exit_code:|,TimeLeft:|,SubmitTime:|,EndTime:|,Reason:|,Command:|,Name:";
 /// For `sinfo -N -o`.
 pub const NODE_FORMAT: &str = "%N|%P|%T|%G|%f";
 
@@ -17,6 +18,9 @@ pub struct Queued {
     /// As `wait` reports it.
     status: i32,
     pub time_left: String,
+    submitted: Option<i64>,
+    /// A forecast, until it has ended.
+    end: Option<i64>,
     pub reason: String,
     pub script: String,
     name: String,
@@ -25,9 +29,10 @@ pub struct Queued {
 impl Queued {
     pub fn parse(text: &str) -> Vec<Self> {
         let entry = |line: &str| {
-            let fields: Vec<String> = line.splitn(7, '|').map(|field| printable(field.trim())).collect();
-            let [id, state, status, time_left, reason, script, name] = fields.try_into().ok()?;
-            Some(Self { id, state, status: wait_status(&status)?, time_left, reason, script, name })
+            let fields: Vec<String> = line.splitn(9, '|').map(|field| printable(field.trim())).collect();
+            let [id, state, status, time_left, submitted, end, reason, script, name] = fields.try_into().ok()?;
+            let (submitted, end) = (submitted.parse().ok(), end.parse().ok());
+            Some(Self { id, state, status: wait_status(&status)?, time_left, submitted, end, reason, script, name })
         };
         text.lines().filter_map(entry).collect()
     }
@@ -38,23 +43,37 @@ impl Queued {
     }
 
     pub fn job(&self) -> Job {
-        let ended = |detail: &str| (JobState::Failed, detail.to_owned());
         let (state, detail) = match self.state.as_str() {
-            "PENDING" if self.reason == "None" => (JobState::Pending, String::new()),
-            "PENDING" | "REQUEUED" | "REQUEUE_HOLD" | "SPECIAL_EXIT" => (JobState::Pending, self.reason.clone()),
-            "COMPLETED" => (JobState::Succeeded, String::new()),
-            "CANCELLED" => (JobState::Cancelled, String::new()),
-            "FAILED" => ended(""),
-            "TIMEOUT" | "DEADLINE" => ended("it reached its time limit"),
-            "OUT_OF_MEMORY" => ended("it ran out of memory"),
-            "NODE_FAIL" | "BOOT_FAIL" => ended("a node failed"),
-            "PREEMPTED" => ended("it was preempted"),
-            _ => (JobState::Running, String::new()),
+            "PENDING" if self.reason == "None" => (JobState::Pending, ""),
+            "PENDING" | "REQUEUED" | "REQUEUE_HOLD" | "SPECIAL_EXIT" => (JobState::Pending, &*self.reason),
+            state => ending(state).unwrap_or((JobState::Running, "")),
         };
         let code = if self.status & 0x7f == 0 { (self.status >> 8) & 0xff } else { 128 + (self.status & 0x7f) };
         let ended_itself = matches!(self.state.as_str(), "COMPLETED" | "FAILED");
-        Job { id: self.id.clone(), name: self.name.clone(), state, exit_code: ended_itself.then_some(code), detail }
+        Job {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            state,
+            exit_code: ended_itself.then_some(code),
+            detail: detail.to_owned(),
+            submitted: self.submitted,
+            ended: self.end.filter(|_| state.is_over()),
+        }
     }
+}
+
+/// What one of Slurm's final states means.
+pub(super) fn ending(state: &str) -> Option<(JobState, &'static str)> {
+    Some(match state {
+        "COMPLETED" => (JobState::Succeeded, ""),
+        "CANCELLED" => (JobState::Cancelled, ""),
+        "FAILED" => (JobState::Failed, ""),
+        "TIMEOUT" | "DEADLINE" => (JobState::Failed, "it reached its time limit"),
+        "OUT_OF_MEMORY" => (JobState::Failed, "it ran out of memory"),
+        "NODE_FAIL" | "BOOT_FAIL" => (JobState::Failed, "a node failed"),
+        "PREEMPTED" => (JobState::Failed, "it was preempted"),
+        _ => return None,
+    })
 }
 
 /// Older releases print the status itself, and 24.11 prints `CODE:SIGNAL`.
@@ -134,7 +153,7 @@ mod tests {
 
     #[test]
     fn exit_codes_are_read_in_both_spellings() {
-        let code = |status: &str| Queued::parse(&format!("4|FAILED|{status}|1:00|None|/a.sh|a"))[0].job().exit_code;
+        let code = |status: &str| Queued::parse(&format!("4|FAILED|{status}|1:00|1|2|None|/a.sh|a"))[0].job().exit_code;
         assert_eq!(["1792", "7:0", "9", "0:9"].map(code), [Some(7), Some(7), Some(137), Some(137)]);
     }
 

@@ -47,6 +47,7 @@ pub struct RayJob {
     metadata: Option<Value>,
     /// Milliseconds since 1970.
     pub start_time: Option<i64>,
+    end_time: Option<i64>,
 }
 
 impl RayJob {
@@ -73,6 +74,8 @@ impl RayJob {
             state,
             exit_code: exit_code.filter(|_| state != JobState::Cancelled),
             detail: tail(message, 1),
+            submitted: self.start_time.map(|time| time / 1000),
+            ended: self.end_time.filter(|_| state.is_over()).map(|time| time / 1000),
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::jobs::{self, Job, JobState};
 use crate::kubernetes::Node;
 use crate::objects::{Kind, Object, Pod, Reference, condition, has_finished, holds, list, literal, name, text};
 use crate::spec::kubernetes::Settings;
-use crate::{Problem, printable};
+use crate::{Code, Problem, hostlist, printable};
 
 /// The label with a job's id, on all its parts.
 pub const ID: &str = "inspan/job";
@@ -49,6 +49,15 @@ pub fn eligible<'a>(settings: &Settings, nodes: &'a [Node], gpus: Option<u32>) -
         open.retain(|node| node.gpus() > 0);
     }
     open
+}
+
+/// "All that the nodes have" must not become none while their GPUs do not answer.
+pub fn check_gpus_answer(eligible: &[&Node]) -> Result<(), Problem> {
+    let silent = eligible.iter().filter(|node| node.gpus() == 0 && node.seems_to_have_gpus());
+    let silent = hostlist::fold(silent.map(|node| &node.name));
+    let fix = "see `inspan status`; to go without, add --gpus-per-node 0";
+    let problem = Problem::new(Code::DoesNotFit, format!("{silent}: marked as having GPUs, but none is offered"), fix);
+    if silent.is_empty() { Ok(()) } else { Err(problem) }
 }
 
 impl JobSpec<'_> {
@@ -198,9 +207,13 @@ pub fn judge(object: &Value, snapshot: &PodSnapshot) -> Job {
         .filter(|ending| ending["exitCode"].as_i64().is_some_and(|code| code != 0));
     let first = failures.min_by_key(|ending| (text(&ending["finishedAt"]), ending["exitCode"].as_i64()));
     let started = pods.iter().filter(|pod| pod["status"]["phase"] != "Pending").count();
-    let job = |state, exit_code, detail: &str| {
+    let seconds = |time: &Value| text(time).parse().ok().map(jiff::Timestamp::as_second);
+    let changes = list(&object["status"]["conditions"]).iter().map(|condition| &condition["lastTransitionTime"]);
+    let (submitted, changed) = (seconds(&object["metadata"]["creationTimestamp"]), changes.filter_map(seconds).max());
+    let job = |state: JobState, exit_code, detail: &str| {
         let (id, name) = (name(object).to_owned(), printable(text(&annotations[NAME])));
-        Job { id, name, state, exit_code, detail: printable(detail) }
+        let ended = changed.filter(|_| state.is_over());
+        Job { id, name, state, exit_code, detail: printable(detail), submitted, ended }
     };
     match annotations[STOPPED].as_str() {
         _ if holds(object, "Complete") => job(JobState::Succeeded, Some(0), ""),

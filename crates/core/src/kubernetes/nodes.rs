@@ -7,6 +7,9 @@ use serde_json::Value;
 use super::GPU;
 use crate::objects::{entries, has_finished, holds, list, name, quantity, text};
 
+/// Words in the labels by which clouds and NVIDIA mark a node with GPUs.
+const GPU_MARKS: [&str; 5] = ["nvidia.com/gpu", "pci-10de", "gpu-brand", "accelerator", "instance-gpu"];
+
 /// By resource, in [thousandths](quantity).
 pub type Amounts = BTreeMap<String, i64>;
 
@@ -75,6 +78,12 @@ impl Node {
 
     pub fn is_kept_for_gpus(&self) -> bool {
         self.taints.iter().any(|taint| taint["key"] == GPU)
+    }
+
+    /// Whatever it offers now. The kubelet keeps the resource, at 0, while the GPUs are unhealthy or their plugin is away.
+    pub fn seems_to_have_gpus(&self) -> bool {
+        let is_marked = entries(&self.labels).any(|(key, _)| GPU_MARKS.iter().any(|mark| key.contains(mark)));
+        is_marked || self.is_kept_for_gpus() || self.allocatable.contains_key(GPU)
     }
 
     /// For a taint that is about to be removed.

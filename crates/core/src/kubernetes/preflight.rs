@@ -24,8 +24,6 @@ const DISKS: [&str; 8] = [
     "cinder.csi.openstack.org",
     "rancher.io/local-path",
 ];
-/// Words in the labels by which clouds and NVIDIA mark a node with GPUs.
-const GPU_MARKS: [&str; 5] = ["nvidia.com/gpu", "pci-10de", "gpu-brand", "accelerator", "instance-gpu"];
 
 /// What the cluster has. Each part is `None` where this user may not look.
 #[derive(Debug, Clone, Default)]
@@ -237,10 +235,7 @@ fn remedy(obstacle: Option<&Obstacle>, section: &str) -> String {
 
 /// Nodes that look as if they had GPUs, and offer none.
 fn missing_plugin(settings: &Settings, spec: &Value, able: &[&Node]) -> Option<Problem> {
-    let is_marked =
-        |node: &&&Node| entries(&node.labels).any(|(key, _)| GPU_MARKS.iter().any(|mark| key.contains(mark)));
-    let marked = able.iter().filter(|node| is_marked(node) || node.is_kept_for_gpus()).map(|node| &node.name);
-    let marked = hostlist::fold(marked);
+    let marked = hostlist::fold(able.iter().filter(|node| node.seems_to_have_gpus()).map(|node| &node.name));
     (settings.gpus.is_none() && !requests(spec).contains_key(GPU) && !marked.is_empty()).then(|| {
         let cause = format!("{marked}: marked as having GPUs, but no {GPU} is offered");
         Problem::preflight(cause, format!("{NO_PLUGIN}; to go without, write `gpus_per_node: 0`"))

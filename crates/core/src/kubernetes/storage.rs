@@ -43,6 +43,9 @@ pub(super) fn objects(cluster: &str, settings: &Settings) -> Vec<Object> {
         }
         Some(Volume::Nfs { server, path, size, options }) => {
             let reference = Reference::new("v1", "PersistentVolume", "", &format!("{}-{name}", settings.namespace));
+            // The file's own come last, where they win.
+            let options: Vec<&str> =
+                ["nosuid", "nodev"].into_iter().chain(options.iter().map(String::as_str)).collect();
             let spec = json!({
                 "accessModes": ["ReadWriteMany"],
                 "capacity": { "storage": quantity::bytes(*size) },

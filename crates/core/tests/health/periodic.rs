@@ -2,7 +2,9 @@
 #![cfg(target_os = "linux")]
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 
 use inspan_core::health::{Settings, periodic_script};
 use tempfile::TempDir;
@@ -10,37 +12,87 @@ use tempfile::TempDir;
 use crate::fixtures::query;
 
 const ROOMY: &str = "/dev/root 9000000 1000000 8000000 12% /";
+const FULL: &str = "/dev/root 9000000 8990000 10000 100% /";
 
-struct Node(TempDir);
+struct Node {
+    folder: PathBuf,
+    _cluster: Arc<TempDir>,
+}
+
+fn cluster(size: usize) -> Vec<Node> {
+    let cluster = Arc::new(TempDir::new().expect("a temporary folder"));
+    let mut settings = Settings::default();
+    settings.thresholds.xid_hours = 1_000_000;
+    let node = |name: String| {
+        let node = Node { folder: cluster.path().join(&name), _cluster: Arc::clone(&cluster) };
+        fs::create_dir(&node.folder).expect("a folder");
+        node.write("health.sh", &periodic_script(&name, 2, &settings).replace("/run/inspan-health", "state"));
+        for program in ["nvidia-smi", "dmesg", "df", "scontrol", "sinfo"] {
+            let stand_in = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/health/fixtures/stand-in.sh");
+            std::os::unix::fs::symlink(stand_in, node.folder.join(program)).expect("a link");
+        }
+        node.write("nvidia-smi.out", &query(2)).write("df.out", ROOMY).write("dmesg.out", "");
+        node.write("reason", "").write("comment", "");
+        node
+    };
+    (0..size).map(|number| node(format!("node-{number}"))).collect()
+}
+
+/// The nodes that are drained once all have run it at the same moment, as Slurm has them do.
+fn drained(nodes: &[Node]) -> Vec<usize> {
+    std::thread::scope(|threads| nodes.iter().for_each(|node| drop(threads.spawn(|| node.run()))));
+    (0..nodes.len()).filter(|number| !nodes[*number].read("reason").is_empty()).collect()
+}
 
 impl Node {
     fn new() -> Self {
-        let node = Self(TempDir::new().expect("a temporary folder"));
-        let mut settings = Settings::default();
-        settings.thresholds.xid_hours = 1_000_000;
-        node.write("health.sh", &periodic_script("node-7", 2, &settings).replace("/run/inspan-health", "state"));
-        for program in ["nvidia-smi", "dmesg", "df", "scontrol"] {
-            let path = node.0.path().join(program);
-            std::os::unix::fs::symlink(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/health/fixtures/stand-in.sh"), path)
-                .expect("a link");
-        }
-        node.write("nvidia-smi.out", &query(2)).write("df.out", ROOMY).write("dmesg.out", "").write("reason", "");
-        node
+        cluster(1).remove(0)
     }
 
     fn write(&self, file: &str, text: &str) -> &Self {
-        fs::write(self.0.path().join(file), text).expect("a writable folder");
+        fs::write(self.folder.join(file), text).expect("a writable folder");
         self
+    }
+
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.folder.join(file)).expect("the stand-in's state")
     }
 
     /// The node's reason in Slurm after one run.
     fn run(&self) -> String {
-        let folder = self.0.path();
+        let folder = &self.folder;
         let status =
             Command::new("/bin/sh").arg("health.sh").current_dir(folder).env_clear().env("PATH", folder).status();
         assert!(status.expect("sh runs").success());
-        fs::read_to_string(folder.join("reason")).expect("the stand-in's state")
+        self.read("reason")
     }
+}
+
+#[test]
+fn a_fault_that_most_nodes_share_drains_none_and_hides_no_other() {
+    let nodes = cluster(6);
+    let fill = |range: std::ops::Range<usize>, df| nodes[range].iter().for_each(|node| _ = node.write("df.out", df));
+    fill(0..2, FULL);
+    assert_eq!(drained(&nodes), [0, 1]);
+    fill(0..6, FULL);
+    nodes[5].write("nvidia-smi.out", &query(1));
+    // One that met the cap before the others were returned drains at its next run.
+    drained(&nodes);
+    assert_eq!(drained(&nodes), [5]);
+    assert_eq!(nodes[3].read("comment"), "inspan-health: / is full");
+    fill(0..6, ROOMY);
+    assert_eq!((drained(&nodes), nodes[3].read("comment")), (vec![5], String::new()));
+}
+
+#[test]
+fn different_faults_drain_at_most_half_of_the_nodes() {
+    let nodes = cluster(4);
+    for pair in nodes.chunks(2) {
+        pair[0].write("df.out", FULL);
+        pair[1].write("nvidia-smi.out", &query(1)).write("comment", "on loan");
+    }
+    assert_eq!(nodes.iter().map(Node::run).filter(|reason| !reason.is_empty()).count(), 2);
+    assert_eq!((drained(&nodes), nodes[1].read("comment")), (vec![0, 1], "on loan".to_owned()));
 }
 
 #[test]
@@ -59,7 +111,7 @@ fn it_drains_for_a_certain_fault_and_returns_the_node_once_that_is_gone() {
             query(2).replacen("Pending : No", "Pending : Yes", 1),
             "GPU 0 has a pending or failed row remapping",
         ),
-        ("df.out", ROOMY.into(), "/dev/root 9000000 8990000 10000 100% /".into(), "/ is full"),
+        ("df.out", ROOMY.into(), FULL.into(), "/ is full"),
     ] {
         let node = Node::new();
         assert_eq!(node.run(), "");
@@ -100,7 +152,7 @@ fn an_xid_drains_once_and_holds_until_a_reboot_or_a_resume() {
     assert_eq!(node.write("dmesg.out", "").run(), "inspan-health: Xid 79");
     assert_eq!(node.write("dmesg.out", &line(5)).write("reason", "").run(), "");
     assert_eq!(node.write("dmesg.out", &line(9)).run(), "inspan-health: Xid 79");
-    fs::remove_dir_all(node.0.path().join("state")).unwrap();
+    fs::remove_dir_all(node.folder.join("state")).unwrap();
     assert_eq!(node.write("dmesg.out", "").run(), "");
 }
 

@@ -91,13 +91,17 @@ async fn examine(
     hold.release().await;
     let report = check.finish();
     let complaints = nodes.complaints().map(|all| relevant(all, &report, &names, &out));
-    let report = report.with_stack(complaints);
+    let is_whole =
+        options.nodelist.is_empty() || (file.target.is_machines() && names.len() >= file.target.node_count());
+    let report = Report { only: if is_whole { Vec::new() } else { names.clone() }, ..report.with_stack(complaints) };
 
     if !options.drain {
         return Ok(Checked { report, drains: None });
     }
-    let cap = options.most_drained.unwrap_or_else(|| drain::default_cap(file.target.node_count()));
-    let drains = drain::decide(&report, &names.iter().map(String::as_str).collect::<Vec<_>>(), options.deep, &out, cap);
+    let size = file.target.node_count().max(names.len());
+    let limits = drain::Limits { size, cap: options.most_drained.unwrap_or_else(|| drain::default_cap(size)) };
+    let checked: Vec<&str> = names.iter().map(String::as_str).collect();
+    let drains = drain::decide(&report, &checked, options.deep, &out, limits);
     for node in &drains.returned {
         nodes.drain(node, None).await?;
     }

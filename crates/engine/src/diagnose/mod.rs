@@ -1,5 +1,6 @@
 //! Gathers a cluster's logs for a diagnosis: a job's own, and each node's kernel and daemons.
 
+use inspan_core::jobs::latest;
 use inspan_core::{JobState, Sections, State, tail};
 use inspan_diagnose::{Diagnosis, Finding, Source};
 
@@ -51,7 +52,7 @@ async fn job_log(from: &dyn Backend, job: Option<&str>, reporter: &dyn Reporter)
     let scheduler = from.scheduler().await?;
     let id = match job {
         Some(id) => Some(id.to_owned()),
-        None => scheduler.list().await?.pop().filter(|job| job.state == JobState::Failed).map(|job| job.id),
+        None => latest(scheduler.list().await?).filter(|job| job.state == JobState::Failed).map(|job| job.id),
     };
     let Some(id) = id else { return Ok(None) };
     reporter.stage(format!("Reading the log of job {id}"));

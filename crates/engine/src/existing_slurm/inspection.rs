@@ -30,7 +30,7 @@ impl Allocated {
             let fix = "name a shared Python environment that has PyTorch, as `check: {deep: {probe: PATH}}`";
             return Err(Error::unsupported("inspan installs nothing on an existing Slurm cluster", fix));
         }
-        let held = session.live().and_then(|live| Some((live.job.id.clone(), &live.ray.as_ref()?.nodes)));
+        let held = session.live().and_then(|live| Some((live.slurm_id.clone(), &live.ray.as_ref()?.nodes)));
         let held = held.map(|(job, nodes)| (job, nodes.iter().map(|node| node.name.clone()).collect::<Vec<_>>()));
         let (job, names, gpus, hold) =
             match held.filter(|(_, names)| options.nodelist.iter().all(|name| names.contains(name))) {

@@ -95,7 +95,10 @@ impl Scheduler for SlurmSession {
         reporter.stage(format!("Asking Slurm for {}, for a Ray cluster that ends with the job", spec.describe()));
         let id = self.submit_ray(request, &spec, None).await?;
         let logs = request.env.get("BASE_LOG_DIR").unwrap_or(&self.store.folder.path);
-        reporter.stage(format!("Its logs will be in {logs}/{id}-logs"));
+        let is_token = id.starts_with("job-");
+        let folder =
+            if is_token { format!("{}/logs", self.store.record_path(&id)) } else { format!("{logs}/{id}-logs") };
+        reporter.stage(format!("Its logs will be in {folder}"));
         Ok(id)
     }
 

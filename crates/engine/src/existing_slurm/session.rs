@@ -89,7 +89,7 @@ impl SlurmSession {
         let sections =
             Sections::parse(&self.store.ask("look at the allocation", &["show_allocation", &record.token]).await?);
         let time_left = index.queued(record).map(|queued| queued.time_left.to_lowercase()).unwrap_or_default();
-        Ok(index.judge(record).map(|job| Allocation::new(job, time_left, &sections)))
+        Ok(index.judge(record).map(|job| Allocation::new(job, record.scheduler_id.clone(), time_left, &sections)))
     }
 
     /// Before anything queues. `ray.sub` makes sure on the nodes themselves.

@@ -44,6 +44,7 @@ pub struct Folder {
 #[derive(Clone)]
 struct Watch {
     job: Job,
+    is_foreign: bool,
     since: Instant,
     asked: Instant,
 }
@@ -147,7 +148,7 @@ impl JobStore {
     pub async fn cancel(&self, id: &str) -> Result<()> {
         let (_, foreign, sections) = self.find(id, NO_OUTPUT).await?;
         let record = JobIndex::parse(&sections).records.pop().filter(|_| foreign.is_none());
-        let token = record.as_ref().map_or("", |record| &record.token);
+        let (token, id) = record.as_ref().map_or(("", id), |record| (&record.token, &record.scheduler_id));
         let how = match foreign.or(record.as_ref().map(|record| record.kind)) {
             Some(Kind::Slurm | Kind::Allocation) => "slurm",
             Some(Kind::Bare) => "bare",
@@ -172,7 +173,8 @@ impl JobStore {
         let last = self.watch.borrow().clone().filter(|watch| watch.job.id == id);
         let ask = last.as_ref().is_none_or(|watch| {
             // A scheduler that thousands share is asked less often the longer a job takes. The log is only a file.
-            watch.asked.elapsed() >= (watch.since.elapsed() / 5).clamp(Duration::from_secs(1), Duration::from_secs(30))
+            let pause = (watch.since.elapsed() / 5).clamp(Duration::from_secs(1), Duration::from_secs(30));
+            watch.is_foreign || watch.asked.elapsed() >= pause
         });
         let sections = self.look(id, if ask { "ask" } else { "spare" }, offset).await?;
         let index = JobIndex::parse(&sections);
@@ -180,14 +182,14 @@ impl JobStore {
         let recorded = index.records.last().and_then(|record| index.judge(record));
         let (job, kind) = match (foreign, recorded, self.trouble(&sections), &last) {
             (Some((job, kind)), ..) => (job, Some(kind)),
-            (None, Some(job), ..) => (job, None),
+            (None, Some(job), ..) => (Job { id: id.to_owned(), ..job }, None),
             (None, None, Some(problem), _) => return Err(problem.into()),
             (None, None, None, Some(watch)) if !index.records.is_empty() => (watch.job.clone(), None),
             (None, None, None, _) => return Err(unknown()),
         };
         let now = Instant::now();
         let (since, asked) = last.map_or((now, now), |watch| (watch.since, if ask { now } else { watch.asked }));
-        self.watch.replace(Some(Watch { job: job.clone(), since, asked }));
+        self.watch.replace(Some(Watch { job: job.clone(), is_foreign: kind.is_some(), since, asked }));
         Ok((job, kind, sections))
     }
 

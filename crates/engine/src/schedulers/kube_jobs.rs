@@ -51,7 +51,9 @@ impl KubeJobs {
     async fn objects(&self) -> Answer<(Vec<Value>, PodSnapshot)> {
         let session = &self.session;
         let mut objects = session.api.list(&job::kind(), session.namespace(), &owned_by(session.name()), "").await?;
-        objects.sort_by(|one, other| name(one).cmp(name(other)));
+        // By the server's clock, since operators' may differ.
+        let age = |job: &Value| (text(&job["metadata"]["creationTimestamp"]).to_owned(), name(job).to_owned());
+        objects.sort_by_cached_key(age);
         Ok((objects, session.snapshot().await?))
     }
 
@@ -135,6 +137,7 @@ impl Scheduler for KubeJobs {
         let gpus = match &nodes {
             Some(nodes) => {
                 let open = job::eligible(settings, nodes, wanted);
+                wanted.map_or_else(|| job::check_gpus_answer(&open), |_| Ok(()))?;
                 // "All" of a cluster's own machines leaves out a head that has no GPU.
                 if session.definition.cluster.target.is_machines() {
                     count = request.node_count(open.len().max(1) as u32);

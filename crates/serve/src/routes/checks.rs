@@ -8,7 +8,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{Id, Named};
-use crate::checks::{keep_check, kept};
+use crate::checks::{keep_check, kept, kept_partial};
 use crate::failure::{Result, Trouble};
 use crate::model::{Checks, Kind, Operation};
 
@@ -24,7 +24,7 @@ pub struct Depth {
 pub async fn list_checks(Named(cluster): Named) -> Result<Json<Checks>> {
     // In this order, so that an operation that has succeeded never comes without its report.
     let operation = cluster.checking.latest()?.map(|record| record.operation);
-    Ok(Json(Checks { checks: kept(&cluster.store)?, operation }))
+    Ok(Json(Checks { checks: kept(&cluster.store)?, partial: kept_partial(&cluster.store)?, operation }))
 }
 
 /// Start a check

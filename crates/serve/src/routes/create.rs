@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 
 use super::clusters::{Accepted, accepted, plan};
 use super::{App, Shared};
-use crate::checks;
 use crate::cluster::Cluster;
 use crate::failure::{Failure, Result, Trouble};
 use crate::model::{self, Plan};
@@ -54,7 +53,7 @@ pub async fn create_cluster(State(app): Shared, headers: HeaderMap, body: Bytes)
         return Err(Failure::conflict(format!("a cluster called `{}` exists", cluster.name), fix));
     }
     cluster.require_idle().await?;
-    checks::forget(&cluster.store);
+    cluster.store.forget_checks();
     cluster.start_up(definition, Consent::default())?;
     cluster.store.write(REQUEST, &request)?;
     accepted(&cluster).await

@@ -1,6 +1,6 @@
 //! The same readings as the page has, in Prometheus's text format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
@@ -68,8 +68,11 @@ impl Samples {
                 }
             }
         }
-        if let Some(check) = checks::kept(&cluster.store).unwrap_or_default().first() {
-            self.add(SUSPECTS, &[name], check.report["suspects"].as_array().map_or(0, Vec::len));
+        let whole = checks::kept(&cluster.store).unwrap_or_default().into_iter().take(1);
+        let checks: Vec<_> = whole.chain(checks::kept_partial(&cluster.store).unwrap_or_default()).collect();
+        if !checks.is_empty() {
+            let suspects: BTreeSet<&str> = checks.iter().flat_map(|check| check.nodes("suspects")).collect();
+            self.add(SUSPECTS, &[name], suspects.len());
         }
     }
 }

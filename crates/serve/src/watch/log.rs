@@ -100,8 +100,15 @@ mod tests {
 
     #[test]
     fn text_resumes_between_characters() {
-        let job =
-            Job { id: "1".into(), name: "a".into(), state: JobState::Running, exit_code: None, detail: String::new() };
+        let job = Job {
+            id: "1".into(),
+            name: "a".into(),
+            state: JobState::Running,
+            exit_code: None,
+            detail: String::new(),
+            submitted: None,
+            ended: None,
+        };
         let tail = Tail { job, bytes: b"ab\xc3".to_vec(), end: 13, is_complete: false, findings: Vec::new() };
         assert_eq!(tail.since(0), (10, "ab".to_owned(), 12));
         assert_eq!(tail.since(12), (12, String::new(), 12));

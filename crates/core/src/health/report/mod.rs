@@ -160,6 +160,8 @@ pub struct Complaint {
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 pub struct Report {
     pub verdict: Verdict,
+    /// The nodes that were chosen with `-w`. Unless it is empty, the verdict is not the cluster's.
+    pub only: Vec<String>,
     pub suspects: Vec<String>,
     pub results: Vec<Finding>,
     pub series: Vec<Series>,
@@ -168,7 +170,14 @@ pub struct Report {
 
 impl Report {
     pub(crate) fn empty() -> Self {
-        Self { verdict: Verdict::Unknown, suspects: vec![], results: vec![], series: vec![], pairs: vec![] }
+        Self {
+            verdict: Verdict::Unknown,
+            only: vec![],
+            suspects: vec![],
+            results: vec![],
+            series: vec![],
+            pairs: vec![],
+        }
     }
 
     /// Adds the stack's own view: its complaints, or why it could not be asked.

@@ -25,6 +25,9 @@ impl Display for Report {
             write_check(out, findings, width)?;
         }
         write!(out, "\nVerdict: {}", self.verdict.word())?;
+        if !self.only.is_empty() {
+            write!(out, ", for {} only", abridged(&self.only))?;
+        }
         if !self.suspects.is_empty() {
             write!(out, "\nSuspects: {}", abridged(&self.suspects))?;
         }

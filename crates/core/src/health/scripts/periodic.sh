@@ -1,6 +1,6 @@
 #!/bin/sh
 # Slurm's HealthCheckProgram. It drains this node for a certain fault, and returns it only if it drained it itself.
-# What could not be checked does neither.
+# What could not be checked does neither. It never has more than half of the nodes out.
 : "${node:?}" "${prefix:?}" "${state:?}" "${gpus:?}" "${rdma_ports:?}" "${fault?}" "${doubt?}"
 mkdir -p "$state"
 newest=''
@@ -13,25 +13,68 @@ if [ "$rdma_ports" -gt 0 ]; then check_rdma; fi
 
 # With nothing to report and nothing to undo, leave the controller alone. After a boot, ask once.
 [ -n "$fault" ] || [ ! -e "$state/in-service" ] || exit 0
-shown=$(timeout 5 scontrol show node "$node") || exit 0
-reason=$(printf '%s\n' "$shown" | sed -n '/^ *Reason=/{s/^ *Reason=//;s/ \[[^]]*\]$//;p;}')
-case $reason in
-    '' | "$prefix"*) ;;
-    *) exit 0 ;;
-esac
+
+# All nodes run this at once. Each posts its fault as its comment in Slurm, and all judge that one list alike.
+# Sets `reason` and `comment` to this node's, `verdict` to drain, spare or shared, and `excused` to the nodes that are
+# drained for a fault that most nodes have.
+look() {
+    listed=$(timeout 5 sinfo --all --noheader --Node --Format='NodeList:|,Reason:|,Comment:') || exit 0
+    { read -r verdict && read -r excused && read -r reason && read -r comment; } <<END || exit 0
+$(printf '%s\n' "$listed" | awk -F'|' -v node="$node" -v prefix="$prefix" -v own="$fault" '
+    function ours(text) { return index(text, prefix) == 1 ? substr(text, length(prefix) + 1) : "" }
+    function kind(text) { if (text !~ /^Xid/) gsub(/[0-9]+/, "", text); return text }
+    !seen[$1]++ {
+        total++
+        sub(/ +$/, "")
+        if ($1 == node) { reason = $2; comment = $3 }
+        drained[$1] = kind(ours($2))
+        posted = $1 == node ? kind(own) : ours($3) ? kind(ours($3)) : drained[$1]
+        if (posted) sharing[posted]++
+    }
+    END {
+        half = total < 2 ? 1 : int(total / 2)
+        for (other in drained) if (drained[other] && other != node) {
+            if (sharing[drained[other]] > half) excused = excused (excused ? "," : "") other
+            # Of nodes that drained at the same moment, the first by name stay out.
+            else if (!drained[node] || other < node) ahead++
+        }
+        print (sharing[kind(own)] > half ? "shared" : ahead >= half ? "spare" : "drain")
+        print excused
+        print (reason == "none" ? "" : reason)
+        print (comment == "(null)" ? "" : comment) "."
+    }')
+END
+    comment=${comment%.}
+}
+
+update() { timeout 5 scontrol update "$@" || exit 0; }
+is_ours() { case $1 in '' | "$prefix"*) ;; *) false ;; esac; }
+
+look
+posted=${fault:+$prefix$fault}
+if [ -n "$fault" ]; then rm -f "$state/in-service"; fi
+if [ "$comment" != "$posted" ] && { [ -z "$doubt" ] || [ -n "$fault" ]; } && is_ours "$comment"; then
+    update "NodeName=$node" "Comment=$posted"
+    [ -z "$fault" ] || look
+fi
+is_ours "$reason" || exit 0
 case $reason in
     "${prefix}Xid"*) [ ! -e "$state/xid" ] || exit 0 ;;
 esac
 
 if [ -n "$fault" ]; then
-    rm -f "$state/in-service"
-    if [ "$reason" != "$prefix$fault" ]; then
-        timeout 5 scontrol update "NodeName=$node" State=DRAIN "Reason=$prefix$fault" || exit 0
+    if [ "$verdict" = drain ] && [ "$reason" != "$posted" ]; then
+        update "NodeName=$node" State=DRAIN "Reason=$posted"
+        look
     fi
-    [ -z "$newest" ] || echo "${newest% *}" >"$state/xid"
+    if [ "$verdict" != drain ] && [ -n "$reason" ]; then excused=$node${excused:+,$excused}; fi
+    [ -z "$excused" ] || update "NodeName=$excused" State=UNDRAIN
+    [ -z "$newest" ] || [ "$verdict" = spare ] || echo "${newest% *}" >"$state/xid"
+elif [ -n "$doubt" ]; then
+    :
 elif [ -z "$reason" ]; then
     touch "$state/in-service"
-elif [ -z "$doubt" ]; then
-    timeout 5 scontrol update "NodeName=$node" State=UNDRAIN
+else
+    update "NodeName=$node" State=UNDRAIN
 fi
 exit 0

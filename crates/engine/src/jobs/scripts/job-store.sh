@@ -1,9 +1,9 @@
 #!/bin/bash
 # Keeps the records of jobs, as the user. Arguments: FOLDER FUNCTION ARGUMENT...
 #
-# A record is a stored format: the folder jobs/TOKEN, and a link to it under the job's id. It holds `about`, `id`,
-# `log` and, as they come to apply, `exit`, `cancelled`, `pid`, `work`, `shape` and `logs`. The link
-# `allocation` leads to the record of the latest one.
+# A record is a stored format: the folder jobs/TOKEN, and a link to it under the job's id unless an earlier job has
+# that. It holds `about`, `id`, `log` and, as they come to apply, `arrived`, `exit`, `ending`, `cancelled`, `pid`,
+# `work`, `shape`, `slurm.out` and `logs`. The link `allocation` leads to the record of the latest one.
 folder=$1 jobs=$1/jobs
 shift
 
@@ -33,7 +33,8 @@ submit() {
             rm -rf "$record"
             die "$id"
         fi
-        [[ $id == job-* ]] || ln -sfn "${record##*/}" "$jobs/$id"
+        date +%s%3N >"$record/arrived"
+        [[ -e $jobs/$id ]] || ln -sfn "${record##*/}" "$jobs/$id"
         [[ ! -f $record/shape ]] || ln -sfn "${record##*/}" "$jobs/allocation"
         echo "$id" >"$record/id"
     fi
@@ -42,7 +43,8 @@ submit() {
         [[ ! -s $record/id && -d $record ]] || break
         sleep 0.2
     done
-    cat "$record/id"
+    id=$(<"$record/id") || exit
+    if [[ $jobs/$id -ef $record ]]; then echo "$id"; else echo "${record##*/}"; fi
 }
 
 # Arguments: the script in the record, then those for sbatch, then "--" and those for the script.
@@ -76,18 +78,33 @@ is_supervised() {
 }
 
 show_record() {
-    local id='' code='' cancelled='' alive='' about=''
+    local id='' code='' cancelled='' alive='' namesake='' arrived='' about=''
     # Before the exit code, which a supervisor writes just before it ends.
     [[ -f $1/exit ]] || ! is_supervised "$1" || alive=yes
-    { read -r id <"$1/id"; read -r code <"$1/exit"; read -r about <"$1/about"; } 2>/dev/null
+    { read -r id <"$1/id"; read -r code <"$1/exit"; read -r arrived <"$1/arrived"; read -r about <"$1/about"; } 2>/dev/null
     [[ ! -f $1/cancelled ]] || cancelled=yes
-    echo "${1##*/}|$id|$code|$cancelled|$alive|$about"
+    [[ $jobs/$id -ef $1 ]] || namesake=yes
+    echo "${1##*/}|$id|$code|$cancelled|$alive|$namesake|$arrived|$about"
+}
+
+# Arguments: records. However many there are, this takes a few processes.
+show_records() {
+    local record
+    echo '@@ records'
+    for record; do show_record "$record"; done
+    echo '@@ written'
+    for record; do printf '%s\0' "$record"/{log,slurm.out,exit,cancelled}; done |
+        xargs -0r stat -L -c '%n|%Y' 2>/dev/null | sed -E 's,.*/(job-[0-9a-f]+)/[a-z.]+\|,\1|,'
+    echo '@@ last_words'
+    for record; do printf '%s\0' "$record"/{slurm.out,ending}; done |
+        xargs -0r grep -HsaoE 'JOB [^ ]+ ON [^ ]+ CANCELLED AT [^*]*|^CANCELLED$' | sed -E 's,.*/(job-[0-9a-f]+)/[a-z.]+:,\1|,'
+    return 0
 }
 
 # Arguments: FORMAT, then what selects the jobs.
 show_queue() {
     local said
-    if said=$(env -u SQUEUE_FORMAT -u SQUEUE_STATES timeout 60 squeue --noheader --all --states=all --Format="$1" "$2" 2>&1); then
+    if said=$(env -u SQUEUE_FORMAT -u SQUEUE_STATES SLURM_TIME_FORMAT=%s timeout 60 squeue --noheader --all --states=all --Format="$1" "$2" 2>&1); then
         printf '@@ queue\n%s\n' "$said"
     elif [[ $said == *'Invalid job id'* ]]; then
         echo '@@ queue'
@@ -100,7 +117,7 @@ show_queue() {
 lacks_ray_head() {
     local running
     [[ $1 != 127.* ]] || { ! grep -qsx gcs_server /proc/[0-9]*/comm; return; }
-    running=$(timeout 60 squeue --noheader --all --me --states=running --format=%i) && ! grep -qxF "$(latest_allocation)" <<<"$running"
+    running=$(timeout 60 squeue --noheader --all --me --states=running --format=%i) && ! grep -qxF "$(cat "$jobs/allocation/id" 2>/dev/null)" <<<"$running"
 }
 
 # Arguments: HOST:PORT TOKEN_FILE [ID].
@@ -134,29 +151,31 @@ show_log() {
 # The schedulers are asked first and the log is read last, so that a job that shows as ended has all its output.
 # Arguments: ID or nothing for all, "ask" or "spare" the schedulers, OFFSET, WHOSE_JOBS, FORMAT, HOST:PORT, TOKEN_FILE.
 survey() {
-    local id=$1 record='' log one
+    local id=$1 record='' known_as=$1 queue=''
     if [[ -n $id && -d $jobs/$id ]]; then
         record=$(realpath "$jobs/$id")
         # Listing a folder makes NFS look again.
         ls "$record" "$record/logs/" >/dev/null 2>&1
+        [[ ! -s $record/id ]] || known_as=$(<"$record/id")
     fi
     if [[ $2 == ask || -z $record || -f $record/exit ]]; then
         if [[ -n $4 && -z $id ]]; then show_queue "$5" "$4"; fi
         [[ -n $4 ]] || echo '@@ queue'
-        if [[ -n $4 && $id =~ ^[0-9][0-9_+]*$ ]]; then show_queue "$5" "--jobs=$id"; else show_ray "$6" "$7" "$id"; fi
+        if [[ -n $4 && $known_as =~ ^[0-9][0-9_+]*$ ]]; then queue=$(show_queue "$5" "--jobs=$known_as"); else show_ray "$6" "$7" "$id"; fi
     fi
-    echo '@@ records'
+    # Slurm has given the id to another job. One of this folder goes by its token, and a stranger by nothing else.
+    if [[ -n $record && $queue == *$'\n'"$known_as|"* && $queue != *"/${record##*/}/"* ]]; then
+        if [[ $id == job-* ]] || { [[ $queue =~ /jobs/(job-[0-9a-f]+)/ ]] && [[ -d $jobs/${BASH_REMATCH[1]} ]]; }; then queue='@@ queue'; else record=''; fi
+    fi
+    echo "$queue"
     if [[ -z $id ]]; then
-        for one in "$jobs"/job-*; do show_record "$one"; done
-        return 0
-    fi
-    log=$record/log
-    if [[ -n $record ]]; then
-        show_record "$record"
+        show_records "$jobs"/job-*
+    elif [[ -n $record ]]; then
+        show_records "$record"
+        show_log "$record/log" "$3"
     else
-        log=$(scontrol show job "$id" 2>/dev/null | sed -n 's/^ *StdOut=//p' | head -n 1)
+        show_log "$(scontrol show job "$id" 2>/dev/null | sed -n 's/^ *StdOut=//p' | head -n 1)" "$3"
     fi
-    show_log "$log" "$3"
 }
 
 # Arguments: "slurm", "bare" or "ray"; ID; TOKEN or nothing.
@@ -168,7 +187,7 @@ cancel() {
     esac
 }
 
-latest_allocation() { cat "$jobs/allocation/id" 2>/dev/null || true; }
+latest_allocation() { [[ ! -s $jobs/allocation/id ]] || readlink "$jobs/allocation"; }
 
 # Argument: TOKEN.
 show_allocation() {

@@ -15,7 +15,8 @@ lost_nodes() {
     ray_http "$dashboard" "$token_file" GET '/api/v0/nodes?limit=10000&filter_keys=state&filter_predicates=%3D&filter_values=DEAD' </dev/null |
         grep -oE '"node_name": *"[^"]*"' | cut -d'"' -f4 | sort
 }
-trap 'restarts=0' TERM
+trap 'restarts=0 signalled=yes' TERM
+signalled=''
 exec 3> >(trap '' TERM && exec tee -a "$record/log")
 copier=$!
 for ((attempt = 1; ; attempt++)); do
@@ -30,5 +31,7 @@ done
 exec 3>&-
 # A process that the driver left behind may hold the pipe for ever.
 timeout 5 tail --pid=$copier -s 0.02 -f /dev/null
+# So `ray job stop` ends a job, which Ray remembers only until it restarts.
+[[ -z $signalled || $code != 143 ]] || echo CANCELLED >"$record/ending"
 echo "$code" >"$record/exit"
 exit "$code"

@@ -1,16 +1,23 @@
 #!/bin/bash
 # The batch script of a job: one task a node. Argument: its record.
 record=$1
-rm -f "$record/exit" "$record/first-failure"
+rm -f "$record/exit" "$record/first-failure" "$record/ending"
 if [[ -n ${INSPAN_RESTARTS:-} ]] && ((${SLURM_RESTART_COUNT:-0} > INSPAN_RESTARTS)); then
     echo 'inspan: Slurm has queued the job again, but no restart is left.'
     echo 1 >"$record/exit"
     exit 1
 fi
 ((${SLURM_RESTART_COUNT:-0} == 0)) || echo "inspan: the job starts again, on $SLURM_JOB_NODELIST."
-signalled=''
-trap 'signalled=yes' TERM
-srun --export=ALL --ntasks-per-node=1 --cpu-bind=none --kill-on-bad-exit=1 bash "$record/task.sh" "$record" >>"$record/log" 2>&1
+signalled='' start=$(wc -c <"$record/log")
+# Slurm says why it ends a job in the log alone, just before its signal, and may kill this script before srun returns.
+keep_ending() {
+    tail -c "+$((start + 1))" "$record/log" | tail -c 16M | grep -aF "*** JOB $SLURM_JOB_ID ON " >"$record/ending"
+}
+trap 'signalled=yes; keep_ending' TERM
+srun --export=ALL --ntasks-per-node=1 --cpu-bind=none --kill-on-bad-exit=1 bash "$record/task.sh" "$record" >>"$record/log" 2>&1 &
+step=$!
+while kill -0 $step 2>/dev/null; do wait $step; done
+wait $step
 code=$?
 # srun reports the highest code, which is that of a task that it killed. Listing a folder makes NFS look again.
 ls "$record" >/dev/null

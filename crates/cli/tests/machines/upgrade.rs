@@ -1,0 +1,51 @@
+//! What the release of format 1 left behind, made here by that very program.
+
+use inspan_test_support::{Cluster, FILE, NO_TOOLS, Run, has, released_program, wait_until};
+use serde_json::json;
+
+use crate::jobs::Jobs;
+use crate::site::Site;
+
+const TEAM: &str = "stack: slurm\nslurm: {users: [USERS], accounting: true, conf: {MinJobAge: 2}}";
+
+fn released(cluster: &Cluster, line: &[&str]) -> Run {
+    Run::of(&mut cluster.user.command_of(&released_program(), line))
+}
+
+#[test]
+#[ignore = "run by scripts/test --all"]
+fn a_released_slurm_is_taken_over_with_its_users_jobs_and_bundle() {
+    let site = Site::bare("upgrade", 2, 2);
+    let (cluster, name) = (&site.cluster, &*site.cluster.name);
+    let define = |users: &str| site.list("root@0, root@1", &format!("{NO_TOOLS}\n{}", TEAM.replace("USERS", users)));
+    define("{name: cleo}");
+    released(cluster, &["bundle", FILE, "-o", "old.tar", "--os", "debian-12", "--arch", "x86_64"]).ok();
+    released(cluster, &["up", FILE, "--yes", "--bundle", "old.tar"]).ok();
+    define("{name: anna}, {name: cleo}");
+    // That release fails about one change of users in four.
+    wait_until("it has added anna", || released(cluster, &["up", FILE, "--yes"]).code == 0);
+    released(cluster, &["check", name]).ok();
+    let submit = |line: &str| released(cluster, &["run", name, "--detach", "-w", "node-1", "--", line]).ok();
+    let ended = submit("echo before; exit 7").trim().to_owned();
+    let running = submit("echo begun; until [ -e /shared/end ]; do sleep 1; done; echo finished").trim().to_owned();
+    let jobs = Jobs::on(cluster);
+    wait_until("the job has begun", || jobs.log(&running).contains("begun"));
+    let daemons = || cluster.user.inspan(&["exec", name, "--", "systemctl show -p InvocationID slurmd slurmctld"]).ok();
+    let before = daemons();
+
+    assert_eq!(cluster.status().exits(0).json()["state"], "ready");
+    assert_eq!(cluster.user.inspan(&["up", name, "--yes", "--json"]).exits(0).json()["state"], "ready");
+    assert_eq!((daemons(), cluster.changes()), (before, vec![]));
+    assert_eq!(cluster.on(0, &format!("squeue -h -j {running} -O State,RestartCnt | xargs")), "RUNNING 0");
+    cluster.on(0, "touch /shared/end");
+    assert_eq!(cluster.user.inspan(&["logs", name, &running, "-f"]).ok(), "begun\nfinished\n");
+    assert_eq!([&ended, &running].map(|id| jobs.outcome(id)), [json!(["failed", 7]), json!(["succeeded", 0])]);
+    assert!(cluster.user.path(&format!("state/clusters/{name}/check-quick.json")).exists());
+
+    wait_until("the queue is empty", || cluster.on(0, "squeue -h").is_empty());
+    cluster.down(&[]).exits(0);
+    cluster.up(&["--bundle", "old.tar"]).exits(0);
+    assert_eq!(cluster.on(1, "stat -c %U:%u /home/anna /home/cleo | xargs"), "anna:2001 cleo:2000");
+    has(&jobs.log(&ended), &["before"]);
+    assert!(jobs.detach("", "true").parse::<u32>().unwrap() > running.parse().unwrap());
+}
