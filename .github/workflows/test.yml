@@ -19,6 +19,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The upgrade tests build an earlier commit.
+          fetch-depth: 0
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt
       # Real kubelets need root. The runner has conda, and Chrome in place of Chromium.
       - run: sudo --preserve-env env PATH="$PATH:$CONDA/bin" RUSTUP_HOME="$HOME/.rustup" HOME=/root scripts/test ${TIER:+"$TIER"}

@@ -19,5 +19,4 @@ pub use cluster::{Cluster, FILE, NO_TOOLS, podman, sorted, wait_until};
 pub use fake_api::FakeApi;
 pub use needs::{needs_program, needs_root, reference_data};
 pub use places::{program, repository, scratch};
-pub use released::released_program;
 pub use user::{Run, User, has};

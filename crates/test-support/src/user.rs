@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::released::released_program;
 use crate::{program, scratch};
 
 pub struct User {
@@ -47,12 +48,17 @@ impl User {
         self.command_of(&program(), args)
     }
 
-    pub fn command_of(&self, program: &Path, args: &[&str]) -> Command {
+    fn command_of(&self, program: &Path, args: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(args).current_dir(self.folder.path()).stdin(Stdio::null());
         command.env("INSPAN_HOME", self.path("state")).env("INSPAN_CACHE", scratch("cache"));
         command.envs(self.env.iter().map(|(name, value)| (name, value)));
         command
+    }
+
+    /// Runs the release whose stored state must keep opening.
+    pub fn released(&self, args: &[&str]) -> Run {
+        Run::of(&mut self.command_of(&released_program(), args))
     }
 
     pub fn inspan(&self, args: &[&str]) -> Run {

@@ -14,3 +14,4 @@ mod preflight;
 mod ray;
 mod schemas;
 mod slurm;
+mod upgrade;

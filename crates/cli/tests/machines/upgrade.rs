@@ -1,16 +1,12 @@
 //! What the release of format 1 left behind, made here by that very program.
 
-use inspan_test_support::{Cluster, FILE, NO_TOOLS, Run, has, released_program, wait_until};
+use inspan_test_support::{FILE, NO_TOOLS, has, wait_until};
 use serde_json::json;
 
 use crate::jobs::Jobs;
 use crate::site::Site;
 
 const TEAM: &str = "stack: slurm\nslurm: {users: [USERS], accounting: true, conf: {MinJobAge: 2}}";
-
-fn released(cluster: &Cluster, line: &[&str]) -> Run {
-    Run::of(&mut cluster.user.command_of(&released_program(), line))
-}
 
 #[test]
 #[ignore = "run by scripts/test --all"]
@@ -19,13 +15,13 @@ fn a_released_slurm_is_taken_over_with_its_users_jobs_and_bundle() {
     let (cluster, name) = (&site.cluster, &*site.cluster.name);
     let define = |users: &str| site.list("root@0, root@1", &format!("{NO_TOOLS}\n{}", TEAM.replace("USERS", users)));
     define("{name: cleo}");
-    released(cluster, &["bundle", FILE, "-o", "old.tar", "--os", "debian-12", "--arch", "x86_64"]).ok();
-    released(cluster, &["up", FILE, "--yes", "--bundle", "old.tar"]).ok();
+    cluster.user.released(&["bundle", FILE, "-o", "old.tar", "--os", "debian-12", "--arch", "x86_64"]).ok();
+    cluster.user.released(&["up", FILE, "--yes", "--bundle", "old.tar"]).ok();
     define("{name: anna}, {name: cleo}");
     // That release fails about one change of users in four.
-    wait_until("it has added anna", || released(cluster, &["up", FILE, "--yes"]).code == 0);
-    released(cluster, &["check", name]).ok();
-    let submit = |line: &str| released(cluster, &["run", name, "--detach", "-w", "node-1", "--", line]).ok();
+    wait_until("it has added anna", || cluster.user.released(&["up", FILE, "--yes"]).code == 0);
+    cluster.user.released(&["check", name]).ok();
+    let submit = |line: &str| cluster.user.released(&["run", name, "--detach", "-w", "node-1", "--", line]).ok();
     let ended = submit("echo before; exit 7").trim().to_owned();
     let running = submit("echo begun; until [ -e /shared/end ]; do sleep 1; done; echo finished").trim().to_owned();
     let jobs = Jobs::on(cluster);

@@ -4,6 +4,7 @@ use inspan_test_support::{Cluster, FILE, NO_TOOLS, has, needs_program, needs_roo
 
 use crate::faults::{check, results};
 use crate::guests::{self, Guest, inside};
+use crate::jobs::Jobs;
 use crate::{base, slurm};
 
 #[test]
@@ -35,6 +36,26 @@ fn rdma_is_checked_and_measured_over_soft_roce() {
     let slow = results(&report, "rdma-bandwidth", "fail");
     assert!(slow.iter().any(|result| result["measured"].as_f64() > Some(0.0)), "{report:#}");
     eprintln!("{}", slow[0]["detail"]);
+}
+
+#[test]
+#[ignore = "run by scripts/test --vm"]
+fn a_released_mount_is_closed_under_a_running_job() {
+    let (cluster, _guests) = booted("remount", "");
+    cluster.user.released(&["up", FILE, "--yes"]).ok();
+    cluster.on(0, "sudo install -m 4755 /usr/bin/id /shared/id");
+    let as_whom = || cluster.on(1, "/shared/id -un");
+    assert_eq!(as_whom(), "root");
+    let line = "exec 3>/shared/open; echo begun; until [ -e /shared/end ]; do sleep 1; done; echo written >&3";
+    let job = cluster.user.released(&["run", &cluster.name, "--detach", "-w", "node-1", "--", line]).ok();
+    wait_until("the job has begun", || Jobs::on(&cluster).log(job.trim()).contains("begun"));
+    cluster.up(&[]).exits(0);
+    assert_eq!(as_whom(), "ann");
+    cluster.on(1, "touch /shared/end");
+    cluster.user.inspan(&["logs", &cluster.name, job.trim(), "-f"]).exits(0).says(&["succeeded"]);
+    assert_eq!(cluster.on(0, "cat /shared/open"), "written");
+    inside(&cluster, 1, "systemctl restart shared.mount").exits(0);
+    assert_eq!(as_whom(), "ann");
 }
 
 fn booted(tag: &str, settings: &str) -> (Cluster, [Guest; 2]) {
@@ -110,11 +131,12 @@ fn down_leaves_the_data_and_no_listener(cluster: &Cluster, theirs: &str) {
 }
 
 fn an_outside_server_can_hold_the_shared_folder(cluster: &Cluster) {
-    let serve = "ufw disable; install -d -o ann /srv/team; echo theirs >/srv/team/data
+    let serve = "ufw disable; install -d -o ann /srv/team; echo theirs >/srv/team/data; chown 2000 /srv/team/data
         echo '/srv/team 192.168.77.11(rw,no_subtree_check)' >>/etc/exports; systemctl restart nfs-server";
     inside(cluster, 0, serve).exits(0);
-    define(cluster, "guest-1", "shared: 192.168.77.10:/srv/team");
+    define(cluster, "guest-1", "shared: 192.168.77.10:/srv/team\nstack: slurm\nslurm: {users: [{name: cleo}]}");
     cluster.up(&[]).exits(0);
+    assert_eq!(cluster.on(0, "id -u cleo; cat /shared/.inspan-user-ids"), "2001\ncleo=2001");
     assert_eq!(cluster.on(0, "cat /shared/data; echo mine >/shared/result"), "theirs");
     cluster.down(&[]).exits(0);
     assert_eq!(inside(cluster, 0, "ls /srv/team").ok(), "data\nresult\n");

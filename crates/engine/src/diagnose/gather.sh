@@ -5,7 +5,7 @@ privileged() { timeout 20 sudo -n "$@" 2>/dev/null || timeout 20 "$@" 2>/dev/nul
 echo '@@ kernel'
 # A container would show its host's.
 if ! systemd-detect-virt --container --quiet 2>/dev/null; then
-    privileged journalctl --quiet --no-pager --dmesg --since=-24h --lines=5000 --output=cat | grep . || privileged dmesg | tail -n 5000
+    privileged journalctl --quiet --no-pager --dmesg --since=-24h --lines=5000 --output=cat | grep . || privileged dmesg --since '24 hours ago' | tail -n 5000
 fi
 echo '@@ daemons'
 for unit in munge slurmctld slurmd inspan-ray k3s k3s-agent nvidia-fabricmanager nvidia-imex nvidia-persistenced; do

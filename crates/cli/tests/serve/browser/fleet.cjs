@@ -43,14 +43,15 @@ exports.clusters = [
   cluster("train", "ssh", "slurm", 500, "degraded", "node-137: the host does not answer\nnode-342: it has 7 of 8 GPUs"),
 ];
 
+// The oldest job is the last to have ended.
 exports.jobs = [
-  ["tokenize", "succeeded", 0, ""],
-  ["warmup-70b", "failed", 1, ""],
+  ["warmup-70b", "failed", 1, "", 900],
+  ...range(25).map((shard) => [`tokenize-${shard}`, "succeeded", 0, "", 100 + shard]),
   ["pretrain-70b", "running", null, ""],
   ["ablation-lr", "running", null, ""],
   ["eval-suite", "running", null, ""],
   ["long-context", "pending", null, "Resources"],
-].map(([name, state, exit_code, detail], index) => ({ id: String(4810 + index), name, state, exit_code, detail }));
+].map(([name, state, exit_code, detail, ended], id) => ({ id: `${4810 + id}`, name, state, exit_code, detail, ended }));
 
 const SLOW = 11;
 const points = (peak) =>

@@ -5,11 +5,14 @@ const { clusters, jobs, report } = require("./fleet.cjs");
 const { press, screenshot, sees, withPage } = require("./support.cjs");
 
 const [url, token, readToken] = process.argv.slice(2);
+const time = Date.now() / 1000;
+const passed = { verdict: "pass", only: ["node-0"], suspects: [], results: [], series: [], pairs: [] };
+const ofOneNode = { deep: false, time, report: passed };
 const answers = {
   "/clusters": { clusters },
   "/clusters/train": clusters[2],
   "/clusters/train/jobs": { jobs, seen: 1, error: null },
-  "/clusters/train/checks": { checks: [{ deep: true, time: Date.now() / 1000, report }], operation: null },
+  "/clusters/train/checks": { checks: [{ deep: true, time, report }], partial: [ofOneNode], operation: null },
 };
 
 const fitsTheWidth = async (page) =>
@@ -34,6 +37,9 @@ withPage(url, async (page) => {
   assert.equal(await page.locator(".grid button").count(), 500);
   await sees(page, ".tile", /Jobs running\s*3/);
   await sees(page, ".heat .legend", "15 below the floor of 420");
+  await sees(page, ".report", "Suspects: node-11");
+  await sees(page, ".report", /pass\s*For node-0 only/);
+  await sees(page, "#finished li:first-child", "warmup-70b");
   await screenshot(page, "large");
   await screenshot(page, "page", false);
   for (const key of ["Tab", "Tab", "Tab", "ArrowRight"]) await page.keyboard.press(key);

@@ -19,31 +19,32 @@ if [ "$rdma_ports" -gt 0 ]; then check_rdma; fi
 # drained for a fault that most nodes have.
 look() {
     listed=$(timeout 5 sinfo --all --noheader --Node --Format='NodeList:|,Reason:|,Comment:') || exit 0
-    { read -r verdict && read -r excused && read -r reason && read -r comment; } <<END || exit 0
-$(printf '%s\n' "$listed" | awk -F'|' -v node="$node" -v prefix="$prefix" -v own="$fault" '
-    function ours(text) { return index(text, prefix) == 1 ? substr(text, length(prefix) + 1) : "" }
-    function kind(text) { if (text !~ /^Xid/) gsub(/[0-9]+/, "", text); return text }
-    !seen[$1]++ {
-        total++
-        sub(/ +$/, "")
-        if ($1 == node) { reason = $2; comment = $3 }
-        drained[$1] = kind(ours($2))
-        posted = $1 == node ? kind(own) : ours($3) ? kind(ours($3)) : drained[$1]
-        if (posted) sharing[posted]++
-    }
-    END {
-        half = total < 2 ? 1 : int(total / 2)
-        for (other in drained) if (drained[other] && other != node) {
-            if (sharing[drained[other]] > half) excused = excused (excused ? "," : "") other
-            # Of nodes that drained at the same moment, the first by name stay out.
-            else if (!drained[node] || other < node) ahead++
+    judged=$(printf '%s\n' "$listed" | awk -F'|' -v node="$node" -v prefix="$prefix" -v own="$fault" '
+        function ours(text) { return index(text, prefix) == 1 ? substr(text, length(prefix) + 1) : "" }
+        function kind(text) { if (text !~ /^Xid/) gsub(/[0-9]+/, "", text); return text }
+        !seen[$1]++ {
+            total++
+            sub(/ +$/, "")
+            if ($1 == node) { reason = $2; comment = $3 }
+            drained[$1] = kind(ours($2))
+            posted = $1 == node ? kind(own) : ours($3) ? kind(ours($3)) : drained[$1]
+            if (posted) sharing[posted]++
         }
-        print (sharing[kind(own)] > half ? "shared" : ahead >= half ? "spare" : "drain")
-        print excused
-        print (reason == "none" ? "" : reason)
-        print (comment == "(null)" ? "" : comment) "."
-    }')
-END
+        END {
+            half = total < 2 ? 1 : int(total / 2)
+            for (other in drained) if (drained[other] && other != node) {
+                if (sharing[drained[other]] > half) excused = excused (excused ? "," : "") other
+                # Of nodes that drained at the same moment, the first by name stay out.
+                else if (!drained[node] || other < node) ahead++
+            }
+            print (sharing[kind(own)] > half ? "shared" : ahead >= half ? "spare" : "drain")
+            print excused
+            print (reason == "none" ? "" : reason)
+            print (comment == "(null)" ? "" : comment) "."
+        }')
+    { read -r verdict && read -r excused && read -r reason && read -r comment; } <<JUDGED || exit 0
+$judged
+JUDGED
     comment=${comment%.}
 }
 

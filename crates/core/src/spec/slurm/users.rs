@@ -10,7 +10,7 @@ use crate::spec::{At, Fault, OneOrMany, each, number};
 #[serde(deny_unknown_fields)]
 pub(super) struct Section {
     name: At<String>,
-    /// Default: the one that the user has on some node, or else the first from 2000 that is free on all.
+    /// Default: the one that the user has or had, or else the first from 2000 that nobody has had.
     uid: Option<At<u32>>,
     /// Public keys, each as a line of authorized_keys.
     ssh_keys: Option<OneOrMany>,

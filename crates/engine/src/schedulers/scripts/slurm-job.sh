@@ -10,6 +10,7 @@ fi
 ((${SLURM_RESTART_COUNT:-0} == 0)) || echo "inspan: the job starts again, on $SLURM_JOB_NODELIST."
 signalled='' start=$(wc -c <"$record/log")
 # Slurm says why it ends a job in the log alone, just before its signal, and may kill this script before srun returns.
+# shellcheck disable=SC2317 # The trap calls it.
 keep_ending() {
     tail -c "+$((start + 1))" "$record/log" | tail -c 16M | grep -aF "*** JOB $SLURM_JOB_ID ON " >"$record/ending"
 }
