@@ -12,6 +12,7 @@ use crate::machines::{Artifact, Facts, Kind, stacks};
 use crate::spec::{Cluster, Host, Os, slurm};
 use crate::{Choice, NodeName, Problem};
 
+/// Invariant: this is a stored format. Add to it; never rename or remove.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u32,
@@ -22,6 +23,7 @@ pub struct Manifest {
     /// apt's list of the packages, each of which is the file `SHA256.deb` there.
     pub list: String,
     /// By [`Artifact::label`].
+    #[serde(rename = "supplies", alias = "artifacts")]
     pub artifacts: BTreeMap<String, Stored>,
     /// The SHA-256 of every file, which is also its name in the archive.
     pub files: BTreeSet<String>,
@@ -87,5 +89,18 @@ impl Manifest {
         });
         let refusal = |what| Problem::invalid(format!("the bundle does not hold {what}"), fix(&fleet.head().facts));
         lacking.map_or(Ok(()), |what| Err(refusal(what)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_stays_readable_and_is_written_alike() {
+        let stored = include_str!("../tests/fixtures/bundle-manifest-format-1.json");
+        let manifest: Manifest = crate::record::parse_versioned(stored, "manifest.json").unwrap();
+        assert_eq!(manifest.artifacts["ray[default]==2.59.0 for Python 3.11 on x86_64"].files[0].0, "uv");
+        assert_eq!(serde_json::json!(manifest), stored.parse::<serde_json::Value>().unwrap());
     }
 }

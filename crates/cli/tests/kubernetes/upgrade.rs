@@ -18,7 +18,7 @@ fn a_released_cluster_is_taken_over_with_its_volume_and_its_job() {
     let identity = || bed.kubectl(&["get", "jobs,pvc,pv", "-n", "old", "-o", "jsonpath={.items[*].metadata.uid}"]);
     let before = (identity(), cluster.job_state(job.trim()));
 
-    assert_eq!(cluster.user.inspan(&["up", "old", "--yes", "--json"]).exits(0).json()["state"], "ready");
+    assert_eq!(cluster.up(&[]).exits(0).json()["state"], "ready");
     assert_eq!((identity(), cluster.job_state(job.trim())), before);
     let options = &bed.get(&["pv"])["items"][0]["spec"]["mountOptions"];
     assert_eq!(options, &json!(["nosuid", "nodev", "vers=4.1", "nconnect=8"]));

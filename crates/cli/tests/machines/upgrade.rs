@@ -30,7 +30,7 @@ fn a_released_slurm_is_taken_over_with_its_users_jobs_and_bundle() {
     let before = daemons();
 
     assert_eq!(cluster.status().exits(0).json()["state"], "ready");
-    assert_eq!(cluster.user.inspan(&["up", name, "--yes", "--json"]).exits(0).json()["state"], "ready");
+    assert_eq!(cluster.up(&[]).exits(0).json()["state"], "ready");
     assert_eq!((daemons(), cluster.changes()), (before, vec![]));
     assert_eq!(cluster.on(0, &format!("squeue -h -j {running} -O State,RestartCnt | xargs")), "RUNNING 0");
     cluster.on(0, "touch /shared/end");
