@@ -3,6 +3,10 @@
 use serde::Serialize;
 
 use crate::code::{Code, Kind};
+use crate::redact::redact;
+
+/// How much of the end of a log may be quoted.
+const TAIL_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Problem {
@@ -17,7 +21,7 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(code: Code, cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { code, kind: code.kind(), subject: None, cause: cause.into(), fix: fix.into() }
+        Self { code, kind: code.kind(), subject: None, cause: redact(&cause.into()), fix: fix.into() }
     }
 
     pub fn invalid(cause: impl Into<String>, fix: impl Into<String>) -> Self {
@@ -55,13 +59,20 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Makes text from a remote machine safe to show: it may hold terminal escape sequences.
+/// Makes text that is quoted from elsewhere safe to show and to keep: it may hold secrets and terminal escape sequences.
 pub fn printable(text: &str) -> String {
+    redact(&without_controls(text))
+}
+
+/// For output that the user asked for, which must keep its values.
+pub fn without_controls(text: &str) -> String {
     text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
 }
 
 /// The last `count` lines of a log that say something.
 pub fn tail(log: &str, count: usize) -> String {
+    // Ahead of the cut, which could part a key of many lines from its heading.
+    let log = redact(&log[log.floor_char_boundary(log.len().saturating_sub(TAIL_BYTES))..]);
     let mut lines: Vec<&str> = log.rsplit(['\n', '\r']).filter(|line| !line.trim().is_empty()).take(count).collect();
     lines.reverse();
     let shortened = lines.iter().map(|line| printable(line.trim_end()).chars().take(400).collect::<String>());

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use inspan_core::redact::redact_part;
+
 use crate::catalogue::CATALOGUE;
-use crate::lines::without_invalid;
 use crate::witness::Witness;
 
 /// The most distinct writers that are remembered, for one failure and for all of them.
@@ -75,7 +76,7 @@ impl Sightings {
 pub fn quote(line: &[u8], matched: &Range<usize>) -> String {
     let start = if line.len() <= QUOTE { 0 } else { matched.start.saturating_sub(QUOTE_LEAD) };
     let end = line.len().min(start + QUOTE);
-    let valid = without_invalid(&line[start..end]);
+    let valid = redact_part(&String::from_utf8_lossy(line), start..end);
     let text: String = valid.chars().map(|c| if c == '\t' { ' ' } else { c }).filter(|c| !c.is_control()).collect();
     let cut = |is_cut| if is_cut { "..." } else { "" };
     format!("{}{}{}", cut(start > 0), text.trim(), cut(end < line.len()))

@@ -1,12 +1,13 @@
 //! The operator's own machine: its folders, locks, clock and randomness.
 
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use inspan_core::{Code, Problem, digest};
+use inspan_core::spec::MAX_FILE_BYTES;
+use inspan_core::{Code, Problem, digest, encoding};
 use inspan_process::{Backoff, poll};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -40,6 +41,25 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Problem> {
     let mut file = tempfile::NamedTempFile::new_in(folder).map_err(at(folder))?;
     file.write_all(bytes).and_then(|()| file.as_file().sync_all()).map_err(at(path))?;
     file.persist(path).map(drop).map_err(|error| at(path)(error.error))
+}
+
+/// Through any links, and under any spelling.
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    identity(one).is_some_and(|one| Some(one) == identity(other))
+}
+
+/// The value that a file holds, such as a token, without the line end that an editor adds. An error completes "PATH ...".
+pub fn read_value(path: &Path) -> Result<String, String> {
+    let mut text = String::new();
+    let read = File::open(path)
+        .and_then(|file| encoding::decode(file).take(MAX_FILE_BYTES as u64 + 1).read_to_string(&mut text));
+    match (read, text.trim_end_matches(['\r', '\n'])) {
+        (Err(error), _) => Err(format!("cannot be read: {error}")),
+        (Ok(length), _) if length > MAX_FILE_BYTES => Err("is larger than the limit of 1 MiB".to_owned()),
+        (_, value) if value.is_empty() || value.contains('\0') => Err("is empty, or is not text".to_owned()),
+        (_, value) => Ok(value.to_owned()),
+    }
 }
 
 pub fn tar_header(size: u64, mode: u32) -> tar::Header {

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use inspan_core::{group, hostlist, printable, quote, spec};
+use inspan_core::{group, hostlist, quote, spec, without_controls};
 use inspan_engine::access::{Access, Ran};
 use inspan_engine::tunnel::Tunnel;
 use inspan_engine::{Definition, Error, Result};
@@ -33,7 +33,8 @@ fn fold(results: &[Ran]) -> String {
     let describe = |group: Vec<&Ran>| {
         let (ran, nodes) = (group[0], group.iter().map(|ran| &ran.node));
         let status = if ran.exit_code == 0 { String::new() } else { format!(" (exit status {})", ran.exit_code) };
-        let lines: String = ran.stdout.lines().chain(ran.stderr.lines()).map(|line| printable(line) + "\n").collect();
+        let lines: String =
+            ran.stdout.lines().chain(ran.stderr.lines()).map(|line| without_controls(line) + "\n").collect();
         format!("--- {}{status}\n{lines}", hostlist::fold(nodes))
     };
     group::alike(results, is_alike).into_iter().map(describe).collect()

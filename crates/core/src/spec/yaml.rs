@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::io::Read;
 use std::marker::PhantomData;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -10,7 +11,7 @@ use serde::de::{self, DeserializeOwned, Deserializer};
 use serde_saphyr::{Error, Location, Spanned};
 
 use super::MAX_FILE_BYTES;
-use crate::{Choice, Problem, nearest};
+use crate::{Choice, Problem, encoding, nearest};
 
 /// A problem and its place in the file.
 #[derive(Debug)]
@@ -37,19 +38,11 @@ pub(super) fn decode(bytes: &[u8]) -> Result<String, Fault> {
         return Err(Fault::on_line(1, "the file is larger than the limit of 1 MiB", fix));
     }
     let not_text = |line| Fault::on_line(line, "the file is not UTF-8 text", "save it with the encoding UTF-8");
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).map_err(|_| not_text(1))
-    };
-    let text = match bytes {
-        // What `>` writes in Windows PowerShell.
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            not_text(bytes[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count())
-        })?,
-    };
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let mut decoded = Vec::new();
+    encoding::decode(bytes).read_to_end(&mut decoded).map_err(|_| not_text(1))?;
+    let text = str::from_utf8(&decoded)
+        .map_err(|error| not_text(decoded[..error.valid_up_to()].split(|byte| *byte == b'\n').count()))?;
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     // The parser would take a NUL for the end of the file and drop the rest.
     match text.split_once('\0') {
         Some((before, _)) => Err(not_text(before.split('\n').count())),
@@ -147,6 +140,10 @@ impl<T> At<T> {
     pub fn line(&self) -> u64 {
         self.location.line()
     }
+
+    pub fn position(&self) -> (u64, u64) {
+        (self.location.line(), self.location.column())
+    }
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
@@ -203,6 +200,27 @@ impl<T: Choice> JsonSchema for Word<T> {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({ "type": "string", "enum": T::words() })
+    }
+}
+
+/// A mapping in the order in which it was written.
+pub(super) struct Ordered<T>(pub Vec<(String, T)>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Ordered<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Ordered<T> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a mapping")
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Self)
     }
 }
 

@@ -6,7 +6,7 @@ use inspan_core::spec::{Setting, check_variable_name};
 use inspan_core::{Code, quote};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{Definition, Error, Result};
+use crate::{Definition, Error, Result, local};
 
 #[derive(Clone, Default)]
 pub struct Variables(BTreeMap<String, SecretString>);
@@ -70,11 +70,7 @@ pub(crate) fn read_setting(definition: &Definition, need: &str, setting: Setting
                 let fix = "put the value in that file; its path is relative to the cluster file";
                 Error::new(Code::MissingSecret, cause, fix)
             };
-            let text = std::fs::read_to_string(&path).map_err(|error| refusal(format!("cannot be read: {error}")))?;
-            match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
-                text if text.is_empty() || text.contains('\0') => Err(refusal("is empty, or is not text".to_owned())),
-                text => Ok(text.to_owned()),
-            }
+            local::read_value(&path).map_err(refusal)
         }
     }
 }

@@ -5,7 +5,7 @@ use inspan_core::objects::{Item, Object, SecretSource};
 use inspan_core::{Code, Problem};
 use serde_json::{Value, json};
 
-use crate::Definition;
+use crate::{Definition, local};
 
 /// The object as it is sent.
 pub fn filled(definition: &Definition, object: &Object) -> Result<Value, Problem> {
@@ -42,9 +42,7 @@ fn read(definition: &Definition, source: &SecretSource) -> Result<String, Proble
             let path = definition.resolve(path);
             let fix = "put the value in that file; its path is relative to the cluster file";
             let refusal = |why: String| Problem::new(Code::MissingSecret, format!("{} {why}", path.display()), fix);
-            let text = std::fs::read_to_string(&path).map_err(|error| refusal(format!("cannot be read: {error}")))?;
-            let value = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
-            if value.is_empty() { Err(refusal("is empty".to_owned())) } else { Ok(value.to_owned()) }
+            local::read_value(&path).map_err(refusal)
         }
     }
 }
