@@ -46,6 +46,11 @@ pub fn files_go_both_ways(cluster: &Cluster) {
     for path in ["back/deep/it's $binary", "it's $binary", "contents/deep/it's $binary"] {
         assert!(std::fs::read(user.path(path)).unwrap() == bytes, "{path}");
     }
+    cluster.on(0, "cd /shared && ln -s renamed latest && echo old >own && chmod 600 own && ln own twin");
+    user.inspan(&["cp", &there("/shared/latest/"), "linked"]).ok();
+    assert!(user.path("linked/deep").is_dir());
+    user.inspan(&["cp", "one", &there("/shared/own")]).ok();
+    assert_eq!(cluster.on(0, "cd /shared && echo $(stat -c %a own) $(cat twin) $(ls -A | grep inspan-)"), "600 1");
     user.inspan(&["cp", &there("/absent"), "x"]).exits(1).says(&["/absent: No such file"]);
     user.inspan(&["cp", "one", &there("/absent/x")]).exits(1).says(&["No such file"]);
 }

@@ -1,5 +1,7 @@
 //! Shells, commands and copies on an existing Slurm cluster: inside the allocation if there is one, else on the login host.
 
+use std::path::Path;
+
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use inspan_core::hostlist;
@@ -62,12 +64,18 @@ impl Access for SlurmSession {
 
     async fn upload(&self, source: &str, node: Option<&str>, destination: &str) -> Result<()> {
         self.refuse_node(node)?;
+        if self.store.transport.login().is_none() {
+            copy::refuse_itself(Path::new(source), &copy::in_home(destination))?;
+        }
         let opened = self.store.transport.open().await?;
         copy::upload(|line| opened.command(&format!("cd; {line}"), false), source, self.name(), destination).await
     }
 
     async fn download(&self, node: Option<&str>, source: &str, destination: &str) -> Result<()> {
         self.refuse_node(node)?;
+        if self.store.transport.login().is_none() {
+            copy::refuse_itself(&copy::in_home(source), Path::new(destination))?;
+        }
         let opened = self.store.transport.open().await?;
         copy::download(|line| opened.command(&format!("cd; {line}"), false), self.name(), source, destination).await
     }

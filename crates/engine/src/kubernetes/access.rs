@@ -68,7 +68,7 @@ impl Pods {
     ) -> Result<()> {
         let has_volume = self.session.settings.volume.is_some();
         let path = if has_volume && !path.starts_with('/') {
-            format!("{SHARED}/{}", path.trim_start_matches('~'))
+            format!("{SHARED}/{}", copy::without_home(path))
         } else {
             path.to_owned()
         };

@@ -1,13 +1,14 @@
 //! A small pod that holds the shared volume for as long as one command needs it.
 
-use inspan_core::kubernetes::Group;
 use inspan_core::kubernetes::storage::{self, HELPER};
+use inspan_core::kubernetes::{Group, SHARED};
 use inspan_core::objects::Reference;
 use inspan_core::{Code, Problem};
 
 use super::exec::PodExec;
 use super::session::KubeSession;
 use super::watch;
+use crate::access::copy;
 use crate::{Error, Result, local};
 
 impl KubeSession {
@@ -27,17 +28,26 @@ impl KubeSession {
             let health = snapshot.judge(&groups);
             Ok(Some((snapshot, health)))
         };
+        let exec = PodExec::to(&self.api, &pod, "helper");
         let all = async {
             let ready = watch::until_ready(&self.api, self.namespace(), &name, None, look).await;
             ready.map_err(|problem| {
                 Problem::new(Code::PodFailed, problem.cause, "fix that; `helper_image` names the pod's image")
             })?;
-            work(PodExec::to(&self.api, &pod, "helper")).await
+            work(exec.clone()).await
         };
         let result = tokio::select! {
             result = all => result,
             _ = tokio::signal::ctrl_c() => Err(Error::new(Code::Cancelled, "it was interrupted", "run the command again")),
         };
+        if result.is_err() {
+            // Deleting the pod kills at once, which would cut a copy short. A pod that never ran has none.
+            let settle = ["sh", "-c", copy::SETTLE, "inspan", SHARED];
+            tokio::select! {
+                _ = exec.output(&settle, tokio::io::empty()) => {}
+                _ = tokio::signal::ctrl_c() => {}
+            }
+        }
         let removed = self.api.delete(&pod).await;
         result.and_then(|value| Ok(removed.map(|()| value)?))
     }
