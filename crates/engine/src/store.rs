@@ -138,7 +138,10 @@ impl Saved {
 
     pub fn definition(&self) -> Result<Definition> {
         let Self { text, folder, inventory, .. } = self.clone();
-        Ok(Definition { remembered: true, ..Definition::of_text("the saved cluster file", text, folder, inventory)? })
+        let open = |inventory| Definition::of_text("the saved cluster file", text.clone(), folder.clone(), inventory);
+        // A `host:N` that is ambiguous in a hostfile can only have been saved as a port, which it is under a section.
+        let with_ports = |error| open(inventory.as_ref().map(|hosts| format!("[all]\n{hosts}"))).map_err(|_| error);
+        Ok(Definition { remembered: true, ..open(inventory.clone()).or_else(with_ports)? })
     }
 }
 

@@ -74,7 +74,7 @@ pub(super) struct TargetSection {
 pub(super) struct SshSection {
     /// Each is [USER@]HOST[:PORT] and may hold ranges, as in ubuntu@gpu-[01-08]. The first is the head. At most 1,024.
     pub hosts: Option<OneOrMany>,
-    /// In place of `hosts`: a hostfile or an Ansible INI inventory, relative to this file.
+    /// In place of `hosts`: a hostfile or an Ansible inventory, INI or YAML, relative to this file.
     pub inventory: Option<At<String>>,
     /// Only this group of the inventory. Default: all.
     pub group: Option<String>,

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use super::environment::setting;
 use super::file::SshSection;
+use super::inventory::Keys;
 use super::yaml::{self, At, Fault, OneOrMany};
 use super::{Host, MAX_NODES, Reader, Setting, SshTarget, inventory};
 use crate::{Problem, hostlist};
 
 pub(super) fn target(written: &At<SshSection>, read: Reader) -> Result<SshTarget, Fault> {
     let section = &written.value;
-    let hosts = match (&section.hosts, &section.inventory) {
-        (Some(list), None) if section.group.is_none() => listed(list)?,
+    let (hosts, keys) = match (&section.hosts, &section.inventory) {
+        (Some(list), None) if section.group.is_none() => (listed(list)?, Keys::new()),
         (None, Some(path)) => from_inventory(path, section, read).map_err(|problem| path.fault(problem))?,
         (None, None) => {
             return Err(written.refuse("the key `hosts` is missing", "add `hosts:`; `inspan init` shows how"));
@@ -26,6 +27,7 @@ pub(super) fn target(written: &At<SshSection>, read: Reader) -> Result<SshTarget
     };
     Ok(SshTarget {
         hosts,
+        keys,
         config: section.config.as_ref().map(|path| path.value.clone()),
         accept_new_host_keys: section.accept_new_host_keys.unwrap_or(false),
         sudo_password: section.sudo_password.as_ref().map(password).transpose()?,
@@ -55,8 +57,8 @@ fn listed(list: &OneOrMany) -> Result<Vec<Host>, Fault> {
     Ok(hosts)
 }
 
-fn from_inventory(path: &At<String>, section: &SshSection, read: Reader) -> Result<Vec<Host>, Problem> {
-    let fix = "give the path of a hostfile or an Ansible INI inventory, relative to this file";
+fn from_inventory(path: &At<String>, section: &SshSection, read: Reader) -> Result<(Vec<Host>, Keys), Problem> {
+    let fix = "give the path of a hostfile or an Ansible inventory, relative to this file";
     let bytes =
         read(&path.value).map_err(|why| Problem::invalid(format!("{} cannot be read: {why}", path.value), fix))?;
     let text = yaml::decode(&bytes).map_err(|fault| fault.problem.on(&path.value))?;

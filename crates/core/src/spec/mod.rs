@@ -20,6 +20,7 @@ mod yaml;
 use std::collections::BTreeMap;
 
 use ipnet::Ipv4Net;
+use serde_json::Value;
 
 pub use self::environment::{Environment, Setting, check_variable_name};
 pub use self::error::FileError;
@@ -57,8 +58,25 @@ pub fn text(path: &str, bytes: &[u8]) -> Result<String, FileError> {
     yaml::decode(bytes).map_err(|fault| FileError::new(path, "", fault))
 }
 
+/// Every value of a cluster file that may be the path of another file, whichever setting holds it.
+pub fn possible_paths(text: &str) -> Vec<String> {
+    let mut file: Value = yaml::read(text).unwrap_or_default();
+    // An output is often called after its cluster.
+    file.as_object_mut().map(|settings| settings.remove("name"));
+    let (mut waiting, mut found) = (vec![file], Vec::new());
+    while let Some(value) = waiting.pop() {
+        match value {
+            Value::String(text) => found.push(text),
+            Value::Array(values) => waiting.extend(values),
+            Value::Object(settings) => waiting.extend(settings.into_values()),
+            _ => {}
+        }
+    }
+    found
+}
+
 /// The JSON Schema of the cluster file.
-pub fn schema() -> serde_json::Value {
+pub fn schema() -> Value {
     schemars::schema_for!(file::ClusterFile).to_value()
 }
 
@@ -164,6 +182,8 @@ impl Target {
 pub struct SshTarget {
     /// Never empty. The first is the head.
     pub hosts: Vec<Host>,
+    /// The private keys that an inventory names, by [`Host::place`]. As written: relative to the cluster file.
+    pub keys: BTreeMap<(String, u16), String>,
     /// As written: relative to the cluster file.
     pub config: Option<String>,
     pub accept_new_host_keys: bool,

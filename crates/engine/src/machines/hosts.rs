@@ -1,9 +1,11 @@
 //! The machines that a cluster file stands for. Past this point a sandbox is just some SSH hosts.
 
+use std::sync::Arc;
+
 use inspan_core::spec::{Host, SshTarget};
 
 use crate::jobs::read_setting;
-use crate::{Definition, Result, Ssh, local};
+use crate::{Definition, Error, Result, Ssh, local};
 
 pub struct Machines {
     pub ssh: Ssh,
@@ -16,6 +18,13 @@ impl Machines {
         let config = definition.ssh_config(target.config.as_deref())?;
         local::allow_connections(target.hosts.len())?;
         let mut ssh = Ssh::to(&target.hosts, config, target.accept_new_host_keys).await;
+        let key = |host: &Host| (host.place(), target.keys.get(&host.place()).map(|key| definition.resolve(key)));
+        ssh.keys = Arc::new(target.hosts.iter().map(key).collect());
+        // With a configuration of the user's, the key in there may be the one that counts.
+        if let Some(key) = ssh.keys.values().flatten().find(|key| ssh.config.is_none() && !key.exists()) {
+            let fix = "correct `ansible_ssh_private_key_file`; a relative path starts at the cluster file";
+            return Err(Error::usage(format!("the key {} does not exist", key.display()), fix));
+        }
         let password =
             target.sudo_password.clone().map(|setting| read_setting(definition, "sudo needs its password", setting));
         ssh.sudo_password = password.transpose()?.map(Into::into);

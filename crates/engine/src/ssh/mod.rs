@@ -4,6 +4,7 @@ mod kept;
 pub mod refusal;
 mod shell;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -19,6 +20,8 @@ pub use self::shell::{Call, Progress, Shell};
 const HANDSHAKES: usize = 64;
 /// sshd starts to drop connections when ten have not yet logged in.
 const HANDSHAKES_BEHIND_BASTION: usize = 8;
+/// sshd hangs up after six attempts, and the agent has keys too.
+const KEYS_OFFERED: usize = 3;
 pub const UNATTENDED: [&str; 7] = [
     "BatchMode=yes",
     "ConnectTimeout=20",
@@ -33,6 +36,8 @@ pub const UNATTENDED: [&str; 7] = [
 pub struct Ssh {
     pub config: Option<PathBuf>,
     pub sudo_password: Option<SecretString>,
+    /// The private key of each listed host, by [`Host::place`], where its inventory names one.
+    pub keys: Arc<BTreeMap<(String, u16), Option<PathBuf>>>,
     accept_new_host_keys: bool,
     handshakes: Arc<Semaphore>,
     /// How the paths of shared connections begin.
@@ -44,6 +49,7 @@ impl Ssh {
         let ssh = Self {
             config,
             sudo_password: None,
+            keys: Arc::default(),
             accept_new_host_keys,
             handshakes: Arc::new(Semaphore::new(HANDSHAKES)),
             kept: None,
@@ -69,10 +75,22 @@ impl Ssh {
         let accept = self.accept_new_host_keys.then_some("StrictHostKeyChecking=accept-new");
         command.args(options.iter().copied().chain(accept).flat_map(|option| ["-o", option]));
         command.args(self.keeping_options(host).iter().flat_map(|option| ["-o", option]));
+        command.args(self.key_options(host).iter().flat_map(|option| ["-o", option]));
         command.args(host.user.iter().flat_map(|user| ["-l", user]));
         command.args(host.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]));
         command.args(["--", &host.name]).kill_on_drop(true);
         command
+    }
+
+    /// A host that has left the inventory must still be cleaned, so it is offered the keys of the others.
+    fn key_options(&self, host: &Host) -> Vec<String> {
+        let keys: BTreeSet<&PathBuf> = match self.keys.get(&host.place()) {
+            Some(own) => own.iter().collect(),
+            None => self.keys.values().flatten().collect(),
+        };
+        let escaped =
+            |key: &PathBuf| key.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%");
+        keys.into_iter().take(KEYS_OFFERED).map(|key| format!("IdentityFile=\"{}\"", escaped(key))).collect()
     }
 
     /// Runs a line of POSIX shell as the login user.
