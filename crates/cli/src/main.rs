@@ -2,6 +2,8 @@
 
 mod arguments;
 mod commands;
+mod inputs;
+mod logs;
 mod output;
 mod terminal;
 

@@ -1,14 +1,14 @@
 //! Diagnoses the files named on the command line. `benchmarks/diagnose.sh` times it.
 
+use std::env;
 use std::fs::File;
-use std::{env, io};
 
-use inspan_diagnose::{Diagnosis, Source, render};
+use inspan_diagnose::{Diagnosis, Source, render, saved};
 
-fn main() -> io::Result<()> {
+fn main() -> Result<(), saved::Refusal> {
     let mut diagnosis = Diagnosis::new();
     for name in env::args().skip(1) {
-        let file = File::open(&name)?;
+        let file = saved::open(File::open(&name)?)?;
         diagnosis.read(Source { name, node: None }, file)?;
     }
     print!("{}", render(&diagnosis.findings()));

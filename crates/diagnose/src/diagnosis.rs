@@ -37,18 +37,18 @@ impl Diagnosis {
         Self::default()
     }
 
-    /// Reads a log to its end, plain or compressed with gzip. It needs no buffering.
+    /// Reads the text of a log to its end. It needs no buffering; a file goes through [`crate::saved::open`] first.
     ///
     /// Earlier logs win ties, so read the failed job's own log first.
     ///
     /// # Errors
     ///
-    /// The errors of `input`, and a damaged gzip stream. What was read until then still counts.
-    pub fn read(&mut self, source: Source, input: impl Read) -> io::Result<()> {
+    /// The errors of `input`. What was read until then still counts.
+    pub fn read(&mut self, source: Source, mut input: impl Read) -> io::Result<()> {
         let room = self.logs.last().map_or(MOST_ALIASES, |log| log.directory.room_left());
         let mut directory = Directory::with_room(room);
         let mut scan = Scan::new(self.logs.len(), &mut self.sightings, &mut directory);
-        let outcome = lines::read(input, |line| scan.visit(line));
+        let outcome = lines::read(&mut input, &mut |line| scan.visit(line));
         self.logs.push(Log { source, directory });
         outcome
     }

@@ -29,6 +29,7 @@ mod origin;
 mod pattern;
 mod ranking;
 mod render;
+pub mod saved;
 mod scan;
 mod sightings;
 mod suspects;

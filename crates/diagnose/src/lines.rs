@@ -3,8 +3,6 @@
 use std::io::{self, Read};
 use std::ops::Range;
 
-use flate2::read::MultiGzDecoder;
-
 const CHUNK: usize = 128 * 1024;
 /// A longer line is cut into pieces of this size.
 const WINDOW: usize = 16 * 1024;
@@ -17,7 +15,6 @@ pub const HEAD: usize = 200;
 /// An escape sequence that runs for longer than this was never one.
 const LONGEST_ESCAPE: usize = 256;
 const ESC: u8 = 0x1b;
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// A line, or a piece of one: the text between carriage returns, or a window on a very long line.
 pub struct Line<'a> {
@@ -36,19 +33,12 @@ impl Line<'_> {
     }
 }
 
-/// Visits every line of `input`, which may be compressed with gzip. What came before an error is still visited.
-pub fn read(mut input: impl Read, mut visit: impl FnMut(&Line)) -> io::Result<()> {
-    let mut magic = Vec::new();
-    input.by_ref().take(GZIP_MAGIC.len() as u64).read_to_end(&mut magic)?;
-    let mut whole = magic.as_slice().chain(input);
-    if magic == GZIP_MAGIC { split(&mut MultiGzDecoder::new(whole), &mut visit) } else { split(&mut whole, &mut visit) }
-}
-
 pub fn without_invalid(bytes: &[u8]) -> String {
     bytes.utf8_chunks().map(|chunk| chunk.valid()).collect()
 }
 
-fn split(input: &mut dyn Read, visit: &mut dyn FnMut(&Line)) -> io::Result<()> {
+/// Visits every line of `input`. What came before an error is still visited.
+pub fn read(input: &mut dyn Read, visit: &mut dyn FnMut(&Line)) -> io::Result<()> {
     let mut splitter = Splitter { visit, number: 1, pending: Vec::new(), own_start: 0, head: Vec::new(), escape: None };
     let mut chunk = vec![0; CHUNK];
     let outcome = loop {
@@ -174,9 +164,9 @@ mod tests {
         }
     }
 
-    fn owned_parts(input: impl Read) -> Vec<(u64, Vec<u8>)> {
+    fn owned_parts(mut input: impl Read) -> Vec<(u64, Vec<u8>)> {
         let mut parts = Vec::new();
-        read(input, |line| parts.push((line.number, line.text[line.own.clone()].to_vec()))).unwrap();
+        read(&mut input, &mut |line| parts.push((line.number, line.text[line.own.clone()].to_vec()))).unwrap();
         parts
     }
 

@@ -5,12 +5,15 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use inspan_core::health::drain::Drains;
-use inspan_core::health::{LogHints, Settings, judge_log};
+use inspan_core::health::parse::nccl;
+use inspan_core::health::{LogHints, Report, Settings, Verdict, judge_logs};
 use inspan_core::hostlist;
 use inspan_core::spec::MAX_NODES;
 use inspan_engine::check::{self, Checked, Options};
 use inspan_engine::{Definition, Error, Result};
 
+use crate::inputs::Inputs;
+use crate::logs::Logs;
 use crate::output::{Format, tell};
 use crate::terminal::Terminal;
 
@@ -40,8 +43,8 @@ pub struct Check {
     /// The most nodes that --drain may have out at once [default: a tenth, at least 1]
     #[arg(long, value_name = "N", requires = "drain")]
     max_drain: Option<usize>,
-    /// Judge saved output of nccl-tests; `-` is standard input
-    #[arg(long, value_name = "FILE")]
+    /// Judge saved output of nccl-tests, in a file or a folder; `-` is standard input
+    #[arg(long, value_name = "PATH")]
     from_log: Option<PathBuf>,
     /// How many nodes that run should have had
     #[arg(long, value_name = "N", requires = "from_log")]
@@ -63,7 +66,13 @@ pub async fn run(flags: Check, format: Format) -> Result<u8> {
         (None, Some(definition)) => definition.cluster.name.clone(),
         _ => "nccl-tests".to_owned(),
     };
-    flags.report.as_deref().map_or(Ok(()), check_writable)?;
+    let logs = Logs::find(flags.from_log.as_slice())?;
+    if let Some(path) = &flags.report {
+        let cluster = definition.as_ref().zip(flags.name.as_deref());
+        let inputs = cluster.map(|(definition, name)| Inputs::of(definition, name.as_ref())).unwrap_or_default();
+        inputs.and(logs.paths()).spare(path, "--report")?;
+        check_writable(path)?;
+    }
     let checked = match (&flags.from_log, definition) {
         (None, Some(definition)) => {
             let nodelist = hostlist::expand(&flags.nodelist.unwrap_or_default(), MAX_NODES)?;
@@ -77,11 +86,10 @@ pub async fn run(flags: Check, format: Format) -> Result<u8> {
             }
             checked
         }
-        (path, definition) => {
+        (_, definition) => {
             let hints = LogHints { nodes: flags.nodes, gpus_per_node: flags.gpus_per_node, gpu: flags.gpu };
             let settings = definition.map_or_else(Settings::default, |definition| definition.cluster.check);
-            let text = read(path.as_deref().unwrap_or(Path::new("-")))?;
-            Checked { report: judge_log(&text, &hints, &settings), drains: None }
+            Checked { report: judge_saved(&logs, &hints, &settings)?, drains: None }
         }
     };
     format
@@ -107,17 +115,19 @@ fn unwritable(path: &Path, error: &std::io::Error) -> Error {
     Error::usage(format!("{} cannot be written: {error}", path.display()), "give --report a file in a folder of yours")
 }
 
-fn read(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = super::diagnose::open(path)?.take(MAX_LOG_BYTES).read_to_end(&mut bytes);
-    read.map_err(|error| super::diagnose::unreadable(path, &error))?;
-    // What `>` writes in Windows PowerShell.
-    if let [0xff, 0xfe, rest @ ..] = &bytes[..] {
-        return Ok(String::from_utf16_lossy(
-            &rest.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect::<Vec<_>>(),
-        ));
-    }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+fn judge_saved(logs: &Logs, hints: &LogHints, settings: &Settings) -> Result<Report> {
+    let mut parsed = Vec::new();
+    let unread = logs.read(|name, text| {
+        let mut bytes = Vec::new();
+        if text.take(MAX_LOG_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_LOG_BYTES {
+            return Err(std::io::Error::other("it holds more than the limit of 512 MiB"));
+        }
+        parsed.push((name, nccl::parse(&String::from_utf8_lossy(&bytes))));
+        Ok(())
+    });
+    let report = judge_logs(&parsed, hints, settings);
+    unread.excuse_if(report.verdict == Verdict::Fail)?;
+    Ok(report)
 }
 
 fn describe(drains: &Drains) -> String {

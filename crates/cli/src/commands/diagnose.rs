@@ -1,15 +1,15 @@
 //! `diagnose`, and the diagnosis that a failed `up` or `run` prints unasked.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use inspan_core::{State, Status};
 use inspan_diagnose::{Diagnosis, Finding, Role, Source, render};
-use inspan_engine::{Definition, Error, Result};
+use inspan_engine::{Definition, Result};
 use serde_json::json;
 
 use crate::PROBLEM;
+use crate::logs::Logs;
 use crate::output::{Format, tell};
 use crate::terminal::Terminal;
 
@@ -21,8 +21,8 @@ pub struct Diagnose {
     /// [default: the latest, if it failed]
     #[arg(long, conflicts_with = "log")]
     job: Option<String>,
-    /// Read these files, plain or gzip, and no cluster; `-` is standard input
-    #[arg(long, value_name = "FILE", num_args = 1..)]
+    /// Read these files or folders of logs, and no cluster; `-` is standard input
+    #[arg(long, value_name = "PATH", num_args = 1..)]
     log: Vec<PathBuf>,
 }
 
@@ -40,26 +40,10 @@ pub async fn run(flags: Diagnose, format: Format) -> Result<u8> {
 
 fn of_files(paths: &[PathBuf]) -> Result<Vec<Finding>> {
     let mut diagnosis = Diagnosis::new();
-    for path in paths {
-        match diagnosis.read(Source { name: path.display().to_string(), node: None }, open(path)?) {
-            Ok(()) => {}
-            Err(error) if error.raw_os_error().is_some() => return Err(unreadable(path, &error)),
-            // A job that was killed leaves its compressed log unfinished.
-            Err(error) => tell(format_args!("warning: {} was read only in part: {error}", path.display())),
-        }
-    }
-    Ok(diagnosis.findings())
-}
-
-pub fn open(path: &Path) -> Result<Box<dyn Read>> {
-    if path == Path::new("-") {
-        return Ok(Box::new(std::io::stdin()));
-    }
-    Ok(Box::new(std::fs::File::open(path).map_err(|error| unreadable(path, &error))?))
-}
-
-pub fn unreadable(path: &Path, error: &std::io::Error) -> Error {
-    Error::usage(format!("{} cannot be read: {error}", path.display()), "give the path of a log file")
+    let unread = Logs::find(paths)?.read(|name, text| diagnosis.read(Source { name, node: None }, text));
+    let findings = diagnosis.findings();
+    unread.excuse_if(!findings.is_empty())?;
+    Ok(findings)
 }
 
 pub fn explain_job(id: &str, log: &[u8]) {
@@ -79,7 +63,7 @@ pub fn explain_status(status: &Status) {
 fn explain<'a>(logs: impl IntoIterator<Item = (Source, &'a [u8])>, is_worth_telling: fn(&Finding) -> bool) {
     let mut diagnosis = Diagnosis::new();
     for (source, log) in logs {
-        // Reading from memory fails only for what merely looks like gzip.
+        // Reading from memory cannot fail.
         let _ = diagnosis.read(source, log);
     }
     let findings: Vec<Finding> = diagnosis.findings().into_iter().filter(is_worth_telling).take(3).collect();

@@ -6,12 +6,14 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use clap::CommandFactory;
-use inspan_core::{Choice, counted, quote, spec};
+use inspan_core::spec::{self, Host, SshTarget, Target};
+use inspan_core::{Choice, counted, group, hostlist, quote};
 use inspan_engine::{Definition, Error, Result};
 use serde_json::json;
 
 use crate::arguments::{Arguments, Init};
-use crate::output::{self, Format};
+use crate::inputs::Inputs;
+use crate::output::{self, Format, table};
 
 const SCHEMA: &str = "inspan.schema.json";
 
@@ -49,15 +51,38 @@ pub fn validate(path: &Path, format: Format) -> Result<u8> {
     let cluster = Definition::read(path)?.cluster;
     let (name, target, stack) = (&cluster.name, cluster.target.kind(), cluster.stack.word());
     let nodes = cluster.target.node_count();
-    format.show(&json!({ "valid": true, "name": name, "target": target, "stack": stack, "nodes": nodes }), || {
-        format!("{} is valid: {name}, {} on {target}, stack {stack}\n", path.display(), counted(nodes, "node"))
-    });
+    let mut result = json!({ "valid": true, "name": name, "target": target, "stack": stack, "nodes": nodes });
+    let mut text =
+        format!("{} is valid: {name}, {} on {target}, stack {stack}\n", path.display(), counted(nodes, "node"));
+    if let Target::Ssh(ssh) = &cluster.target {
+        let entry = |host: &Host| json!({ "name": host.name, "user": host.user, "port": host.port, "key": ssh.keys.get(&host.place()) });
+        result["hosts"] = ssh.hosts.iter().map(entry).collect();
+        text += &describe_hosts(ssh);
+    }
+    format.show(&result, || text);
     Ok(0)
 }
 
+fn describe_hosts(ssh: &SshTarget) -> String {
+    let login = |host: &Host| {
+        let (port, key) = (host.port.map(|port| port.to_string()), ssh.keys.get(&host.place()).cloned());
+        [host.user.clone(), port, key].map(|value| value.unwrap_or_else(|| "default".to_owned()))
+    };
+    let row = |names: String, host: &Host| {
+        let [user, port, key] = login(host);
+        [names, user, port, key]
+    };
+    let head = ssh.hosts.iter().take(1).map(|head| row(format!("{} (head)", head.name), head));
+    let crowds = group::crowds(ssh.hosts.iter().skip(1), |a, b| login(a) == login(b));
+    let others = crowds.iter().map(|crowd| row(hostlist::fold(crowd.iter().map(|host| &host.name)), crowd[0]));
+    format!("\n{}", table(["HOST", "USER", "PORT", "KEY"], head.chain(others)))
+}
+
 pub fn render(path: &Path, folder: &Path, format: Format) -> Result<u8> {
-    let mut written = Vec::new();
-    for file in Definition::read(path)?.backend().render()? {
+    let (definition, mut written) = (Definition::read(path)?, Vec::new());
+    let (files, inputs) = (definition.backend().render()?, Inputs::of(&definition, path));
+    files.iter().try_for_each(|file| inputs.spare(&folder.join(&file.path), "-o"))?;
+    for file in files {
         let path = folder.join(&file.path);
         let mode = if file.text.starts_with("#!") { 0o755 } else { 0o644 };
         std::fs::create_dir_all(path.parent().unwrap_or(folder))

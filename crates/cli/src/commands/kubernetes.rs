@@ -7,11 +7,13 @@ use inspan_engine::kubernetes::{images, save_kubeconfig};
 use inspan_engine::{Definition, Result};
 use serde_json::json;
 
+use crate::inputs::Inputs;
 use crate::output::{Format, tell};
 use crate::terminal::Terminal;
 
 pub async fn kubeconfig(name: &str, output: Option<&Path>, format: Format) -> Result<u8> {
     let definition = Definition::find(name)?;
+    output.map_or(Ok(()), |output| Inputs::of(&definition, name.as_ref()).spare(output, "-o"))?;
     let path = save_kubeconfig(&definition.cluster.name, &definition.backend().kubeconfig().await?, output)?;
     format.show(&json!({ "file": path.to_string_lossy() }), || format!("{}\n", path.display()));
     if definition.cluster.target.is_machines() {

@@ -8,6 +8,7 @@ use inspan_core::{Choice, Code, NodeStatus, State, Status, counted, group, hostl
 use inspan_engine::{Consent, Definition, Error, Listed, Result};
 use serde_json::json;
 
+use crate::inputs::Inputs;
 use crate::output::{Format, indented, table, tell};
 use crate::terminal::Terminal;
 use crate::{PROBLEM, arguments};
@@ -22,6 +23,7 @@ pub async fn plan(path: &Path, skip_unreachable: bool, format: Format) -> Result
 
 pub async fn bundle(path: &Path, output: &Path, os: Option<Os>, arch: Option<&str>, format: Format) -> Result<u8> {
     let definition = Definition::read(path)?;
+    Inputs::of(&definition, path).spare(output, "-o")?;
     let sandbox_os = if let Target::Sandbox(sandbox) = &definition.cluster.target { Some(sandbox.os) } else { None };
     let unknown =
         || Error::usage("a bundle is for one system", format!("add --os, with one of {}", Os::words().join(", ")));

@@ -1,6 +1,6 @@
 //! `check --from-log`: a verdict on saved output of nccl-tests.
 
-use crate::counted;
+use crate::{counted, printable};
 
 use crate::health::Settings;
 use crate::health::collective::{self, LARGE_BYTES, Wanted, size};
@@ -26,16 +26,30 @@ pub struct LogHints {
 
 /// One result for each run in the log. Its `measured` is the peak bus bandwidth out of place, in GB/s.
 pub fn judge_log(text: &str, hints: &LogHints, settings: &Settings) -> Report {
+    judge_logs(&[(String::new(), nccl::parse(text))], hints, settings)
+}
+
+/// As [`judge_log`], for the runs of each named log. Among several logs, a result says which it is from.
+pub fn judge_logs(logs: &[(String, Vec<Run>)], hints: &LogHints, settings: &Settings) -> Report {
     let mut report = Report::empty();
-    let runs = nccl::parse(text);
+    // A launcher that gives each rank a file leaves only NCCL's notes in all but the first.
+    let is_run = |run: &Run| logs.len() == 1 || !run.rows.is_empty() || !run.ranks.is_empty() || run.failure.is_some();
+    let runs: Vec<(&String, &Run)> = logs
+        .iter()
+        .flat_map(|(name, runs)| runs.iter().map(move |run| (name, run)))
+        .filter(|(_, run)| is_run(run))
+        .collect();
     let mut findings = Vec::new();
     if runs.is_empty() {
         let fix = "give the whole output of a test such as all_reduce_perf";
         findings.push(Finding::unknown("the log holds no output of nccl-tests", fix).scope(Scope::Cluster));
     }
-    for run in &runs {
+    for (name, run) in runs {
         let hosts = collective::hosts(run).unwrap_or_default();
-        let finding = judge(run, hints, settings);
+        let mut finding = judge(run, hints, settings);
+        if logs.len() > 1 {
+            finding.detail = format!("{}: {}", printable(name), finding.detail);
+        }
         findings.push(if finding.nodes.is_empty() { finding.on(&hosts).scope(Scope::Cluster) } else { finding });
         if !run.rows.is_empty() {
             let points = collective::points(run);

@@ -38,7 +38,7 @@ mod settings;
 pub use self::check::Check;
 pub use self::cluster::{Cluster, Launcher, Node};
 pub use self::deep::time_limit;
-pub use self::log::{LogHints, judge_log};
+pub use self::log::{LogHints, judge_log, judge_logs};
 pub use self::periodic::{DRAIN_PREFIX, fault_script, periodic_script};
 pub use self::report::{Complaint, Finding, PairFigure, Point, Report, Scope, Series, Verdict};
 pub use self::round::{Outputs, Round};

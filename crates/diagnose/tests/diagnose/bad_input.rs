@@ -1,10 +1,8 @@
 //! The form of a log changes no result, and nothing crashes the engine.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::sync::LazyLock;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use inspan_diagnose::{Diagnosis, Finding, Source};
 use proptest::prelude::*;
 
@@ -14,11 +12,6 @@ const XID: &str = "Mar  1 10:00:00 gpu-3 kernel: NVRM: Xid (PCI:0000:3b:00): 79,
 
 static SAMPLES: LazyLock<Vec<String>> =
     LazyLock::new(|| catalogue::entries().into_iter().flat_map(|(_, entry)| entry.samples).collect());
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("memory can be written")
-}
 
 fn read(input: impl Read) -> (io::Result<()>, Vec<Finding>) {
     let mut diagnosis = Diagnosis::new();
@@ -54,6 +47,13 @@ fn prefixes_change_no_entrys_result() {
 }
 
 #[test]
+fn masking_hides_nothing_of_a_known_failure() {
+    for sample in SAMPLES.iter() {
+        assert_eq!(&inspan_core::redact::redact(sample), sample);
+    }
+}
+
+#[test]
 fn an_error_is_found_inside_an_enormous_line() {
     let bar = || io::repeat(b'#').take(8 << 20);
     let (_, findings) =
@@ -83,19 +83,6 @@ fn an_excused_message_does_not_hide_a_later_one_in_its_line() {
 }
 
 #[test]
-fn joined_gzip_files_are_read_to_the_end() {
-    assert_eq!(diagnose([gzip(b"fine\n"), gzip(XID.as_bytes())].concat()), diagnose(["fine\n", XID].concat()));
-}
-
-#[test]
-fn a_cut_gzip_file_is_an_error_that_keeps_what_was_read() {
-    let whole = gzip(XID.as_bytes());
-    let (outcome, findings) = read(&whole[..whole.len() - 4]);
-    assert_eq!(outcome.unwrap_err().kind(), io::ErrorKind::UnexpectedEof);
-    assert_eq!(findings, diagnose(XID));
-}
-
-#[test]
 fn empty_and_tiny_logs_are_healthy() {
     for log in [&b""[..], b"\x1f", b"\n", b"\x1b", b"\0\0\0"] {
         assert_eq!(diagnose(log), []);
@@ -112,10 +99,9 @@ fn a_storm_is_counted_in_full_and_hides_nothing() {
 
 proptest! {
     #[test]
-    fn crlf_and_gzip_change_nothing(log in logs()) {
+    fn crlf_changes_nothing(log in logs()) {
         let plain = diagnose(&log);
         prop_assert_eq!(&diagnose(log.replace('\n', "\r\n")), &plain);
-        prop_assert_eq!(&diagnose(gzip(log.as_bytes())), &plain);
     }
 
     #[test]

@@ -6,6 +6,7 @@ mod nodes;
 mod ranking;
 mod reference;
 mod report;
+mod saved;
 
 use inspan_diagnose::{Diagnosis, Finding, Source};
 

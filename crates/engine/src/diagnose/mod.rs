@@ -9,7 +9,7 @@ use crate::{Backend, Definition, Reporter, Result, jobs};
 pub async fn diagnose(definition: &Definition, job: Option<&str>, reporter: &dyn Reporter) -> Result<Vec<Finding>> {
     let (backend, mut diagnosis) = (definition.backend(), Diagnosis::new());
     let mut read = |name: String, node: Option<&str>, text: &[u8]| {
-        // Reading from memory fails only for what merely looks like gzip, and what came before that counts.
+        // Reading from memory cannot fail.
         let _ = diagnosis.read(Source { name, node: node.map(str::to_owned) }, text);
     };
     match job_log(&*backend, job, reporter).await {

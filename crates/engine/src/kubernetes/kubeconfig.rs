@@ -79,7 +79,7 @@ pub fn save(cluster: &str, text: &str, path: Option<&Path>) -> Result<PathBuf> {
     let first = |text: &str| text.lines().next().map(str::to_owned);
     let text = format!("# Written by inspan, for the cluster {cluster}.\n{text}");
     // The file might be the user's only kubeconfig, with other clusters in it.
-    if std::fs::read_to_string(&path).is_ok_and(|old| !old.is_empty() && first(&old) != first(&text)) {
+    if std::fs::read(&path).is_ok_and(|old| !old.is_empty() && first(&String::from_utf8_lossy(&old)) != first(&text)) {
         return Err(Error::usage(format!("{} exists, and is not this cluster's", path.display()), "choose another -o"));
     }
     local::write_whole(&path, text.as_bytes())?;

@@ -54,7 +54,7 @@ impl Follower {
 
     fn diagnose(&mut self) -> Vec<Finding> {
         let (mut diagnosis, text) = (Diagnosis::new(), std::mem::take(&mut self.excerpt).text());
-        // Reading from memory fails only for what merely looks like gzip, and what came before that counts.
+        // Reading from memory cannot fail.
         let _ = diagnosis.read(inspan_diagnose::Source { name: format!("job {}", self.id), node: None }, &text[..]);
         let findings = diagnosis.findings();
         // Echoes are worth showing only when nothing explains them.
