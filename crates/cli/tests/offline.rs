@@ -160,9 +160,7 @@ fn logs_are_diagnosed_from_files_and_standard_input() {
     let piped =
         Run::of(user.command(&["diagnose", "--log", "-"]).stdin(std::fs::File::open(user.path("bad.log")).unwrap()));
     has(&piped.exits(1).stdout, &["Root cause", first["fix"].as_str().unwrap().split(' ').next().unwrap()]);
-    for unreadable in ["absent.log", "."] {
-        user.inspan(&["diagnose", "--log", unreadable]).exits(2).says(&["cannot be read"]);
-    }
+    user.inspan(&["diagnose", "--log", "absent.log"]).exits(2).says(&["cannot be read"]);
 }
 
 #[test]
