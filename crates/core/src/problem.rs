@@ -78,3 +78,16 @@ pub fn tail(log: &str, count: usize) -> String {
     let shortened = lines.iter().map(|line| printable(line.trim_end()).chars().take(400).collect::<String>());
     shortened.collect::<Vec<_>>().join("\n")
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_key_of_many_lines_is_masked_even_if_only_its_end_is_quoted() {
+        let key = [
+            "-----BEGIN OPENSSH",
+            "PRIVATE KEY-----\nb3BlbnNzaC1r\nZXktdjEAAAAA\n-----END OPENSSH PRIVATE KEY-----\nbad key",
+        ];
+        let quoted = super::tail(&key.join(" "), 3);
+        assert!(!quoted.contains("ZXkt") && quoted.ends_with("\nbad key"), "{quoted}");
+    }
+}

@@ -1,6 +1,6 @@
 //! Whoever asked for the work: they hear what happens, and agree to changes.
 
-use inspan_core::{Change, Event, Preview, Subject};
+use inspan_core::{Change, Event, Preview, Subject, printable};
 
 use crate::{Error, Result};
 
@@ -19,11 +19,11 @@ impl dyn Reporter + '_ {
     }
 
     pub(crate) fn warn(&self, text: impl Into<String>) {
-        self.report(Event::Warning { text: text.into() });
+        self.report(Event::Warning { text: printable(&text.into()) });
     }
 
     pub(crate) fn note(&self, node: impl Into<Subject>, text: String) {
-        self.report(Event::Note { node: node.into(), text });
+        self.report(Event::Note { node: node.into(), text: printable(&text) });
     }
 
     pub(crate) fn announce(&self, changes: &[Change]) {

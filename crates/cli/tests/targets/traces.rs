@@ -6,7 +6,7 @@ use inspan_test_support::{Run, has};
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
-use crate::world::{FILE, Load, World, file};
+use crate::world::{FILE, Load, STATE, World, file};
 use crate::{existing_slurm, kubernetes, machines, trial};
 
 const PASSWORD: &str = "the-password-of-sudo";
@@ -16,6 +16,10 @@ pub fn trials() -> Vec<Trial> {
     let mut trials = vec![
         trial("traces::ssh_is_shown_and_the_steps_on_a_node", ssh_is_shown_and_the_steps_on_a_node),
         trial("traces::helm_and_gcloud_are_shown", helm_and_gcloud_are_shown),
+        trial(
+            "traces::a_failed_download_is_masked_wherever_it_is_kept",
+            a_failed_download_is_masked_wherever_it_is_kept,
+        ),
     ];
     for flag in ["-v", "-vv"] {
         trials.extend([
@@ -47,6 +51,16 @@ fn hides(run: &Run, secret: &str) {
     let encoded = (0..3).map(|skip| BASE64_STANDARD.encode(&secret[skip..][..15]));
     for form in encoded.chain([secret.to_owned()]) {
         assert!(!shown.contains(&form), "`{form}` is in:\n{shown}");
+    }
+}
+
+fn a_failed_download_is_masked_wherever_it_is_kept() {
+    let mirror = format!("kubernetes: {{mirror: /absent/token={PASSWORD}}}\n");
+    let world = World::new(&(file(machines::SSH, StackName::Kubernetes) + &mirror));
+    world.user.write("hosts/bare", "");
+    let run = world.inspan(&format!("up {FILE} --yes --json")).exits(1);
+    for text in [run.stdout, world.read(&format!("{STATE}/history.jsonl"))] {
+        assert!(text.contains("No such file") && !text.contains(PASSWORD), "{text}");
     }
 }
 

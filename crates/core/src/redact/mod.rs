@@ -81,6 +81,7 @@ fn secrets(text: &str) -> Vec<Range<usize>> {
     found
 }
 
+/// The secret after a name, if that is one. `ending` is the part of the name that matched.
 fn value_of(
     text: &str,
     ending: Range<usize>,
@@ -118,6 +119,7 @@ fn value_of(
     }
     let (is_flag, rest) = (name.starts_with("--"), line[word.len()..].trim_start());
     let is_key = before.rsplit('\n').next()?.trim_matches([' ', '\t', '-']).is_empty();
+    // The more a separator is like prose, the more the value must look like a secret.
     let is_secret = match sign.trim() {
         // Kubernetes calls its objects `secret "name"`.
         "" if !is_flag => !name.ends_with("secret") && is_random(word, 16),

@@ -77,16 +77,6 @@ fn a_password_may_be_plain_words() {
     }
 }
 
-#[test]
-fn a_key_of_many_lines_is_masked_even_if_only_its_end_is_quoted() {
-    let key = [
-        "-----BEGIN OPENSSH",
-        "PRIVATE KEY-----\nb3BlbnNzaC1r\nZXktdjEAAAAA\n-----END OPENSSH PRIVATE KEY-----\nbad key",
-    ];
-    let quoted = crate::tail(&key.join(" "), 3);
-    assert!(!quoted.contains("ZXkt") && quoted.ends_with("\nbad key"), "{quoted}");
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
 

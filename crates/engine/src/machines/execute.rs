@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use inspan_core::machines::plan::{Op, Plan, Schedule};
 use inspan_core::machines::{Member, Resource};
 use inspan_core::record::Outcome;
-use inspan_core::{Code, Event, NodeName, Preview, Problem};
+use inspan_core::{Code, Event, NodeName, Preview, Problem, printable};
 use tokio::sync::Notify;
 
 use crate::lifecycle::{Approved, Proposal};
@@ -126,7 +126,8 @@ impl Worker<'_, '_> {
 
     fn end(&mut self, position: usize, result: Result<(), String>) {
         let (node, resource) = (self.node.into(), self.plan.steps[position].resource.clone());
-        match result {
+        // What this machine failed to fetch is named by its address, which may hold a password.
+        match result.map_err(|log| printable(&log)) {
             Ok(()) => {
                 self.schedule.borrow_mut().succeed(position).iter().for_each(|node| self.wakeups[node].notify_one());
                 self.installer.reporter.report(Event::Finished { node, resource });

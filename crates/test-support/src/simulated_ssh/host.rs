@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 const BARE: &str = include_str!("../../../core/tests/fixtures/facts/debian-12-vm.txt");
 const RECORD: &str = "/var/lib/inspan/";
 const SOURCE: &str = "file:/var/cache/inspan/mirror/http/packages.invalid";
-/// What the scripts that install Ray and k3s are handed. The hosts come with both, so that nothing is downloaded.
+/// What the scripts that install Ray and k3s are handed. The hosts come with both, unless the file `bare` is there.
 const DOWNLOADS: [&str; 3] = ["\"$UV\"", "\"$K3S", "\"$DEBS\""];
 
 #[derive(Default, Serialize, Deserialize)]
@@ -107,7 +107,8 @@ impl Host {
     }
 
     fn has_run(&self, command: &str) -> bool {
-        self.commands.contains(&digest::of(command)) || DOWNLOADS.iter().any(|variable| command.contains(variable))
+        let came_with_it = DOWNLOADS.iter().any(|variable| command.contains(variable));
+        self.commands.contains(&digest::of(command)) || came_with_it && !self.path.with_file_name("bare").exists()
     }
 
     fn write(&mut self, path: &str, owner: &str, mode: &str, packed: &str, is_read_back: bool) {
