@@ -16,6 +16,8 @@ use crate::witness::{Hit, Witness};
 /// After this many lines of one failure in one log, only every [`STORM_STRIDE`]th is asked who wrote it.
 const STORM: u64 = 50_000;
 const STORM_STRIDE: u64 = 61;
+/// What a web page or a chat makes of spaces.
+const NO_BREAK_SPACE: &str = "\u{a0}";
 
 pub struct Scan<'a> {
     source: usize,
@@ -43,11 +45,11 @@ impl<'a> Scan<'a> {
     }
 
     pub fn visit(&mut self, line: &Line) {
-        if line.text.is_ascii() || str::from_utf8(line.text).is_ok() {
+        if line.text.is_ascii() || str::from_utf8(line.text).is_ok_and(|text| !text.contains(NO_BREAK_SPACE)) {
             return self.visit_valid(line);
         }
         let parts = [0..line.own.start, line.own.clone(), line.own.end..line.text.len()];
-        let [before, own, after] = parts.map(|part| without_invalid(&line.text[part]));
+        let [before, own, after] = parts.map(|part| without_invalid(&line.text[part]).replace(NO_BREAK_SPACE, " "));
         let range = before.len()..before.len() + own.len();
         self.visit_valid(&Line { text: [before, own, after].concat().as_bytes(), own: range, ..*line });
     }

@@ -267,6 +267,24 @@ fn a_pod_is_rid_of_its_draft_before_it_is_deleted() {
 }
 
 #[test]
+fn on_the_login_host_nothing_is_copied_onto_itself() {
+    let sides = Sides::new(Way::Down);
+    sides.user.write("c.yaml", "version: 1\nname: demo\ntarget: {slurm: {nodes: 1, assume_shared: true}}\n");
+    for program in ["sinfo", "squeue", "sbatch", "scontrol"] {
+        symlink(repository("crates/cli/tests/targets/fakes/slurm.sh"), sides.user.path("bin").join(program)).unwrap();
+    }
+    ["fakes/ran", "fakes/queue"].into_iter().for_each(|name| sides.user.write(name, ""));
+    let copy = |source, destination| Run::of(sides.copy(source, destination).env("FAKES", sides.user.path("fakes")));
+    copy("latest/", "new").ok();
+    assert_eq!(fs::read(sides.to.join("new/a")).unwrap(), b"new run/a");
+    let before = describe(&sides.from);
+    for (source, destination) in [("file", "../node"), ("file", "../node/newest"), ("run", "../node/run/sub")] {
+        copy(source, destination).exits(1).says(&["onto or into itself"]);
+    }
+    assert_eq!(describe(&sides.from), before);
+}
+
+#[test]
 fn a_node_cannot_write_outside_the_destination() {
     let (folder, regular, link) = (EntryType::Directory, EntryType::Regular, EntryType::Symlink);
     let forgeries: [&[(&str, EntryType, &str)]; 7] = [

@@ -35,6 +35,7 @@ fn forms(text: &str) -> Vec<(String, Vec<u8>, u64)> {
         ("UTF-16LE".to_owned(), utf16(&text.replace('\n', "\r\n"), u16::to_le_bytes), 1),
         ("UTF-16BE in gzip".to_owned(), packed(Format::Gzip, utf16(text, u16::to_be_bytes)), 1),
         ("a mark".to_owned(), format!("\u{feff}{text}").into(), 1),
+        ("pasted from a page".to_owned(), text.replace(' ', "\u{a0}").into(), 1),
         ("a hole".to_owned(), [&[0; 200_000], text.as_bytes()].concat(), 1),
     ];
     forms.extend(FORMATS.map(|format| (format!("{format:?}"), packed(format, text), 1)));
@@ -160,6 +161,16 @@ fn a_folder_is_read_as_its_logs() {
 
     user.write("blank/stderr", "");
     refused(&user, "blank", "blank holds no log");
+}
+
+#[test]
+fn a_run_inside_other_json_is_not_blamed() {
+    let user = User::new();
+    let entries: Value = collective(470.0).lines().map(|line| json!({ "textPayload": format!("{line}\n") })).collect();
+    for text in [format!("{entries:#}"), entries.to_string()] {
+        user.write("log", text);
+        has(&user.inspan(&["check", "--from-log", "log"]).exits(3).stdout, &["holds no output of nccl-tests", "JSON"]);
+    }
 }
 
 #[test]

@@ -41,7 +41,7 @@ pub fn judge_logs(logs: &[(String, Vec<Run>)], hints: &LogHints, settings: &Sett
         .collect();
     let mut findings = Vec::new();
     if runs.is_empty() {
-        let fix = "give the whole output of a test such as all_reduce_perf";
+        let fix = "give the whole output of a test such as all_reduce_perf; of JSON, only Docker's log files are read";
         findings.push(Finding::unknown("the log holds no output of nccl-tests", fix).scope(Scope::Cluster));
     }
     for (name, run) in runs {

@@ -23,7 +23,7 @@ pub(super) fn parse(text: &str) -> Result<Inventory, Problem> {
             (None, "vars") => {
                 let (key, value) = line.split_once('=').unwrap_or((line, ""));
                 let value = value.trim().trim_matches(['"', '\'']);
-                inventory.group(group).variables.insert(key.trim().to_owned(), value.to_owned());
+                inventory.group(group).variables.insert(key.trim().to_lowercase(), value.to_owned());
                 Ok(())
             }
             (None, "children") => {
@@ -62,7 +62,7 @@ fn host(inventory: &mut Inventory, group: &str, line: &str, is_ansibles: bool) -
         return Err(stray());
     }
     let pairs = words.iter().filter_map(|word| word.split_once('='));
-    let mut variables: Variables = pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+    let mut variables: Variables = pairs.map(|(key, value)| (key.to_lowercase(), value.to_owned())).collect();
     if !is_ansibles {
         let has_slots = ["slots", "max_slots", "max-slots"].iter().any(|key| variables.contains_key(*key));
         if !has_slots && !pattern.contains('@') {

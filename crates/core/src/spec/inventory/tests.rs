@@ -45,6 +45,7 @@ fn an_inventory_gives_users_ports_keys_and_groups() {
     let keys =
         "a ansible_private_key_file='my keys/#1' note='ansible_user=x'\nb\n[all:vars]\nansible_ssh_private_key_file=k";
     assert_eq!(read(keys, None).unwrap(), "a<my keys/#1> b<k>");
+    assert_eq!(read("a ANSIBLE_PORT=2\n[all:vars]\nAnsible_User=me", None).unwrap(), "me@a:2");
     for (text, cause) in [
         ("a ansible_ssh_common_args='-J b'", "is not read"),
         ("a ansible_private_key_file='{{ home }}/k'", "is a template"),

@@ -53,8 +53,11 @@ impl Run {
 /// The runs in a log, in order. Text that holds nothing of nccl-tests gives none.
 pub fn parse(text: &str) -> Vec<Run> {
     let mut reader = Reader::default();
-    for line in text.split(['\n', '\r']) {
-        reader.read(&uncoloured(line));
+    // Inside a string of JSON, the last word of each line would be misread.
+    let is_json = |line: &&str| line.trim_start_matches([' ', '\t', '[', '{']).starts_with('"');
+    for line in text.split(['\n', '\r']).filter(|line| !is_json(line)) {
+        // A web page or a chat turns spaces into no-break ones.
+        reader.read(&uncoloured(line).replace('\u{a0}', " "));
     }
     reader.end_run();
     reader.runs
