@@ -118,7 +118,7 @@ fn value_of(
         return None;
     }
     let (is_flag, rest) = (name.starts_with("--"), line[word.len()..].trim_start());
-    let is_key = before.rsplit('\n').next()?.trim_matches([' ', '\t', '-']).is_empty();
+    let is_key = before.trim_end_matches([' ', '\t', '-']).chars().next_back().is_none_or(|c| c == '\n');
     // The more a separator is like prose, the more the value must look like a secret.
     let is_secret = match sign.trim() {
         // Kubernetes calls its objects `secret "name"`.

@@ -88,6 +88,9 @@ impl<R: BufRead> Unwrapped<R> {
     fn fill(&mut self) {
         self.output.clear();
         self.taken = 0;
+        if self.pass_plain_lines() {
+            return;
+        }
         let mut line = Vec::new();
         while self.output.len() < BATCH && !self.has_ended {
             line.clear();
@@ -108,6 +111,22 @@ impl<R: BufRead> Unwrapped<R> {
                 }
             }
         }
+    }
+
+    /// Most logs have no record, and need not be read line by line. Each record names `stdout` or `stderr`.
+    fn pass_plain_lines(&mut self) -> bool {
+        if self.has_ended || self.line_feeds_owed > 0 || self.open.is_some() {
+            return false;
+        }
+        let Ok(chunk) = self.input.fill_buf().map_err(|error| _ = self.error.get_or_insert(error)) else {
+            return false;
+        };
+        let lines = &chunk[..memchr::memrchr(b'\n', chunk).map_or(0, |last| last + 1)];
+        if memchr::memmem::find(lines, b"std").is_none() {
+            self.output.extend_from_slice(lines);
+            self.input.consume(self.output.len());
+        }
+        !self.output.is_empty()
     }
 
     fn add(&mut self, Record { stream, text, ends_line }: Record) {
