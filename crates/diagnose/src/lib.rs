@@ -19,6 +19,7 @@
 mod anchors;
 mod catalogue;
 mod clues;
+mod day;
 mod diagnosis;
 mod directory;
 mod finding;
@@ -27,6 +28,7 @@ mod matcher;
 mod needles;
 mod origin;
 mod pattern;
+mod progress;
 mod ranking;
 mod render;
 pub mod saved;

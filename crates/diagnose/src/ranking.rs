@@ -1,6 +1,7 @@
 //! Puts what was seen in order, the likeliest root cause first.
 
 use crate::catalogue::{CATALOGUE, Entry, UNKNOWN_CRASH, UNKNOWN_MESSAGE};
+use crate::day::Day;
 use crate::diagnosis::Log;
 use crate::finding::{Evidence, Finding, Role};
 use crate::sightings::{Position, Record, Sighting, Sightings};
@@ -15,11 +16,13 @@ struct Seen<'a> {
     /// In the order of their lines, and never empty.
     witnesses: Vec<(&'a Witness, &'a Sighting)>,
     role: Role,
+    is_past: bool,
 }
 
 pub fn rank(sightings: &Sightings, logs: &[Log]) -> Vec<Finding> {
     let records = CATALOGUE.entries.iter().zip(&sightings.records);
     let mut seen: Vec<Seen> = records.filter_map(|(entry, record)| Seen::of(entry, record)).collect();
+    demote_past(&mut seen);
     demote_explained(&mut seen);
     drop_needless_unknowns(&mut seen);
     // Errors spread, so among equals the first is the likeliest to have started it.
@@ -28,8 +31,32 @@ pub fn rank(sightings: &Sightings, logs: &[Log]) -> Vec<Finding> {
     seen.iter().map(|failure| failure.finding(logs, &suspects)).collect()
 }
 
+/// What a run outlived, and what was over days before another failure that it cannot explain, did not end this run.
+fn demote_past(seen: &mut Vec<Seen>) {
+    let is_outlived = |failure: &Seen| {
+        failure.role != Role::Hardware
+            && failure.witnesses.iter().all(|(witness, _)| failure.record.outlived_in.contains(&witness.source))
+    };
+    // Any daemon calls something an error, on any day.
+    let tells_time = |failure: &&Seen| failure.role < Role::Warning && failure.entry.id != UNKNOWN_MESSAGE;
+    let dated = seen.iter().filter(|failure| !is_outlived(failure)).filter(tells_time);
+    let dated: Vec<(&Entry, Day)> =
+        dated.filter_map(|failure| Some((failure.entry, failure.record.seen_on?))).collect();
+    let is_old = |failure: &Seen| {
+        let last = failure.record.seen_on.filter(|_| !failure.record.is_undated);
+        let later = || dated.iter().filter(|(_, day)| last.is_some_and(|last| last.is_long_before(*day)));
+        later().next().is_some() && !later().any(|(entry, _)| failure.entry.explains.contains(&entry.id))
+    };
+    seen.retain_mut(|failure| {
+        failure.is_past = is_outlived(failure) || is_old(failure);
+        failure.role = if failure.is_past { Role::Warning } else { failure.role };
+        !failure.is_past || failure.entry.is_recognised()
+    });
+}
+
 fn demote_explained(seen: &mut [Seen]) {
-    let others: Vec<(&Entry, Position)> = seen.iter().map(|failure| (failure.entry, failure.first())).collect();
+    let current = seen.iter().filter(|failure| !failure.is_past);
+    let others: Vec<(&Entry, Position)> = current.map(|failure| (failure.entry, failure.first())).collect();
     for failure in seen {
         let (source, line) = failure.first();
         let is_explained = others.iter().any(|(other, (other_source, other_line))| {
@@ -67,7 +94,13 @@ impl<'a> Seen<'a> {
             witnesses.truncate(1);
         }
         let is_supported = entry.needs.is_empty() || record.support.is_some();
-        (is_supported && !witnesses.is_empty()).then_some(Self { entry, record, witnesses, role: entry.role })
+        (is_supported && !witnesses.is_empty()).then_some(Self {
+            entry,
+            record,
+            witnesses,
+            role: entry.role,
+            is_past: false,
+        })
     }
 
     fn first(&self) -> Position {

@@ -5,11 +5,13 @@ use std::ops::Range;
 
 use crate::catalogue::{CATALOGUE, UNKNOWN_MESSAGE};
 use crate::clues::{Context, is_exception};
+use crate::day::Day;
 use crate::directory::Directory;
 use crate::lines::{Line, REACH, without_invalid};
 use crate::matcher::{MATCHER, Purpose};
 use crate::origin;
 use crate::pattern::Pattern;
+use crate::progress::Progress;
 use crate::sightings::{Sighting, Sightings, quote};
 use crate::witness::{Hit, Witness};
 
@@ -18,6 +20,8 @@ const STORM: u64 = 50_000;
 const STORM_STRIDE: u64 = 61;
 /// What a web page or a chat makes of spaces.
 const NO_BREAK_SPACE: &str = "\u{a0}";
+/// After the start of a log, its date is read from one line in so many.
+const DATE_STRIDE: u64 = 251;
 
 pub struct Scan<'a> {
     source: usize,
@@ -26,6 +30,8 @@ pub struct Scan<'a> {
     context: Context,
     lines_by_entry: Vec<u64>,
     candidates: Vec<(usize, usize)>,
+    progress: Progress,
+    today: Option<Day>,
 }
 
 impl Hit {
@@ -40,8 +46,8 @@ impl Hit {
 impl<'a> Scan<'a> {
     pub fn new(source: usize, sightings: &'a mut Sightings, directory: &'a mut Directory) -> Self {
         let lines_by_entry = vec![0; CATALOGUE.entries.len()];
-        let context = Context::default();
-        Self { source, sightings, directory, context, lines_by_entry, candidates: Vec::new() }
+        let (context, progress) = Default::default();
+        Self { source, sightings, directory, context, lines_by_entry, candidates: Vec::new(), progress, today: None }
     }
 
     pub fn visit(&mut self, line: &Line) {
@@ -55,6 +61,12 @@ impl<'a> Scan<'a> {
     }
 
     fn visit_valid(&mut self, line: &Line) {
+        if line.head.is_empty() && (line.number < DATE_STRIDE || line.number.is_multiple_of(DATE_STRIDE)) {
+            self.today = Day::of(line.text).or(self.today);
+        }
+        for entry in self.progress.outlived(line.text) {
+            self.sightings.records[entry].outlived_in.insert(self.source);
+        }
         MATCHER.needles.find(line.text, &mut self.candidates);
         let mut hits = Vec::new();
         for position in 0..self.candidates.len() {
@@ -129,12 +141,22 @@ impl<'a> Scan<'a> {
         }
     }
 
+    fn place_in_time(&mut self, hit: &Hit, line: &Line) {
+        let (record, stamp) = (&mut self.sightings.records[hit.index], Day::of(line.text));
+        self.today = stamp.or(self.today);
+        record.is_undated |= stamp.is_none();
+        record.seen_on = self.today.map(|day| day.or_later(record.seen_on)).or(record.seen_on);
+        record.outlived_in.remove(&self.source);
+        self.progress.note(hit.index, is_exception(line.around(&hit.range)));
+    }
+
     fn record(&mut self, hit: &Hit, line: &Line) {
         self.lines_by_entry[hit.index] += 1;
         let seen = self.lines_by_entry[hit.index];
         let mut witnesses = Vec::new();
         if seen <= STORM || seen.is_multiple_of(STORM_STRIDE) {
             witnesses = Witness::of(self.source, hit, line, &self.context).one_a_node();
+            self.place_in_time(hit, line);
         }
         self.sightings.add(hit.index, witnesses, line.number, || quote(line.text, &hit.range));
     }

@@ -1,11 +1,12 @@
 //! The lines that showed each known failure, in bounded memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use inspan_core::redact::redact_part;
 
 use crate::catalogue::CATALOGUE;
+use crate::day::Day;
 use crate::witness::Witness;
 
 /// The most distinct writers that are remembered, for one failure and for all of them.
@@ -30,6 +31,12 @@ pub struct Record {
     pub count: u64,
     /// The line that met the entry's `needs`.
     pub support: Option<Sighting>,
+    /// The logs in which the run went on after its last line.
+    pub outlived_in: BTreeSet<usize>,
+    /// It was still seen on this day, by its own stamp or that of an earlier line.
+    pub seen_on: Option<Day>,
+    /// Some line of it has no stamp, and so may be of any later day.
+    pub is_undated: bool,
 }
 
 /// A record for each entry of the catalogue, in its order.

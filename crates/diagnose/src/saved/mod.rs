@@ -23,8 +23,8 @@ pub enum Refusal {
 
 /// Undoes compression, UTF-16, and the wrapping of Docker's and CRI's log files.
 pub fn open<'a>(input: impl Read + 'a) -> Result<impl Read + 'a, Refusal> {
-    let unpacked = match niffler::get_reader(Box::new(input)) {
-        Ok((unpacked, _)) => unpacked,
+    let unpacked = match unpack(Box::new(input)) {
+        Ok(unpacked) => unpacked,
         Err(niffler::Error::FileTooShort) => return Err(Refusal::Empty),
         Err(error) => return Err(io::Error::other(error).into()),
     };
@@ -40,6 +40,14 @@ pub fn open<'a>(input: impl Read + 'a) -> Result<impl Read + 'a, Refusal> {
         (Some(_), Some(error)) => Err(error.into()),
         (Some(refusal), None) => Err(refusal),
         (None, error) => Ok(Unwrapped::new(Cursor::new(sample).chain(text), error)),
+    }
+}
+
+fn unpack<'a>(input: Box<dyn Read + 'a>) -> Result<Box<dyn Read + 'a>, niffler::Error> {
+    match niffler::sniff(input)? {
+        // niffler's own reader ends silently after the first of several streams, as `xz >>` writes them.
+        (input, niffler::Format::Lzma) => Ok(Box::new(liblzma::read::XzDecoder::new_multi_decoder(input))),
+        (input, _) => Ok(niffler::get_reader(input)?.0),
     }
 }
 

@@ -111,3 +111,36 @@ fn a_recovery_clears_only_what_recovered() {
     assert_eq!(diagnose([down, "nfs: server home OK\n"].concat()).len(), 1);
     assert_eq!(diagnose_all(&[(None, down.as_bytes()), (None, up.as_bytes())]).len(), 1);
 }
+
+#[test]
+fn last_weeks_xid_does_not_outrank_todays_bug() {
+    let xid = OFF_THE_BUS.trim_start_matches("[9.1] ");
+    let first = |stamp: &str, job: &str| {
+        let findings = diagnose_all(&[(Some("gpu-1"), format!("{stamp} {xid}").as_bytes()), (None, job.as_bytes())]);
+        findings[0].id.clone()
+    };
+    let today = format!("2027-01-02 10:00:00,120 INFO starting\n{KEY_ERROR}");
+    for old in ["2026-12-27T09:00:00+0100 gpu-1 kernel:", "Dec 27 09:00:00 gpu-1 kernel:", "[Sun Dec 27 09:00:00 2026]"]
+    {
+        assert_eq!(first(old, &today), "python-exception", "{old}");
+        assert_eq!(first(old, &format!("I0102 10:00:00.1 88 main.py:9] starting\n{KEY_ERROR}")), "python-exception");
+        let undated = format!("   StartTime=2027-01-02T10:00:00\n{KEY_ERROR}");
+        let explained = today.replace(KEY_ERROR, "RuntimeError: CUDA error: unspecified launch failure\n");
+        assert_eq!([first(old, &undated), first(old, &explained)], ["xid-79-off-the-bus"; 2], "{old}");
+    }
+    for recent in ["Jan  1 23:00:00 gpu-1 kernel:", "Jan  9 23:00:00 gpu-1 kernel:", "[9.1]"] {
+        assert_eq!(first(recent, &today), "xid-79-off-the-bus", "{recent}");
+    }
+}
+
+#[test]
+fn an_exception_that_training_outlived_is_not_the_cause() {
+    let steps = |count: u32| (0..count).map(|step| format!("step {step} | loss 2.{step}\n")).collect::<String>();
+    let caught = "torch.OutOfMemoryError: CUDA out of memory.\nRuntimeError: shard 7 has no labels\n";
+    let findings = diagnose([caught, &steps(50), KEY_ERROR].concat());
+    assert_eq!((ids(&findings), findings[1].role), (vec!["python-exception", "cuda-out-of-memory"], Role::Warning));
+    for fatal in [[caught, &steps(5)].concat(), [caught, &steps(50), caught].concat()] {
+        let findings = diagnose(fatal + WATCHDOG);
+        assert_eq!((findings[0].id.as_str(), findings[0].role), ("cuda-out-of-memory", Role::Cause));
+    }
+}

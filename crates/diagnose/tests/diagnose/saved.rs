@@ -1,8 +1,9 @@
 //! The log files of containers give back the lines that were printed.
 
-use std::io::Read;
+use std::io::{Read, Write};
 
 use inspan_diagnose::saved;
+use niffler::{Format, Level};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
@@ -29,6 +30,18 @@ fn a_line_of_any_length_is_joined_and_an_unfinished_one_is_kept() {
         let part = "0123456789abcdef".repeat(1024);
         let text = text_of(record(is_docker, false, &part, false).repeat(40).as_bytes()).unwrap();
         assert!(text.trim_ascii() == part.repeat(40).as_bytes());
+    }
+}
+
+#[test]
+fn streams_that_were_appended_are_all_read() {
+    for format in [Format::Gzip, Format::Bzip, Format::Lzma, Format::Zstd] {
+        let mut file = Vec::new();
+        for line in ["first line\n", "second line\n"] {
+            let mut stream = niffler::get_writer(Box::new(&mut file), format, Level::One).unwrap();
+            stream.write_all(line.as_bytes()).unwrap();
+        }
+        assert_eq!(text_of(&file).unwrap(), b"first line\nsecond line\n", "{format:?}");
     }
 }
 
