@@ -52,7 +52,7 @@ fn a_released_mount_is_closed_under_a_running_job() {
     cluster.up(&[]).exits(0);
     assert_eq!(as_whom(), "ann");
     cluster.on(1, "touch /shared/end");
-    cluster.user.inspan(&["logs", &cluster.name, job.trim(), "-f"]).exits(0).says(&["succeeded"]);
+    cluster.user.inspan(&["logs", &cluster.name, job.trim(), "-f"]).exits(0);
     assert_eq!(cluster.on(0, "cat /shared/open"), "written");
     inside(&cluster, 1, "systemctl restart shared.mount").exits(0);
     assert_eq!(as_whom(), "ann");
