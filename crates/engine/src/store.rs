@@ -62,11 +62,18 @@ impl Definition {
             Ok(bytes)
         };
         let (cluster, text) = (spec::parse_with(&label, &bytes, &read)?, spec::text(&label, &bytes)?);
+        cluster.ray.check_release()?;
         Ok(Self { cluster, text, folder, remembered: false, inventory: inventory.into_inner(), bundle: None })
     }
 
     /// Reads nothing, so the text of any inventory must be given too.
     pub fn of_text(label: &str, text: String, folder: PathBuf, inventory: Option<String>) -> Result<Self> {
+        let definition = Self::parse(label, text, folder, inventory)?;
+        definition.cluster.ray.check_release()?;
+        Ok(definition)
+    }
+
+    fn parse(label: &str, text: String, folder: PathBuf, inventory: Option<String>) -> Result<Self> {
         let read = |_: &str| inventory.clone().map(String::into_bytes).ok_or_else(|| "it is not at hand".to_owned());
         let cluster = spec::parse_with(label, text.as_bytes(), &read)?;
         Ok(Self { cluster, text, folder, remembered: false, inventory, bundle: None })
@@ -138,7 +145,7 @@ impl Saved {
 
     pub fn definition(&self) -> Result<Definition> {
         let Self { text, folder, inventory, .. } = self.clone();
-        Ok(Definition { remembered: true, ..Definition::of_text("the saved cluster file", text, folder, inventory)? })
+        Ok(Definition { remembered: true, ..Definition::parse("the saved cluster file", text, folder, inventory)? })
     }
 }
 

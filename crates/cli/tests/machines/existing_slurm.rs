@@ -15,13 +15,13 @@ use crate::ray_sub::{self, DESCRIBE, SETUP, seen};
 const NAME: &str = "borrowed";
 
 /// A user with no root, whose login asks for a code.
-struct Guest<'a> {
-    user: User,
+pub struct Guest<'a> {
+    pub user: User,
     site: &'a Cluster,
 }
 
 impl<'a> Guest<'a> {
-    fn of(site: &'a Cluster) -> Self {
+    pub fn of(site: &'a Cluster) -> Self {
         (0..3).for_each(|machine| drop(site.inside(machine, include_str!("scripts/add-guest.sh"))));
         let mut user = User::new();
         user.write("askpass", "#!/bin/sh\necho asked >>\"$(dirname \"$0\")/prompts\"\necho 123456\n");
@@ -30,18 +30,18 @@ impl<'a> Guest<'a> {
         Self { user, site }
     }
 
-    fn define(&self, settings: &str, rest: &str) {
+    pub fn define(&self, settings: &str, rest: &str) {
         let config = self.site.user.path(&format!("state/sandboxes/{}/ssh_config", self.site.name));
         let login = format!("login: guest@{}, config: '{}'", self.site.machine(0), config.display());
         self.user
             .write(FILE, format!("version: 1\nname: {NAME}\ntarget: {{slurm: {{{login}, {settings}}}}}\n{rest}\n"));
     }
 
-    fn jobs(&self, name: &'a str) -> Jobs<'_> {
+    pub fn jobs(&self, name: &'a str) -> Jobs<'_> {
         Jobs { user: &self.user, name }
     }
 
-    fn inspan(&self, line: &str) -> Run {
+    pub fn inspan(&self, line: &str) -> Run {
         self.user.inspan(&line.split(' ').collect::<Vec<_>>())
     }
 

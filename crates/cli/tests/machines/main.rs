@@ -12,6 +12,7 @@ mod guests;
 mod interruptions;
 mod jobs;
 mod leaks;
+mod old_ray;
 mod own_hosts;
 mod packages;
 mod quirks;

@@ -1,5 +1,6 @@
 //! The Slurm job that holds an interactive Ray cluster, as its record and `ray.sub` describe it.
 
+use crate::spec::ray::Access;
 use crate::{Cluster, Job, JobState, NodeStatus, Sections, State, Status, counted, tail};
 
 #[derive(Debug, Clone)]
@@ -20,6 +21,7 @@ pub struct RayCluster {
     /// `HOST:PORT`, as the login host reaches it.
     pub dashboard: String,
     pub token_file: String,
+    pub access: Access,
     pub attach_script: String,
     /// The head is first.
     pub nodes: Vec<NodeStatus>,
@@ -33,6 +35,11 @@ impl Allocation {
             Some(RayCluster {
                 dashboard: value("dashboard")?,
                 token_file: value("token_file")?,
+                access: match value("access").as_deref() {
+                    Some("open") => Access::Open,
+                    Some("certificates") => Access::Certificates,
+                    _ => Access::Token,
+                },
                 attach_script: value("attach")?,
                 nodes: value("nodes")?.split(' ').map(node).collect::<Option<_>>()?,
                 warning: value("warning").filter(|warning| !warning.is_empty()),

@@ -4,6 +4,7 @@
 
 pub mod blueprint;
 pub mod charts;
+mod closed_ray;
 pub mod fabric;
 pub mod health;
 pub mod images;

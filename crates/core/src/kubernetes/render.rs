@@ -78,6 +78,12 @@ fn secret_line(object: &Object, secret: &SecretEntry, locate: &dyn Fn(&str) -> S
     let value = match &secret.source {
         SecretSource::Env(name) => format!("secret=${{{name}:?is needed for a Secret}}"),
         SecretSource::File(path) => format!("secret=$(<{})", quote(&locate(path))),
+        SecretSource::Random => {
+            let (reference, field) = (object.reference(), format!("jsonpath={{.data.{}}}", secret.key));
+            let get = ["kubectl", "get", "secret", &reference.name, "--namespace", &reference.namespace, "-o", &field];
+            let random = "$(od -An -N32 -tx1 /dev/urandom | tr -d ' \\n')";
+            format!("secret=$({} --ignore-not-found | base64 -d)\nsecret=${{secret:-{random}}}", join(get))
+        }
     };
     let content = match &secret.login {
         None => "printf %s \"$secret\"".to_owned(),

@@ -7,12 +7,14 @@ use serde_json::{Value, json};
 
 use crate::objects::{merge, name, text, tidy};
 
-/// Where the operator's machine has a secret.
+/// Where a secret comes from.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SecretSource {
     Env(String),
     /// Relative to the cluster file.
     File(String),
+    /// Made once, and then kept as the cluster has it.
+    Random,
 }
 
 #[derive(Debug, Clone, PartialEq)]

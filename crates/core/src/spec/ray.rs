@@ -11,12 +11,13 @@ use crate::spec::{At, Fault, OneOrMany, Target, Word, accept, check_variable_nam
 
 pub const DEFAULT_VERSION: &str = "2.59.0";
 const TOKENS_SINCE: [u32; 2] = [2, 52];
+const OLDEST: [u32; 2] = [2, 44];
 const PYPI: &str = "https://pypi.org/simple";
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Section {
-    /// Default: 2.59.0.
+    /// 2.44 or later. Default: 2.59.0.
     #[schemars(extend("type" = ["string", "number"]))]
     version: Option<At<String>>,
     /// More Python packages, as pip takes them.
@@ -42,7 +43,7 @@ pub(crate) struct Section {
     /// On Kubernetes: gpu, where the head is one of the nodes that work, or cpu, where it has another.
     /// Default: gpu, and cpu with `target.gke.head_machine`.
     head: Option<Word<Head>>,
-    /// On Kubernetes: require a token, which takes KubeRay 1.5.1. Default: true.
+    /// false lets anyone who reaches Ray run code in it. Default: true.
     auth: Option<At<bool>>,
 }
 
@@ -62,14 +63,38 @@ pub struct Settings {
     pub auth: bool,
 }
 
-impl Settings {
-    pub fn uses_token(&self) -> bool {
-        self.auth && has_tokens(&self.version)
-    }
+/// What keeps others out of Ray.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Ray's own.
+    Token,
+    /// For a release with no token: mutual TLS, and a guard that asks for a token on HTTP.
+    Certificates,
+    Open,
 }
 
-pub fn has_tokens(version: &str) -> bool {
-    version.split('.').filter_map(|part| part.parse::<u32>().ok()).ge(TOKENS_SINCE)
+impl Settings {
+    pub fn access(&self) -> Access {
+        match (self.auth, self.is_at_least(TOKENS_SINCE)) {
+            (false, _) => Access::Open,
+            (true, true) => Access::Token,
+            (true, false) => Access::Certificates,
+        }
+    }
+
+    /// Apart from validation, since a cluster that has such a release must still be found and taken down.
+    pub fn check_release(&self) -> Result<(), Problem> {
+        let (version, [major, minor]) = (&self.version, OLDEST);
+        let cause = format!(
+            "Ray {version} is too old: inspan relies on the ports, Jobs API and HTTP servers of {major}.{minor} and later"
+        );
+        let fix = format!("choose a newer `ray.version` or `ray.image`, such as {DEFAULT_VERSION}");
+        if self.is_at_least(OLDEST) { Ok(()) } else { Err(Problem::invalid(cause, fix)) }
+    }
+
+    fn is_at_least(&self, release: [u32; 2]) -> bool {
+        self.version.split('.').filter_map(|part| part.parse::<u32>().ok()).ge(release)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -126,7 +151,6 @@ impl Section {
         let settings = [
             ("image", text(&self.image), in_pods),
             ("head", self.head.as_ref().map(|word| word.at().place()), in_pods),
-            ("auth", self.auth.as_ref().map(At::place), in_pods),
             ("version", text(&self.version), !in_slurm),
             ("packages", list(&self.packages), !in_slurm),
             ("python", text(&self.python), machines),

@@ -14,7 +14,8 @@ use super::session::{self, SlurmSession};
 use crate::jobs::archive::JobArchive;
 use crate::jobs::{Poll, Request};
 use crate::schedulers::hold::Hold;
-use crate::schedulers::ray::{self, DashboardTunnel};
+use crate::schedulers::ray;
+use crate::schedulers::ray_tunnel::DashboardTunnel;
 use crate::schedulers::slurm::{self, Batch, JobSpec};
 use crate::schedulers::{Scheduler, no_endpoint, work_of};
 use crate::{Destination, Reporter, Result, Saved};
@@ -141,6 +142,6 @@ impl Scheduler for SlurmSession {
             return no_endpoint(StackName::None);
         }
         let (cluster, dashboard) = (self.name().to_owned(), session::dashboard(self.ready_ray()?));
-        Ok(Box::new(DashboardTunnel { cluster, dashboard, head: Box::new(self.store.transport) }))
+        Ok(Box::new(DashboardTunnel::new(cluster, Box::new(self.store.transport), dashboard)))
     }
 }

@@ -22,7 +22,7 @@ pub struct SlurmSession {
 }
 
 pub fn dashboard(ray: &RayCluster) -> Dashboard {
-    Dashboard { address: ray.dashboard.clone(), token_file: ray.token_file.clone() }
+    Dashboard::new(&ray.dashboard, &ray.token_file, ray.access)
 }
 
 impl SlurmSession {

@@ -92,7 +92,7 @@ impl KubeSession {
             return Ok(settled);
         }
         // An operator who lacks a secret leaves it as it is.
-        let Ok(body) = secrets::filled(&self.definition, object) else {
+        let Ok(body) = secrets::filled(&self.definition, object, live.as_ref()) else {
             return Ok(DryRun::of_object(object, live.as_ref(), live.as_ref().unwrap_or(&object.body)));
         };
         Ok(match self.api.apply(&body, true).await {

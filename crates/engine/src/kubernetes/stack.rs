@@ -13,7 +13,7 @@ use super::session::KubeSession;
 use crate::Result;
 use crate::jobs::job_store::{Folder, JobStore};
 use crate::schedulers::kube_jobs::KubeJobs;
-use crate::schedulers::ray::{Dashboard, NO_TOKEN};
+use crate::schedulers::ray::Dashboard;
 use crate::schedulers::{self, Head, Scheduler, slurm};
 use crate::transport::{Failure, Input, Reach, Transport};
 
@@ -49,8 +49,7 @@ impl Head for KubeSession {
     }
 
     fn ray(&self) -> (Dashboard, &'static str) {
-        let token_file = if self.definition.cluster.ray.uses_token() { RAY_TOKEN_FILE } else { NO_TOKEN };
-        (Dashboard { address: DASHBOARD.to_owned(), token_file: token_file.to_owned() }, "python")
+        (Dashboard::new(DASHBOARD, RAY_TOKEN_FILE, self.definition.cluster.ray.access()), "python")
     }
 }
 

@@ -96,7 +96,8 @@ impl KubeSession {
         let (start, backoff) = (Instant::now(), Backoff::millis(1000, 1000));
         match item {
             Item::Object(object) => {
-                let object = secrets::filled(&self.definition, object)?;
+                let live = if object.secret.is_some() { self.api.get(&object.reference()).await? } else { None };
+                let object = secrets::filled(&self.definition, object, live.as_ref())?;
                 let again =
                     |error: &ApiError, _| start.elapsed() < WARM_UP && (error.is_transient() || error.status == 404);
                 Ok(retry(backoff, || self.api.apply(&object, false), again).await.map(drop)?)

@@ -42,6 +42,6 @@ impl Head for HeadNode {
     }
 
     fn ray(&self) -> (Dashboard, &'static str) {
-        (Dashboard { address: DASHBOARD.to_owned(), token_file: TOKEN_PATH.to_owned() }, "/opt/inspan/ray/bin/python")
+        (Dashboard::new(DASHBOARD, TOKEN_PATH, self.cluster.ray.access()), "/opt/inspan/ray/bin/python")
     }
 }

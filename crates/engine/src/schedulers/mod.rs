@@ -4,6 +4,7 @@ mod bare;
 pub(crate) mod hold;
 pub(crate) mod kube_jobs;
 pub(crate) mod ray;
+pub(crate) mod ray_tunnel;
 pub(crate) mod slurm;
 
 use std::cell::RefCell;

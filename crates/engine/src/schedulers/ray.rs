@@ -8,21 +8,20 @@ use inspan_core::health::Node;
 use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::ray::{self, Answer, RayJob};
 use inspan_core::jobs::{Job, RAY_HTTP, argv};
+use inspan_core::spec::ray::Access;
 use inspan_core::{Code, Problem, StackName, Work, join};
 use serde_json::{Value, json};
-use tokio::net::TcpStream;
 
+use super::ray_tunnel::DashboardTunnel;
 use super::{Hold, Scheduler, Session, no_drain, work_of};
 use crate::error::at;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::job_store::JobStore;
 use crate::jobs::{Poll, Request, workdir};
-use crate::transport::{Failure, Input, Reach};
-use crate::tunnel::{Destination, Introduction};
-use crate::{Error, Reporter, Result, Store, local};
+use crate::transport::{Failure, Input};
+use crate::tunnel::Destination;
+use crate::{Error, Reporter, Result, local};
 
-/// The token file of a Ray that asks for none.
-pub const NO_TOKEN: &str = "/dev/null";
 const LIVING_ACTORS: &str = "/api/v0/actors?limit=10000&filter_keys=state&filter_predicates=%21%3D&filter_values=DEAD";
 
 pub(super) struct Ray(pub Session);
@@ -65,7 +64,7 @@ impl Scheduler for Ray {
 
     fn endpoint(self: Box<Self>) -> Result<Box<dyn Destination>> {
         let (cluster, dashboard) = (self.0.head.cluster().name.clone(), self.0.head.ray().0);
-        Ok(Box::new(DashboardTunnel { cluster, dashboard, head: self.0.head }))
+        Ok(Box::new(DashboardTunnel::new(cluster, self.0.head, dashboard)))
     }
 }
 
@@ -80,9 +79,15 @@ pub struct Dashboard {
     /// `HOST:PORT` and a path, both as the head has them.
     pub address: String,
     pub token_file: String,
+    pub access: Access,
 }
 
 impl Dashboard {
+    pub fn new(address: &str, token_file: &str, access: Access) -> Self {
+        let token_file = if access == Access::Open { "/dev/null" } else { token_file };
+        Self { address: address.to_owned(), token_file: token_file.to_owned(), access }
+    }
+
     /// Unfinished jobs and detached actors. Both outlive the dashboard, so its silence is an error while Ray runs.
     pub async fn work(&self, store: &JobStore) -> Result<Vec<String>> {
         let jobs = match self.ask(store, "GET", "/api/jobs/", Input::default()).await {
@@ -190,34 +195,4 @@ fn rejected(answer: Answer) -> Error {
 
 fn refused(cause: String) -> Error {
     Problem::new(Code::SchedulerDown, cause, "see `inspan status`").into()
-}
-
-pub struct DashboardTunnel {
-    pub cluster: String,
-    pub head: Box<dyn Reach>,
-    pub dashboard: Dashboard,
-}
-
-#[async_trait(?Send)]
-impl Destination for DashboardTunnel {
-    fn usual_port(&self) -> u16 {
-        8265
-    }
-
-    async fn introduce(&self, port: u16) -> Result<Introduction> {
-        let url = format!("http://127.0.0.1:{port}");
-        let mut env = BTreeMap::from([("RAY_ADDRESS", url.clone()), ("RAY_AUTH_MODE", "disabled".to_owned())]);
-        if self.dashboard.token_file != NO_TOKEN {
-            let transport = self.head.transport().await?;
-            let token = transport.ask("read Ray's token", "cat -- \"$1\"", &[&self.dashboard.token_file]).await?;
-            let path = Store::of(&self.cluster)?.path("ray-token");
-            local::write_whole(&path, token.trim().as_bytes())?;
-            env.extend([("RAY_AUTH_MODE", "token".to_owned()), ("RAY_AUTH_TOKEN_PATH", path.display().to_string())]);
-        }
-        Ok(Introduction { url, env, example: "ray job submit --working-dir . -- python train.py" })
-    }
-
-    async fn carry(&self, client: TcpStream) -> Result<(), Problem> {
-        self.head.transport().await?.forward(&self.dashboard.address, client).await
-    }
 }

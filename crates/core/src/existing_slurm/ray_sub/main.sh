@@ -86,10 +86,11 @@ start_nodes() {
 announce() {
     local mode
     mode=$(ray_http "$dashboard" /dev/null GET /api/authentication_mode </dev/null)
-    case $mode in
-        *'"token"'*) warning='' ;;
-        '') warning='Ray has no dashboard, so it takes no jobs from outside; install ray[default]' ;;
-        *) warning='this Ray is too old for a token, so anyone who reaches its nodes can run code as you' ;;
+    case ${started[0]}:$mode in
+        open:*) warning='Ray is open as you asked, so anyone who reaches its nodes can run code as you' ;;
+        *:) warning='Ray has no dashboard, so it takes no jobs from outside; install ray[default]' ;;
+        token:*'"token"'* | certificates:HTTP/1.?\ 401*) warning='' ;;
+        *) fail "Ray's dashboard does not ask for the token; to run it open, write ray.auth: false or set RAY_SUB_OPEN=1" ;;
     esac
     [[ -z $warning ]] || say "warning: $warning" | tee -a "$RAY_SUB_LOGS/ray-driver.log"
     say "Ray is up on $SLURM_JOB_NODELIST after $SECONDS s. Its dashboard is http://$dashboard, with the token in $token_file"
@@ -98,7 +99,7 @@ announce() {
 open_for_use() {
     write_attach_script
     printf '%s\n' "dashboard=$dashboard" "token_file=$token_file" "attach=$attach_script" "warning=$warning" \
-        "nodes=$RAY_SUB_NODES" >"$RAY_SUB_LOGS/ray-cluster"
+        "nodes=$RAY_SUB_NODES" "access=${started[0]}" >"$RAY_SUB_LOGS/ray-cluster"
     say "To enter the cluster: bash $attach_script"
     looked=$SECONDS used=$SECONDS
 }
@@ -111,7 +112,7 @@ hear() {
         driven) ending="the command ended with status $3" && exit "$3" ;;
         proved) if (($3 == 0)); then open_for_use; else lose 0 'a task did not run on every node'; fi ;;
         started)
-            started[$1]=yes
+            started[$1]=$3
             (($1 != 0)) || { touch "$RAY_SUB_LOGS/STARTED_RAY_HEAD"; echo join >&"$orders"; }
             ((${#started[@]} == ${#names[@]})) || return 0
             announce

@@ -3,18 +3,20 @@
 use serde_json::json;
 
 use crate::jobs::{Placement, RAY_HTTP};
-use crate::machines::stacks::ray::{LAUNCH, PROOF};
+use crate::machines::stacks::ray::{LAUNCH, PROOF, closing};
 use crate::spec::existing_slurm::SlurmTarget;
 use crate::spec::{Cluster, Setting};
 use crate::template::render;
 use crate::{Problem, quote};
 
-const PARTS: [&str; 8] = [
+const PARTS: [&str; 10] = [
     include_str!("../../jobs/scripts/address.sh"),
     RAY_HTTP,
     LAUNCH,
+    closing::CERTIFY,
     include_str!("survey.sh"),
     include_str!("container.sh"),
+    include_str!("close.sh"),
     include_str!("node.sh"),
     include_str!("attach.sh"),
     include_str!("main.sh"),
@@ -47,6 +49,7 @@ fn script(cluster: &Cluster, target: &SlurmTarget, directives: &[String]) -> Res
         ("SETUP_COMMAND", ray.setup.clone()),
         ("RAY_START_ARGS", Some(ray.args.join("\n")).filter(|args| !args.is_empty())),
         ("RAY_IDLE_TIMEOUT", target.idle_seconds.map(|seconds| seconds.to_string())),
+        ("RAY_SUB_OPEN", (!ray.auth).then(|| "1".to_owned())),
     ];
     let settings = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
     let plain = cluster.env.iter().filter_map(|(name, setting)| match setting {
@@ -65,6 +68,8 @@ fn script(cluster: &Cluster, target: &SlurmTarget, directives: &[String]) -> Res
         "secrets": secrets.collect::<Vec<_>>(),
         "names": cluster.env.keys().chain(ray.env.keys()).collect::<Vec<_>>(),
         "proof": PROOF,
+        "guard": closing::GUARD,
+        "closing": closing::variables("$RAY_TMPDIR/tls"),
         "held_ray": include_str!("held_ray.py"),
     });
     let parts = PARTS.iter().map(|part| part.split_once('\n').map_or("", |(_interpreter, rest)| rest));

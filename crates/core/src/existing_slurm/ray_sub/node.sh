@@ -90,7 +90,7 @@ choose_arguments() {
 
 prepare() {
     local token
-    export RAY_TMPDIR=$RAY_SUB_TMPDIR RAY_AUTH_MODE=token RAY_AUTH_TOKEN_PATH=$RAY_SUB_TMPDIR/token
+    export RAY_TMPDIR=$RAY_SUB_TMPDIR RAY_AUTH_TOKEN_PATH=$RAY_SUB_TMPDIR/token
     mkdir -m 700 "$RAY_TMPDIR" || give_up "$RAY_TMPDIR could not be made"
     trap leave EXIT
     read -r -u 9 token
@@ -194,7 +194,7 @@ prove() {
 
 run_node() {
     local index=$SLURM_PROCID name address gpus entries process driver arguments=() daemons=() helpers=() log=ray-head
-    local order='' begun=''
+    local order='' begun='' access
     read -ra entries <<<"$RAY_SUB_NODES"
     IFS='=' read -r name address gpus _ <<<"${entries[index]}"
     ((index == 0)) || log=ray-worker-$((index - 1))
@@ -204,12 +204,13 @@ run_node() {
     # Ray stays up through Slurm's grace period, since the driver may want to write a checkpoint.
     trap '[[ -z ${driver:-} ]] || kill -TERM -- "-$driver"' TERM
     prepare
+    close_ray
     start_ray
     if [[ -n ${RAY_LOG_SYNC_FREQUENCY:-} ]]; then
         while sleep "$RAY_LOG_SYNC_FREQUENCY"; do copy_logs; done 8>&- 9<&- &
         helpers+=($!)
     fi
-    report started
+    report started "$access"
     while true; do
         await_order 1
         case $index:$order in
@@ -225,6 +226,6 @@ run_node() {
 node_program() {
     declare -f report await_order give_up forget_launcher own_processes without_secrets copy_logs leave resources \
         choose_arguments prepare pass_on_agent_port launch_ray try_to_start clear_failed_start await_head python_of_ray \
-        held_ray_program join_head start_ray drive proof_program prove run_node
+        held_ray_program join_head start_ray drive proof_program prove guard_program use_certificates certify close_ray run_node
     echo run_node
 }

@@ -1,13 +1,15 @@
 //! `/opt/inspan/ray`: a Python environment that is the same on every node.
 
+use super::closing;
 use crate::machines::stacks::base::ssh_route;
 use crate::machines::{
     Artifact, Command, File, Fleet, Node, PACKAGES, Resource, Wheels, command_id, file_id, own_python,
 };
-use crate::spec::ray::Python;
+use crate::spec::ray::{Access, Python};
 use crate::{Script, digest};
 
 pub(super) const INSTALL: &str = "ray-environment";
+pub(super) const GUARD: &str = "ray-guard";
 pub(super) const REQUIREMENTS: &str = "/etc/inspan/ray/requirements.txt";
 const OTHER_PYTHON: &str = "/opt/inspan/python";
 
@@ -19,7 +21,7 @@ pub(super) fn uses_own_python(fleet: &Fleet) -> bool {
     }
 }
 
-pub(super) fn resources(fleet: &Fleet, node: &Node) -> [Resource; 3] {
+pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
     let settings = &fleet.cluster.ray;
     let (python, interpreter, conda) = match &settings.python {
         Python::Path(path) => (path.clone(), path.clone(), None),
@@ -41,10 +43,29 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> [Resource; 3] {
     let summary = format!("install Ray {} with Python {python} in /opt/inspan/ray", settings.version);
     let command = Command { summary, script, artifacts: conda.into_iter().chain([wheels]).collect() };
     let install = Resource::supplied(node.name, INSTALL, command);
-    [
+    let mut resources = vec![
         Resource::file(node.name, File { ends_work: true, ..File::public(REQUIREMENTS, listing) }),
         install.after_own([PACKAGES.to_owned(), file_id(REQUIREMENTS)]).after(ssh_route(node, fleet.head())),
         Resource::file(node.name, File::program("/usr/local/bin/ray", include_str!("scripts/ray.sh")))
             .after_own([command_id(INSTALL)]),
-    ]
+    ];
+    resources.extend(needs_guard(fleet, node).then(|| guard(node, &fingerprint)));
+    resources
+}
+
+/// A Ray with a token needs it only for its metrics, where no nftables rule can cover them.
+fn needs_guard(fleet: &Fleet, node: &Node) -> bool {
+    match fleet.cluster.ray.access() {
+        Access::Token => !(node.facts.is("systemd") && node.facts.is("net_admin")),
+        Access::Certificates => true,
+        Access::Open => false,
+    }
+}
+
+/// The environment's `fingerprint` is in its stamp, since a new environment comes without it.
+fn guard(node: &Node, fingerprint: &str) -> Resource {
+    let stamp = digest::of(format!("{fingerprint}{}", closing::GUARD));
+    let script = Script::new(include_str!("scripts/guard.sh")).args([&stamp, closing::GUARD]);
+    Resource::command(node.name, GUARD, "make Ray's HTTP servers ask for the token", script)
+        .after_own([command_id(INSTALL)])
 }

@@ -1,5 +1,6 @@
 //! Ray on machines: a head and workers under systemd, as the login user, with a token.
 
+pub mod closing;
 mod environment;
 mod service;
 
@@ -10,7 +11,7 @@ use crate::jobs::ray::{self, Answer, RayJob, RayNode};
 use crate::machines::plan::{Nodes, Step};
 use crate::machines::{Facts, Fleet, Machine, Node, Resource, own_python, unit_id};
 use crate::secret::{Secret, Shape};
-use crate::spec::ray::{Python, has_tokens};
+use crate::spec::ray::{Access, Python};
 use crate::{Cluster, Harm, NodeName, Problem, Work, counted};
 
 /// On the head.
@@ -45,9 +46,8 @@ impl Stack for Ray {
     }
 
     fn warnings(&self, fleet: &Fleet) -> Vec<String> {
-        let version = &fleet.cluster.ray.version;
-        let warning = format!("Ray {version} takes no token, so anyone who reaches a node's ports can run code there");
-        (!has_tokens(version)).then_some(warning).into_iter().collect()
+        let warning = "`ray.auth` is false, so anyone who reaches a node's ports can run code there";
+        (fleet.cluster.ray.access() == Access::Open).then(|| warning.to_owned()).into_iter().collect()
     }
 
     fn secrets(&self) -> &'static [Secret] {
@@ -55,7 +55,9 @@ impl Stack for Ray {
     }
 
     fn packages(&self, fleet: &Fleet, _node: &Node) -> BTreeSet<String> {
-        environment::uses_own_python(fleet).then(|| "python3".to_owned()).into_iter().collect()
+        let certifies = fleet.cluster.ray.access() == Access::Certificates;
+        let names = [environment::uses_own_python(fleet).then_some("python3"), certifies.then_some("openssl")];
+        names.into_iter().flatten().map(str::to_owned).collect()
     }
 
     fn resources(&self, fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
@@ -104,7 +106,7 @@ impl Stack for Ray {
 
     fn unguarded_ports(&self, cluster: &Cluster) -> &'static [&'static str] {
         // Ray's metrics never ask for the token.
-        if has_tokens(&cluster.ray.version) { &["tcp dport 6386-6388"] } else { &["tcp dport 6379-8199"] }
+        if cluster.ray.access() == Access::Token { &["tcp dport 6386-6388"] } else { &["tcp dport 6379-8199"] }
     }
 
     fn summary(&self, head: &Facts) -> String {

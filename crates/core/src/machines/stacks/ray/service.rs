@@ -2,15 +2,16 @@
 
 use serde_json::json;
 
-use super::environment::{INSTALL, REQUIREMENTS};
-use super::{LAUNCH, PROOF, TOKEN, TOKEN_PATH, UNIT};
+use super::environment::{GUARD, INSTALL, REQUIREMENTS};
+use super::{LAUNCH, PROOF, TOKEN, TOKEN_PATH, UNIT, closing};
 use crate::machines::stacks::base::{HOSTS, service, unit_file};
-use crate::machines::{File, Fleet, Node, Ref, Resource, Unit, block_id, command_id, file_id, unit_id};
-use crate::spec::ray::has_tokens;
+use crate::machines::{File, Fleet, Node, Ref, Resource, Roster, Unit, block_id, command_id, file_id, unit_id};
+use crate::spec::ray::Access;
 use crate::template::render;
 use crate::{Problem, Script, join, quote};
 
 const PORT: u16 = 6379;
+const CERTIFICATES: &str = "/var/lib/inspan-ray/tls";
 /// All below 9000, where some machines begin to give ports to outgoing connections.
 const ON_EVERY_NODE: [&str; 9] = [
     "--node-manager-port=6381",
@@ -33,19 +34,20 @@ const ON_THE_HEAD: [&str; 5] = [
 
 pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Problem> {
     let login = &node.facts.login.name;
-    let mode = if has_tokens(&fleet.cluster.ray.version) { "token" } else { "disabled" };
-    let client = render(include_str!("templates/client.env.j2"), json!({ "mode": mode }))?;
+    let access = fleet.cluster.ray.access();
+    let mode = if access == Access::Token { "token" } else { "disabled" };
+    let closing = Vec::from_iter(closing::variables(CERTIFICATES).into_iter().filter(|_| access == Access::Certificates));
+    let client = render(include_str!("templates/client.env.j2"), json!({ "mode": mode, "closing": closing }))?;
     let inputs = [
         File::secret(TOKEN_PATH, TOKEN, login),
         File::public("/etc/inspan/ray/client.env", client),
         File::public("/etc/inspan/ray/node.sh", settings(fleet, node)?),
-        File::program("/etc/inspan/ray/start.sh", format!("{LAUNCH}\n{}", include_str!("scripts/start.sh"))),
+        File::program("/etc/inspan/ray/start.sh", start_script(node, access)),
         unit_file(UNIT, render(include_str!("templates/inspan-ray.service.j2"), json!({ "login": login }))?),
     ];
     let ids = inputs.iter().map(|file| file_id(&file.path)).chain([file_id(REQUIREMENTS)]);
     let end_work = Some(Script::new(include_str!("scripts/end-work.sh")));
     let unit = Resource::unit(node.name, Unit { end_work, ..Unit::new(UNIT, ids) });
-    let head = (!node.is_head()).then(|| Ref { node: fleet.head().name, id: unit_id(UNIT) });
     let expected = format!("{}={}", node.address, node.shape.gpus.len());
     let proof = Script::new(include_str!("scripts/prove.sh")).args([login, PROOF, &expected]);
 
@@ -53,7 +55,7 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Pro
     let files = files.chain([File::public("/etc/profile.d/inspan-ray.sh", include_str!("scripts/profile.sh"))]);
     let mut resources: Vec<Resource> = files.map(|file| Resource::file(node.name, file)).collect();
     resources.extend(service(node, UNIT, login, "set -a; . /etc/inspan/ray/client.env; exec /etc/inspan/ray/start.sh"));
-    resources.push(unit.after_own([block_id(HOSTS), command_id(INSTALL)]).after(head));
+    resources.push(unit.after_own([block_id(HOSTS), command_id(INSTALL), command_id(GUARD)]).after(awaited(fleet, node)));
     if node.is_head() {
         let script = concat!(include_str!("../../../jobs/scripts/ray-http.sh"), include_str!("scripts/dashboard.sh"));
         let script = Script::new(script).args([login, include_str!("scripts/dashboard.py")]);
@@ -62,6 +64,26 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Pro
     }
     resources.push(Resource::proof(node.name, "task", proof).after_own([unit_id(UNIT)]));
     Ok(resources)
+}
+
+/// A raylet of another release crashes the head that it reconnects to. An install stops such a raylet, so the head
+/// waits for those of running workers, and for the roster, which is written once the nodes that leave are clean.
+fn awaited(fleet: &Fleet, node: &Node) -> Vec<Ref> {
+    if !node.is_head() {
+        return vec![Ref { node: fleet.head().name, id: unit_id(UNIT) }];
+    }
+    let running = fleet.nodes().iter().filter(|other| other.facts.sections.value("ray", "running").is_some());
+    let installs = running.map(|other| Ref { node: other.name, id: command_id(INSTALL) });
+    installs.chain([Ref { node: node.name, id: file_id(Roster::PATH) }]).collect()
+}
+
+fn start_script(node: &Node, access: Access) -> String {
+    let close = || {
+        let call = join(["close_ray", &node.address.to_string()]);
+        format!("{}\n{}\n{call}\n", closing::CERTIFY, include_str!("scripts/close.sh"))
+    };
+    let close = if access == Access::Certificates { close() } else { String::new() };
+    format!("{LAUNCH}\n{close}{}", include_str!("scripts/start.sh"))
 }
 
 /// Nothing here changes when nodes come and go, so a resize restarts no Ray.

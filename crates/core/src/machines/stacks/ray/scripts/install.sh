@@ -27,6 +27,8 @@ case $ACTION in
         # shellcheck disable=SC2086
         "$TMPDIR/uv" pip install -q --python $prefix/bin/python $from -r /etc/inspan/ray/requirements.txt
         mv "$TMPDIR/uv" $prefix/bin/uv
+        # A raylet of the release that was replaced would crash the new head.
+        if readlink /proc/[0-9]*/exe 2>/dev/null | grep -q "^$prefix/.*/raylet (deleted)$"; then systemctl stop inspan-ray.service; fi
         for folder in "$prefix"/lib/python*/site-packages; do
             # Outside a login shell too, this Python finds the cluster and its token.
             echo 'import os; os.access("/etc/inspan/ray/token", os.R_OK) and' \

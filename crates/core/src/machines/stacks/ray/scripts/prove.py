@@ -1,6 +1,12 @@
-"""Runs a task on each node that is given as ADDRESS=GPUS, and checks that Ray has that many GPUs there."""
+"""Runs a task on each node that is given as ADDRESS=GPUS, and checks that Ray has that many GPUs there.
 
+Also checks that Ray is as closed as its variables say.
+"""
+
+import os
 import sys
+from http import HTTPStatus
+from http.client import HTTPConnection
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -10,7 +16,16 @@ def own_address() -> str:
     return str(ray.util.get_node_ip_address())
 
 
+def refuses_a_wrong_token(address: str, port: int) -> bool:
+    connection = HTTPConnection(address, port, timeout=60)
+    connection.request("GET", "/", headers={"Authorization": "Bearer wrong"})
+    return connection.getresponse().status == HTTPStatus.UNAUTHORIZED
+
+
 def main(expected: dict[str, int]) -> None:
+    release = tuple(int(part) for part in ray.__version__.split(".")[:2])
+    if os.environ.get("RAY_AUTH_MODE") == "token" and release < (2, 52):
+        sys.exit(f"Ray has no token in this release, and is open. Write `ray.version: {ray.__version__}` to close it.")
     ray.init(address="auto", logging_level="ERROR", log_to_driver=False)
     living = {node["NodeManagerAddress"]: node for node in ray.nodes() if node["Alive"]}
     # With no CPU, so that a busy node takes it too.
@@ -22,6 +37,9 @@ def main(expected: dict[str, int]) -> None:
         found = int(living[address]["Resources"].get("GPU", 0))
         if found != gpus:
             sys.exit(f"Ray has {found} GPUs on {address}, not {gpus}.")
+        agent = living[address]["RuntimeEnvAgentPort"]
+        if os.environ.get("INSPAN_RAY_GUARD") and not refuses_a_wrong_token(address, agent):
+            sys.exit(f"Ray has an open agent on {address}, whose Python did not load inspan's guard.")
         there = NodeAffinitySchedulingStrategy(living[address]["NodeID"], soft=False)
         answers[address] = task.options(scheduling_strategy=there).remote()
     for address, answer in answers.items():
