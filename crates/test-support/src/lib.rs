@@ -10,6 +10,7 @@ mod cluster;
 mod fake_api;
 mod needs;
 mod places;
+mod repository;
 pub mod simulated_ssh;
 mod user;
 
@@ -18,4 +19,5 @@ pub use cluster::{Cluster, FILE, NO_TOOLS, podman, sorted, wait_until};
 pub use fake_api::FakeApi;
 pub use needs::{needs_program, needs_root, reference_data};
 pub use places::{program, repository, scratch};
+pub use repository::sign_repository;
 pub use user::{Run, User, has};

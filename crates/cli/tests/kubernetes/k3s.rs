@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use inspan_core::digest;
 use inspan_test_support::bed::tools_for_kubelets;
-use inspan_test_support::{Background, Cluster, NO_TOOLS, Run, has};
+use inspan_test_support::{Background, Cluster, NO_TOOLS, Run, has, sign_repository};
 use inspan_testbed::{Image, K3sRelease, Tools, wait_until};
 
 use crate::{checks, jobs};
@@ -29,6 +29,7 @@ impl Hosts {
         );
         cluster.user.write("toolkit/amd64/Packages", index);
         cluster.user.write("toolkit/amd64/a.deb", package);
+        sign_repository(&cluster.user.path("toolkit/amd64"), &cluster.user.path("toolkit/gpgkey"));
         Self { config: cluster.rent(machines, 2), cluster, release }
     }
 
@@ -40,7 +41,8 @@ impl Hosts {
 
     pub fn define_k3s(&self, last: u32, more: &str) {
         let (mirror, toolkit) = (&self.release.folder, self.cluster.user.path("toolkit"));
-        let settings = format!("mirror: {mirror:?}, toolkit_mirror: {toolkit:?}, {more}");
+        let key = toolkit.join("gpgkey");
+        let settings = format!("mirror: {mirror:?}, toolkit_mirror: {toolkit:?}, toolkit_key: {key:?}, {more}");
         self.define(last, &format!("stack: kubernetes\nkubernetes: {{{settings}}}"));
     }
 }

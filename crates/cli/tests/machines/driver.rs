@@ -1,6 +1,6 @@
 //! The NVIDIA driver, from a stand-in for NVIDIA's repository. No real driver or GPU is involved.
 
-use inspan_test_support::{Background, FILE, NO_TOOLS, podman, wait_until};
+use inspan_test_support::{Background, FILE, NO_TOOLS, podman, sign_repository, wait_until};
 
 use crate::site::Site;
 
@@ -13,10 +13,18 @@ fn a_pinned_driver_is_installed_and_the_machine_rebooted_only_when_allowed() {
     let copy = cluster.user.path("nvidia");
     podman(&["cp", &format!("{machine}:/srv/nvidia"), copy.to_str().unwrap()]);
     let before = site.inventory(0);
-    let define = |reboot: bool| {
-        let driver = format!("driver: {{version: 580.95.05, reboot: {reboot}, repository: {copy:?}}}");
-        site.list("root@0", &format!("{NO_TOOLS}\n{driver}"));
+    let folder = copy.join("debian12").join(std::env::consts::ARCH.replace("aarch64", "sbsa"));
+    // Where NVIDIA has its own.
+    let key = folder.join("3bf863cc.pub");
+    sign_repository(&folder, &key);
+    let define_with = |more: &str| {
+        site.list("root@0", &format!("{NO_TOOLS}\ndriver: {{version: 580.95.05, repository: {copy:?}, {more}}}"));
     };
+    let define = |reboot: bool| define_with(&format!("reboot: {reboot}, key: {key:?}"));
+
+    define_with("");
+    cluster.up(&[]).exits(1).says(&["not NVIDIA's EB693B3035CD5710E231E123A4B469963BF863CC", "`driver.key`"]);
+    cluster.inside(0, "test ! -e /etc/apt/sources.list.d/cuda.list");
 
     define(false);
     cluster.up(&[]).exits(1).says(&["needs a reboot", "driver.reboot"]);

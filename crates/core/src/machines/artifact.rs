@@ -25,6 +25,7 @@ pub enum Artifact {
     Debs {
         variable: &'static str,
         repository: String,
+        key: SigningKey,
         names: &'static [&'static str],
         version: &'static str,
     },
@@ -33,6 +34,24 @@ pub enum Artifact {
         variable: &'static str,
         paths: Vec<String>,
     },
+}
+
+/// What must have signed the list of an apt repository.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SigningKey {
+    /// An address, or a path on the operator's machine.
+    pub location: String,
+    /// What the key there must have, unless the user chose it.
+    pub fingerprint: Option<&'static str>,
+    /// Where the cluster file can name another.
+    pub setting: &'static str,
+}
+
+impl SigningKey {
+    /// The user's `own`, or else the one that is published at `location`.
+    pub fn new(setting: &'static str, own: Option<&str>, location: String, fingerprint: &'static str) -> Self {
+        Self { location: own.map_or(location, str::to_owned), fingerprint: own.is_none().then_some(fingerprint), setting }
+    }
 }
 
 /// `variable`, one file of a release.

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{At, Fault, numbers};
+use super::{At, Fault, accept, checked, numbers};
+use crate::Problem;
 
 /// From here on, NVIDIA's packages have no branch in their names.
 const OLDEST_BRANCH: u32 = 580;
@@ -17,6 +18,8 @@ pub(crate) struct Section {
     reboot: Option<bool>,
     /// A copy of NVIDIA's CUDA repositories: the address or folder that holds ubuntu2404/ and the like.
     repository: Option<String>,
+    /// The full path of the armored public key that has signed that copy. Default: NVIDIA's, by its fingerprint.
+    key: Option<At<String>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -24,6 +27,7 @@ pub struct Driver {
     pub version: String,
     pub may_reboot: bool,
     pub repository: String,
+    pub key: Option<String>,
 }
 
 impl Section {
@@ -35,6 +39,12 @@ impl Section {
         }
         let repository =
             self.repository.unwrap_or_else(|| "https://developer.download.nvidia.com/compute/cuda/repos".into());
-        Ok(Driver { version: self.version.value, may_reboot: self.reboot.unwrap_or(false), repository })
+        let key = checked(&self.key, key_path)?;
+        Ok(Driver { version: self.version.value, may_reboot: self.reboot.unwrap_or(false), repository, key })
     }
+}
+
+/// Never an address, since whoever could change the repository could change a key beside it.
+pub(super) fn key_path(text: &str) -> Result<String, Problem> {
+    accept(text, text.starts_with('/'), "a full path on this machine", "write it as in /data/mirror-key.asc")
 }

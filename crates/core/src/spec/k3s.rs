@@ -6,12 +6,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::spec::driver::key_path;
 use crate::spec::{At, Fault, OneOrMany, accept, checked, each};
 use crate::{Problem, digest};
 
 const VERSION: &str = "v1.35.1+k3s1";
 const RELEASES: &str = "https://github.com/k3s-io/k3s/releases/download";
 const TOOLKIT: &str = "https://nvidia.github.io/libnvidia-container/stable/deb";
+const TOOLKIT_KEY: &str = "https://nvidia.github.io/libnvidia-container/gpgkey";
 /// Keys that inspan's own files, tunnel and proofs depend on.
 const RESERVED: [&str; 12] = [
     "agent-token",
@@ -37,8 +39,10 @@ pub(crate) struct Section {
     sha256: Option<At<String>>,
     /// An address, or a full path on this machine, that holds VERSION/k3s and the release's other files.
     mirror: Option<At<String>>,
-    /// An address, or a full path on this machine, that holds ARCH/Packages for NVIDIA's container toolkit.
+    /// An address, or a full path on this machine, that holds gpgkey, ARCH/InRelease and ARCH/Packages for NVIDIA's container toolkit.
     toolkit_mirror: Option<At<String>>,
+    /// The full path of the armored public key that has signed that mirror. Default: NVIDIA's, by its fingerprint.
+    toolkit_key: Option<At<String>>,
     /// Full paths of image archives on this machine, for nodes that reach no registry.
     images: Option<OneOrMany>,
     /// Raw settings for the head's config.yaml. Lists are joined with inspan's.
@@ -53,9 +57,16 @@ pub struct Settings {
     pub sha256: Option<String>,
     pub mirror: String,
     pub toolkit_mirror: String,
+    pub toolkit_key: Option<String>,
     pub images: Vec<String>,
     pub server: Value,
     pub agent: Value,
+}
+
+impl Settings {
+    pub fn published_toolkit_key(&self) -> String {
+        if self.toolkit_mirror == TOOLKIT { TOOLKIT_KEY.to_owned() } else { format!("{}/gpgkey", self.toolkit_mirror) }
+    }
 }
 
 impl Section {
@@ -65,6 +76,7 @@ impl Section {
             sha256: checked(&self.sha256, sha256)?,
             mirror: checked(&self.mirror, place)?.unwrap_or_else(|| RELEASES.to_owned()),
             toolkit_mirror: checked(&self.toolkit_mirror, place)?.unwrap_or_else(|| TOOLKIT.to_owned()),
+            toolkit_key: checked(&self.toolkit_key, key_path)?,
             images: each(&self.images, archive)?,
             server: raw(self.server)?,
             agent: raw(self.agent)?,

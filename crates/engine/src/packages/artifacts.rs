@@ -46,8 +46,8 @@ impl Installer<'_> {
             Artifact::Published(wanted) => {
                 none.named(wanted.variable, wanted.file.clone(), published::file(cache, wanted).await?)
             }
-            Artifact::Debs { variable, repository, names, version } => {
-                none.folder(variable, published::debs(cache, repository, names, version).await?)
+            Artifact::Debs { variable, repository, key, names, version } => {
+                none.folder(variable, published::debs(cache, repository, key, names, version).await?)
             }
             Artifact::Files { variable, paths } => none.folder(variable, published::local_files(paths)?),
             Artifact::Wheels(wanted) => {

@@ -7,6 +7,7 @@ mod cache;
 mod published;
 mod relay;
 mod retry;
+mod signed_list;
 mod uv;
 mod wheels;
 

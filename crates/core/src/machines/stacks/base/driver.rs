@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::machines::{Artifact, Command, File, Fleet, Node, PACKAGES, Resource, Unit, command_id, file_id};
+use crate::machines::{Artifact, Command, File, Fleet, Node, PACKAGES, Resource, SigningKey, Unit, command_id, file_id};
+use crate::spec::Os;
 use crate::spec::driver::Driver;
 use crate::template::render;
 use crate::{Problem, Script};
@@ -29,6 +30,14 @@ fn wanted<'a>(fleet: &'a Fleet, node: &Node) -> Option<&'a Driver> {
     fleet.cluster.driver.as_ref().filter(|_| facts.gpus.present > 0 && !facts.has_own("nvidia-smi", PACKAGE))
 }
 
+/// Its file in the repository, and its fingerprint.
+fn signing_key(node: &Node) -> (&'static str, &'static str) {
+    match node.facts.os().unwrap_or_default() {
+        Os::Ubuntu2204 | Os::Ubuntu2404 | Os::Debian12 => ("3bf863cc.pub", "EB693B3035CD5710E231E123A4B469963BF863CC"),
+        Os::Debian13 => ("8793F200.pub", "02182E60104FCDC26EAE1B8597A5D4CB8793F200"),
+    }
+}
+
 fn has_nvswitches(node: &Node) -> bool {
     !node.facts.sections.text("nvswitches").is_empty()
 }
@@ -47,7 +56,9 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
         let system = node.facts.os_name.replace(['-', '.'], "");
         let arch = if node.facts.arch == "aarch64" { "sbsa" } else { "x86_64" };
         let repository = format!("{}/{system}/{arch}", driver.repository.trim_end_matches('/'));
-        let keyring = Artifact::Debs { variable: "KEYRING", repository, names: &["cuda-keyring"], version: "1.1-1" };
+        let (file, fingerprint) = signing_key(node);
+        let key = SigningKey::new("driver.key", driver.key.as_deref(), format!("{repository}/{file}"), fingerprint);
+        let keyring = Artifact::Debs { variable: "KEYRING", repository, key, names: &["cuda-keyring"], version: "1.1-1" };
         let script = Script::new(include_str!("scripts/nvidia-source.sh"));
         let summary = "add NVIDIA's package source and its key".to_owned();
         let source = Command { summary, script, artifacts: vec![keyring] };

@@ -2,7 +2,7 @@
 
 use super::has_gpus;
 use crate::machines::stacks::base::{install, unit_file};
-use crate::machines::{Artifact, Command, File, Fleet, Node, PACKAGES, Published, Resource, Unit, command_id, file_id};
+use crate::machines::{Artifact, Command, File, Fleet, Node, PACKAGES, Published, Resource, SigningKey, Unit, command_id, file_id};
 use crate::spec::PackageRoute;
 use crate::{Script, digest};
 
@@ -11,6 +11,7 @@ pub(super) const IMAGES: &str = "k3s-images";
 pub(super) const TOOLKIT: &str = "nvidia-container-toolkit";
 pub(super) const ROUTE: &str = "inspan-k3s-route.service";
 const TOOLKIT_VERSION: &str = "1.20.0-1";
+const TOOLKIT_KEY: &str = "C95B321B61E88C1809C4F759DDCAE044F796ECB0";
 const TOOLKIT_PACKAGES: [&str; 4] =
     ["libnvidia-container1", "libnvidia-container-tools", "nvidia-container-toolkit-base", "nvidia-container-toolkit"];
 /// Named so that it is never taken for the private network.
@@ -47,8 +48,10 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
     }
     if has_gpus(node) {
         let repository = format!("{}/{arch}", settings.toolkit_mirror);
+        let own = settings.toolkit_key.as_deref();
+        let key = SigningKey::new("kubernetes.toolkit_key", own, settings.published_toolkit_key(), TOOLKIT_KEY);
         let packages =
-            Artifact::Debs { variable: "DEBS", repository, names: &TOOLKIT_PACKAGES, version: TOOLKIT_VERSION };
+            Artifact::Debs { variable: "DEBS", repository, key, names: &TOOLKIT_PACKAGES, version: TOOLKIT_VERSION };
         let script = Script::new(include_str!("scripts/toolkit.sh"));
         let summary = format!("install NVIDIA's container toolkit {TOOLKIT_VERSION}");
         resources.push(command(TOOLKIT, summary, script, vec![packages]));
