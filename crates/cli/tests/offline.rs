@@ -146,6 +146,18 @@ fn local_state_of_format_1_opens_and_a_damaged_neighbour_does_not_hide_it() {
 }
 
 #[test]
+fn a_ray_that_is_too_old_is_refused_but_a_cluster_that_has_one_still_opens() {
+    let (user, old) = (User::new(), "stack: ray\nray: {version: 2.43.0}");
+    user.write("c.yaml", GOOD.replace("stack: slurm", old));
+    for command in ["validate", "plan", "up"] {
+        without_programs(&user, &[command, "c.yaml"]).exits(2).says(&["Ray 2.43.0 is too old", "2.44", "fix: "]);
+    }
+    let saved = include_str!("fixtures/cluster-format-1.json").replace("stack: slurm", &old.replace('\n', "\\n"));
+    user.write("state/clusters/train/cluster.json", saved);
+    assert_eq!(without_programs(&user, &["status", "train", "--json"]).exits(1).json()["stack"], "ray");
+}
+
+#[test]
 fn logs_are_diagnosed_from_files_and_standard_input() {
     let user = User::new();
     user.write("good.log", "step 1 loss 2.3\n");

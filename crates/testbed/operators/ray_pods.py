@@ -45,7 +45,7 @@ def build(cluster, group_name, group):
     parameters = defaults | group.get("rayStartParams", {}) | {"block": "true"}
     set_command(ray, "ray start " + "--head " * is_head + flags(parameters))
     add_environment(cluster, ray, {"RAY_ADDRESS": f"{host}:{port}", "RAY_PORT": port, "RAY_NODE_TYPE_NAME": group_name})
-    ray.setdefault("readinessProbe", readiness(cluster, int(parameters["dashboard-agent-listen-port"])))
+    ray.setdefault("readinessProbe", readiness(cluster, is_head, int(parameters["dashboard-agent-listen-port"])))
     if not any(own.get("name") == "metrics" for own in ray.setdefault("ports", [])):
         ray["ports"].append({"name": "metrics", "containerPort": 8080})
     if "plasma-directory" not in parameters:
@@ -102,11 +102,12 @@ def add_environment(cluster, container, values):
     container["env"] += [variable for variable in wanted if variable["name"] not in present]
 
 
-def readiness(cluster, port):
+def readiness(cluster, is_head, port):
     probe = {"periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 30}
     if ray_version(cluster) >= (2, 53):
         return probe | {"httpGet": {"path": "/api/healthz", "port": port}}
     line = f"wget -q -O- http://localhost:{port}/api/local_raylet_healthz | grep success"
+    line += " && wget -q -O- http://localhost:8265/api/gcs_healthz | grep success" * is_head
     return probe | {"exec": {"command": ["bash", "-c", line]}}
 
 
@@ -120,11 +121,15 @@ def add_shared_memory(spec, container):
 
 
 def wait_for_head(ray, host, port):
-    """With upstream's name and requests, but a plain connection for its `ray health-check`, which is slow to load."""
+    """As upstream's, but without TLS a plain connection stands for its `ray health-check`, which is slow to load."""
+    has_tls = any(variable["name"] == "RAY_USE_TLS" for variable in ray["env"])
+    check = f"ray health-check --address {host}:{port}" if has_tls else f"(: </dev/tcp/{host}/{port}) 2>/dev/null"
     return {
         "name": "wait-gcs-ready",
         "image": ray["image"],
         "imagePullPolicy": ray.get("imagePullPolicy"),
-        "command": ["/bin/bash", "-c", f"until (: </dev/tcp/{host}/{port}) 2>/dev/null; do sleep 0.5; done"],
+        "command": ["/bin/bash", "-c", f"until {check}; do sleep 0.5; done"],
+        "env": ray["env"],
+        "volumeMounts": ray.get("volumeMounts", []),
         "resources": {"requests": {"cpu": "200m", "memory": "256Mi"}},
     }

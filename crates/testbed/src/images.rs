@@ -11,6 +11,8 @@ pub enum Image {
     Shell,
     /// Python 3.11 with `ray[default]`.
     Ray,
+    /// The same with a release that has no token, and with the openssl and wget that Ray's own images have.
+    OldRay,
     /// Debian's Slurm and munge. It also has the names of Slinky's `slurmctld` and `login` images.
     Slurm,
 }
@@ -20,6 +22,7 @@ impl Image {
         match self {
             Self::Shell => "testbed.invalid/shell:1",
             Self::Ray => "docker.io/rayproject/ray:2.59.0",
+            Self::OldRay => "docker.io/rayproject/ray:2.49.2",
             Self::Slurm => "ghcr.io/slinkyproject/slurmd:26.05-ubuntu26.04",
         }
     }
@@ -30,10 +33,11 @@ impl Tools {
     pub fn image_archive(&self, image: Image) -> PathBuf {
         let (name, own) = match image {
             Image::Shell => ("core-images", asset("images/device-plugin")),
-            Image::Ray => ("ray-image", self.folder.clone()),
+            Image::Ray | Image::OldRay => ("ray-image", self.folder.clone()),
             Image::Slurm => ("slurm-image", asset("images/slurm")),
         };
-        self.cache.build(name, &[&asset("scripts/build/archive.sh"), &self.debian(), &own]).join("image.tar")
+        let (tag, archive) = (image.name().rsplit(':').next().unwrap_or_default(), asset("scripts/build/archive.sh"));
+        self.cache.build_variant(name, tag, &[&archive, &self.debian(), &own]).join("image.tar")
     }
 
     pub(crate) fn kit(&self) -> PathBuf {

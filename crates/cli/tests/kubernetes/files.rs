@@ -83,6 +83,21 @@ fn rendered_files_hold_no_secret_and_install_in_order() {
 }
 
 #[test]
+fn a_ray_with_no_token_is_rendered_closed_unless_the_file_opens_it() {
+    let rendered = |more: &str| {
+        let user = User::new();
+        user.write("c.yaml", file("nodes: 2", &format!("stack: ray\nray: {{image: 'rayproject/ray:2.44.1', {more}}}")));
+        let written = user.inspan(&["render", "c.yaml", "-o", "out"]).ok();
+        written.lines().map(|path| std::fs::read_to_string(user.path(path)).unwrap()).collect::<String>()
+    };
+    let (closed, open) = (rendered(""), rendered("auth: false"));
+    for word in ["name: RAY_USE_TLS", "name: close-ray", "secretName: train-ray-token"] {
+        assert_eq!((closed.matches(word).count(), open.contains(word)), (2, false), "{word}, for head and workers");
+    }
+    has(&closed, &["dashboard-host: \"127.0.0.1\"", "get secret train-ray-token", "/dev/urandom"]);
+}
+
+#[test]
 #[ignore = "run by scripts/test"]
 fn rendered_scripts_pass_shellcheck() {
     needs_program("shellcheck");

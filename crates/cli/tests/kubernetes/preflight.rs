@@ -96,5 +96,5 @@ fn the_crd_is_too_old(bed: &LightBed, cluster: &Cluster) {
     wait_until("the old CRD is served", || cluster.plan().code != 0);
     cluster.up(&[]).exits(1).says(&["too old for `spec.authOptions`", "auth: false"]);
     cluster.describe(POOL, "stack: ray\nray: {auth: false}");
-    cluster.plan().exits(0).says(&["takes no token"]);
+    cluster.plan().exits(0).says(&["`ray.auth` is false"]);
 }

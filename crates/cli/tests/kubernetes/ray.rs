@@ -43,6 +43,42 @@ fn a_job_runs_across_pods_on_two_kubelets() {
     the_volume_outlives_the_cluster(&bed, &cluster);
 }
 
+#[test]
+#[ignore = "run by scripts/test --all"]
+fn a_release_with_no_token_runs_closed() {
+    let tools = tools_for_kubelets();
+    let bed = two_kubelets(&tools);
+    bed.load_image(Image::OldRay);
+    let cluster = Cluster::at(&bed, "train");
+    let ray = "stack: ray\nray: {version: 2.49.2, args: [--object-store-memory=100000000], env: {PYTHONPATH: /mine}}";
+    cluster.describe("nodes: 2, cpus: 1, memory: 3Gi", ray);
+    assert_eq!(cluster.up(&[]).exits(0).json()["state"], "ready");
+    assert_eq!(cluster.changes(), [""; 0], "the token stays as it is");
+
+    cluster.user.write("code/spread.py", std::fs::read(fixture("spread.py")).unwrap());
+    let output = cluster.ask("run", &["--workdir", "code", "-e", "WORD=hello", "--", "python3", "spread.py"]).ok();
+    has(&output, &["2 nodes said hello"]);
+    has(&cluster.ask("run", &["--", "printenv", "PYTHONPATH"]).ok(), &[":/mine"]);
+    the_dashboard_wants_its_token(&cluster);
+
+    // Each pod stands for a stranger's to the other, since the program uses neither token nor certificate.
+    let on = |node: &str, line: &str| cluster.ask("ssh", &["--node", node, "--", line]).ok();
+    for (from, to) in [("gpu-0", "gpu-1"), ("gpu-1", "gpu-0")] {
+        let ports = "ss -Hltn | awk '$4 !~ /127.0.0.1/ { sub(/.*:/, \"\", $4); print $4 }' | sort -u";
+        let places = on(to, &format!("{ports} | sed \"s/^/$(hostname -i):/\" | xargs"));
+        let knock = include_str!("../machines/scripts/knock.py");
+        let said = on(from, &format!("python3 - {} <<'END'\n{knock}END", places.trim()));
+        has(&said, &[":52365 wants-token", ":8080 wants-token", "wants-certificate"]);
+        assert!(!said.contains("open") && !said.contains("plain-grpc") && !said.contains(":8265"), "{said}");
+    }
+
+    let id = cluster.ask("run", &["--detach", "--", "echo begun; sleep 600"]).ok();
+    wait_until("the job has begun", || cluster.ask("logs", &[id.trim()]).ok() == "begun\n");
+    has(&cluster.ask("cancel", &[id.trim()]).ok(), &["was cancelled"]);
+    cluster.down(&[]).exits(0);
+    assert_eq!(names(&bed.get(&["secrets", "-n", "train"])), [""; 0]);
+}
+
 fn shells_and_commands_reach_the_pods(cluster: &Cluster) {
     let each =
         cluster.ask("exec", &["--", "nvidia-smi -L | grep -c GPU; findmnt -no FSTYPE /dev/shm | tail -n 1"]).ok();
@@ -63,7 +99,7 @@ fn the_dashboard_wants_its_token(cluster: &Cluster) {
     let said = tunnel.so_far().json();
     let get = |header: &str| {
         let mut connection = TcpStream::connect(said["url"].as_str().unwrap().trim_start_matches("http://")).unwrap();
-        write!(connection, "GET /api/jobs/ HTTP/1.0\r\n{header}\r\n").unwrap();
+        write!(connection, "GET /api/jobs/ HTTP/1.0\r\nUser-Agent: test\r\n{header}\r\n").unwrap();
         let mut answer = String::new();
         connection.read_to_string(&mut answer).unwrap();
         answer

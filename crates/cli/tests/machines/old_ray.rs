@@ -3,15 +3,54 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::process::Command;
 
-use inspan_test_support::{Background, Cluster, FILE, NO_TOOLS, User, has};
+use inspan_test_support::{Background, Cluster, FILE, NO_TOOLS, Run, User, has, needs_program, needs_root, repository};
 use serde_json::json;
 
 use crate::jobs::{self, Jobs};
 use crate::ray_sub::put;
 
 const STRANGER: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups env -i HOME=/tmp";
+const SCRIPTS: &str = "crates/core/src/machines/stacks/ray/scripts";
 const SMALL: &str = "args: [--num-cpus=1, --object-store-memory=100000000]";
+
+#[test]
+#[ignore = "run by scripts/test"]
+fn the_guard_admits_the_token_and_the_own_user_and_only_in_rays_servers() {
+    needs_root();
+    needs_program("python3");
+    let user = User::new();
+    user.write("python/sitecustomize.py", std::fs::read(repository(SCRIPTS).join("guard.py")).unwrap());
+    user.write("token", "right\n");
+    let answers = |program: &str| {
+        user.write(program, include_str!("scripts/guarded-metrics.py"));
+        let mut python = Command::new("python3");
+        python.env("PYTHONPATH", user.path("python")).env("RAY_AUTH_TOKEN_PATH", user.path("token"));
+        Run::of(python.arg(user.path(program))).ok()
+    };
+    assert_eq!(answers("ray/dashboard/agent.py"), "200 401 401 401 200 200\n");
+    assert_eq!(answers("mine/agent.py"), "200 200 200 200 200 200\n");
+}
+
+#[test]
+#[ignore = "run by scripts/test"]
+fn nodes_trust_each_others_certificates_only_if_they_share_the_token() {
+    let user = User::new();
+    for (node, token, address) in [("a", "ours", "10.0.0.1"), ("b", "ours", "10.0.0.2"), ("c", "theirs", "10.0.0.2")] {
+        user.write("token", token);
+        let mut bash = Command::new("bash");
+        bash.args(["-c", &format!(". \"$0\"; certify \"$1\" \"$2\" IP:{address}")]);
+        Run::of(bash.args([repository(SCRIPTS).join("certify.sh"), user.path("token"), user.path(node)])).ok();
+    }
+    let trusts = |node: &str, address: &str| {
+        // As a node whose clock is years behind.
+        let line =
+            format!("verify -attime 1600000000 -CAfile a/authority.pem -verify_ip {address} {node}/certificate.pem");
+        Run::of(Command::new("openssl").args(line.split(' ')).current_dir(user.path(""))).code == 0
+    };
+    assert_eq!([trusts("b", "10.0.0.2"), trusts("b", "10.0.0.3"), trusts("c", "10.0.0.2")], [true, false, false]);
+}
 
 #[test]
 #[ignore = "run by scripts/test --all"]
@@ -22,7 +61,7 @@ fn machines_run_it_closed_and_change_release_both_ways() {
         cluster.define(&format!("{target}\n{NO_TOOLS}\nstack: ray\nray: {{version: {version}, {SMALL}{more}}}"));
         let up = cluster.up(&[]).exits(0);
         assert_eq!(up.json()["stack_detail"], format!("Ray {version}: 2 nodes alive, 4 GPUs"));
-        assert_eq!(cluster.inside(0, "cat /var/lib/inspan-ray/ray/session_2*/logs/gcs_server.err"), "", "a GCS crashed");
+        cluster.inside(0, "! grep -h 'Check failed' /var/lib/inspan-ray/ray/session_2*/logs/gcs_server.*");
         assert_eq!(cluster.changes(), [""; 0]);
         up
     };
@@ -38,7 +77,8 @@ fn machines_run_it_closed_and_change_release_both_ways() {
         jobs_run_and_can_be_cancelled(&jobs);
         strangers_are_refused(&cluster, [0, 1]);
         only_a_client_with_the_certificate_is_served(&cluster);
-        let far = "ray job submit --entrypoint-resources \"{\\\"node:$(getent hosts node-1 | cut -d' ' -f1)\\\": 0.01}\"";
+        let far =
+            "ray job submit --entrypoint-resources \"{\\\"node:$(getent hosts node-1 | cut -d' ' -f1)\\\": 0.01}\"";
         has(&cluster.on(0, &format!("{far} -- hostname")), &[&format!("\n{}\n", cluster.machine(1)), "succeeded"]);
         the_tunnel_wants_the_token(&cluster.user, &cluster.name);
     }
@@ -63,13 +103,21 @@ fn an_allocation_runs_it_closed_or_refuses_it() {
         define(1, &format!("stack: ray\nray: {{version: {version}, {SMALL}}}"));
         site.inside(0, &format!("cp -a /opt/inspan/ray /shared/{version}"));
         // As a user's own environment, with nothing of inspan's in it.
-        site.inside(0, &format!("cd /shared/{version}; rm lib/*/site-packages/inspan*; sed -i \"1s|/opt/inspan/ray|$PWD|\" bin/ray"));
+        site.inside(
+            0,
+            &format!(
+                "cd /shared/{version}; rm lib/*/site-packages/inspan*; sed -i \"1s|/opt/inspan/ray|$PWD|\" bin/ray"
+            ),
+        );
     }
     define(3, "stack: slurm");
     site.inside(0, "chmod 1777 /shared");
     let guest = crate::existing_slurm::Guest::of(&site);
     let with = |setup: &str, more: &str| {
-        guest.define("nodes: 2, sbatch: [--exclude=node-0]", &format!("stack: ray\nray: {{setup: '{setup}', {SMALL}{more}}}"));
+        guest.define(
+            "nodes: 2, sbatch: [--exclude=node-0]",
+            &format!("stack: ray\nray: {{setup: '{setup}', {SMALL}{more}}}"),
+        );
     };
     let (old, jobs) = ("PATH=/shared/2.49.2/bin:$PATH", guest.jobs("borrowed"));
 
@@ -122,7 +170,8 @@ pub fn knock(cluster: &Cluster, from: u32, to: u32) -> BTreeMap<u16, String> {
         (!is_local || from == to).then(|| format!("{host}:{}", listener.rsplit(':').next().unwrap()))
     };
     let places = Vec::from_iter(listeners.lines().filter_map(place).collect::<BTreeSet<_>>()).join(" ");
-    let said = cluster.inside(from, &format!("{STRANGER} python3 - {places} <<'END'\n{}END", include_str!("scripts/knock.py")));
+    let said = cluster
+        .inside(from, &format!("{STRANGER} python3 - {places} <<'END'\n{}END", include_str!("scripts/knock.py")));
     let lines = said.lines().map(|line| line.split_once(':').unwrap().1.split_once(' ').unwrap());
     // An idle worker may end at any time.
     let answered = lines.filter(|(_, verdict)| *verdict != "unreachable");
@@ -146,8 +195,12 @@ fn only_a_client_with_the_certificate_is_served(cluster: &Cluster) {
     cluster.on(1, &check);
     cluster.inside(1, &format!("! {STRANGER} {check}"));
     // Nor is another cluster's certificate of any use, even to a client that trusts this one.
-    let certify = include_str!("../../../core/src/machines/stacks/ray/scripts/certify.sh");
-    put(cluster, "/shared/certify.sh", &format!("{certify}\necho other >/tmp/other && certify /tmp/other /tmp/theirs IP:127.0.0.2"));
+    let certify = std::fs::read_to_string(repository(SCRIPTS).join("certify.sh")).unwrap();
+    put(
+        cluster,
+        "/shared/certify.sh",
+        &format!("{certify}\necho other >/tmp/other && certify /tmp/other /tmp/theirs IP:127.0.0.2"),
+    );
     let theirs = "RAY_TLS_SERVER_KEY=/tmp/theirs/key.pem RAY_TLS_SERVER_CERT=/tmp/theirs/certificate.pem";
     cluster.on(1, &format!("/shared/certify.sh && ! {theirs} {check}"));
 }

@@ -13,6 +13,8 @@ pub const RAY_TOKEN: &str = "the-token-of-the-dashboard";
 pub fn with_ray(load: Load, refusal: impl Fn(&Parts) -> Option<u16> + Send + Sync + 'static) -> World {
     let port = loopback::serve(move |head, _, _| {
         let refusal = if loopback::has_token(head, RAY_TOKEN) { refusal(head) } else { Some(401) };
+        // As a Ray before 2.52 does.
+        let refusal = refusal.or((!head.headers.contains_key("user-agent")).then_some(500));
         let answer =
             dashboard::answer(head.uri.path(), load).map_or((404, String::new()), |own| (200, own.to_string()));
         // A dashboard that is dying hangs up.

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::kuberay::TOKEN_FILE;
 use crate::machines::stacks::ray::closing::{self, CERTIFY, GUARD};
-use crate::objects::{Object, Pod, Reference, SecretEntry, SecretSource, literal};
+use crate::objects::{Object, Pod, Reference, SecretEntry, SecretSource, list, literal};
 
 const FOLDER: &str = "/var/run/inspan-ray";
 
@@ -27,13 +27,16 @@ pub(super) fn pod(pod: Pod, cluster: &str) -> Pod {
     ]);
     let script = literal(&format!("{CERTIFY}\n{}", include_str!("scripts/close-ray.sh")));
     let size = json!({ "cpu": "200m", "memory": "256Mi" });
+    let address = json!({ "name": "POD_IP", "valueFrom": { "fieldRef": { "fieldPath": "status.podIP" } } });
+    // Ours takes its place, and goes on to read it.
+    let own_startup = pod.container.get("env").into_iter().flat_map(list).filter(|own| own["name"] == "BASH_ENV");
     let closer = json!({
         "name": "close-ray",
         "image": pod.container.get("image"),
         "imagePullPolicy": pod.container.get("imagePullPolicy"),
         "securityContext": pod.container.get("securityContext"),
         "command": ["bash", "-c", script, "inspan", TOKEN_FILE, FOLDER, "$(POD_IP)", literal(GUARD)],
-        "env": [{ "name": "POD_IP", "valueFrom": { "fieldRef": { "fieldPath": "status.podIP" } } }],
+        "env": own_startup.chain([&address]).collect::<Vec<_>>(),
         "resources": { "requests": size, "limits": size },
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": mounts,
@@ -42,7 +45,9 @@ pub(super) fn pod(pod: Pod, cluster: &str) -> Pod {
         { "name": "token", "secret": { "secretName": secret_name(cluster) } },
         { "name": "certificates", "emptyDir": { "medium": "Memory" } },
     ]);
-    pod.with(json!({ "spec": { "initContainers": [closer], "volumes": volumes }, "container": { "volumeMounts": mounts } }))
-        .with_env(closing::variables(FOLDER))
-        .with_env([("RAY_AUTH_TOKEN_PATH", TOKEN_FILE.to_owned()), ("BASH_ENV", format!("{FOLDER}/environment"))])
+    pod.with(
+        json!({ "spec": { "initContainers": [closer], "volumes": volumes }, "container": { "volumeMounts": mounts } }),
+    )
+    .with_env(closing::variables(FOLDER))
+    .with_env([("RAY_AUTH_TOKEN_PATH", TOKEN_FILE.to_owned()), ("BASH_ENV", format!("{FOLDER}/environment"))])
 }

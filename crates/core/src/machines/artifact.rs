@@ -50,7 +50,11 @@ pub struct SigningKey {
 impl SigningKey {
     /// The user's `own`, or else the one that is published at `location`.
     pub fn new(setting: &'static str, own: Option<&str>, location: String, fingerprint: &'static str) -> Self {
-        Self { location: own.map_or(location, str::to_owned), fingerprint: own.is_none().then_some(fingerprint), setting }
+        Self {
+            location: own.map_or(location, str::to_owned),
+            fingerprint: own.is_none().then_some(fingerprint),
+            setting,
+        }
     }
 }
 

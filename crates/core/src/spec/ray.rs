@@ -75,11 +75,15 @@ pub enum Access {
 
 impl Settings {
     pub fn access(&self) -> Access {
-        match (self.auth, self.is_at_least(TOKENS_SINCE)) {
+        match (self.auth, self.has_tokens()) {
             (false, _) => Access::Open,
             (true, true) => Access::Token,
             (true, false) => Access::Certificates,
         }
+    }
+
+    pub fn has_tokens(&self) -> bool {
+        self.is_at_least(TOKENS_SINCE)
     }
 
     /// Apart from validation, since a cluster that has such a release must still be found and taken down.

@@ -108,8 +108,10 @@ mod tests {
     use super::*;
 
     /// Each was signed by gpg, with a key of its own.
-    const REPOSITORIES: [(&str, &str); 2] =
-        [("sha256", "A965609A23627DC4189E07E32981F995F7A9048F"), ("sha512", "5410AE7276526BE75EFFC0E3F2CECE504916DBAF")];
+    const REPOSITORIES: [(&str, &str); 2] = [
+        ("sha256", "A965609A23627DC4189E07E32981F995F7A9048F"),
+        ("sha512", "5410AE7276526BE75EFFC0E3F2CECE504916DBAF"),
+    ];
 
     fn fixture(name: &str, file: &str) -> String {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/apt").join(name).join(file);

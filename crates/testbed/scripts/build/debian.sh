@@ -48,6 +48,7 @@ layer slurm "$base" "$(closure "${shell[@]}" slurmctld slurmd slurm-client munge
 python=$(closure "${shell[@]}" python3 libstdc++6)
 layer python "$base" "$python" & jobs+=($!)
 layer grpc "$python" "$(closure "${shell[@]}" python3 libstdc++6 python3-grpcio)" & jobs+=($!)
+layer tokenless "$python" "$(closure "${shell[@]}" python3 libstdc++6 openssl wget)" & jobs+=($!)
 unpack node mount openssl libseccomp2 & jobs+=($!)
 # The rest of what these need is on every Debian 12 machine.
 unpack runtime containerd runc containernetworking-plugins catatonit zstd socat libwrap0 jq libjq1 libonig5 \

@@ -1,13 +1,14 @@
 #!/bin/bash
-# ray-image.sh ARCHIVE_SCRIPT DEBIAN TOOLS: Debian's Python with Ray from PyPI.
+# ray-image.sh ARCHIVE_SCRIPT DEBIAN TOOLS: Debian's Python with the Ray of $VARIANT from PyPI.
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 # shellcheck source=archive.sh
 . "$1"
-version=2.59.0
+version=$VARIANT
 packages=root/usr/local/lib/python3.11/dist-packages
 
 mkdir root && cp -a "$2"/{base,python}/. root/
+[[ $version == 2.59.0 ]] || cp -a "$2/tokenless/." root/
 "$3/conda/bin/uv" pip install --quiet --no-config --system-certs --no-cache --no-python-downloads --python python3 \
     --python-version 3.11 --python-platform x86_64-manylinux_2_36 --only-binary :all: --target $packages "ray[default]==$version"
 mv $packages/bin root/usr/local/
@@ -22,6 +23,6 @@ unshare --net --mount sh -c 'mount --bind /dev/urandom root/dev/urandom && exec 
 rm root/dev/urandom
 # The first layer is that of the shell image, which every node has.
 (cd "$2/base" && find . ! -type d -print0) | (cd root && xargs -0 rm -f)
-add_image docker.io/rayproject/ray:$version '"Cmd": ["bash"]' "$2/base" root
+add_image "docker.io/rayproject/ray:$version" '"Cmd": ["bash"]' "$2/base" root
 write_archive
 rm -r root

@@ -14,7 +14,7 @@ close_ray() {
     # `ray` itself takes seconds to answer.
     said=$(
         export INSPAN_RAY_GUARD=report
-        [[ -n $python ]] && "$python" -c 'from importlib.metadata import version; print("version", version("ray"))' || ray --version
+        "${python:-false}" -c 'from importlib.metadata import version; print("version", version("ray"))' || ray --version
     ) 8>&- 9<&-
     [[ $said =~ version\ (([0-9]+)\.([0-9]+)[^[:space:]]*) ]] || give_up "\"ray --version\" does not tell Ray's release"
     version=${BASH_REMATCH[1]}

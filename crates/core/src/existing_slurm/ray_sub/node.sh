@@ -159,9 +159,24 @@ join_head() {
     try_to_start
 }
 
+# A Ray before 2.52 gives its dashboard 20 seconds, which a busy node misses, and then goes on without waiting.
+await_dashboard() {
+    local process deadline=$((SECONDS + RAY_DASHBOARD_STARTUP_TIMEOUT_S))
+    for process in $(own_processes); do
+        grep -qsz 'dashboard/dashboard\.py$' "/proc/$process/cmdline" || continue
+        # With these it serves no HTTP.
+        ! grep -qszE '^--(minimal|disable-frontend)$' "/proc/$process/cmdline" || continue
+        while [[ -e /proc/$process ]] && ((SECONDS < deadline)); do
+            ! (: <>"/dev/tcp/$address/$RAY_SUB_DASHBOARD_PORT") 2>/dev/null || return 0
+            sleep 0.5
+        done
+    done
+}
+
 start_ray() {
     local process program
     if ((index == 0)); then try_to_start; else join_head; fi || give_up "ray start ended with status $?"
+    [[ $index != 0 || $access == token ]] || await_dashboard
     export RAY_ADDRESS=$RAY_SUB_HEAD:$RAY_SUB_PORT
     for process in $(own_processes); do
         { read -r program <"/proc/$process/comm"; } 2>/dev/null || continue
@@ -226,6 +241,6 @@ run_node() {
 node_program() {
     declare -f report await_order give_up forget_launcher own_processes without_secrets copy_logs leave resources \
         choose_arguments prepare pass_on_agent_port launch_ray try_to_start clear_failed_start await_head python_of_ray \
-        held_ray_program join_head start_ray drive proof_program prove guard_program use_certificates certify close_ray run_node
+        held_ray_program join_head await_dashboard start_ray drive proof_program prove guard_program use_certificates certify close_ray run_node
     echo run_node
 }

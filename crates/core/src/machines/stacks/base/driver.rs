@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::machines::{Artifact, Command, File, Fleet, Node, PACKAGES, Resource, SigningKey, Unit, command_id, file_id};
+use crate::machines::{
+    Artifact, Command, File, Fleet, Node, PACKAGES, Resource, SigningKey, Unit, command_id, file_id,
+};
 use crate::spec::Os;
 use crate::spec::driver::Driver;
 use crate::template::render;
@@ -58,7 +60,8 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
         let repository = format!("{}/{system}/{arch}", driver.repository.trim_end_matches('/'));
         let (file, fingerprint) = signing_key(node);
         let key = SigningKey::new("driver.key", driver.key.as_deref(), format!("{repository}/{file}"), fingerprint);
-        let keyring = Artifact::Debs { variable: "KEYRING", repository, key, names: &["cuda-keyring"], version: "1.1-1" };
+        let keyring =
+            Artifact::Debs { variable: "KEYRING", repository, key, names: &["cuda-keyring"], version: "1.1-1" };
         let script = Script::new(include_str!("scripts/nvidia-source.sh"));
         let summary = "add NVIDIA's package source and its key".to_owned();
         let source = Command { summary, script, artifacts: vec![keyring] };

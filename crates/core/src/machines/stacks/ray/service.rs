@@ -24,19 +24,16 @@ const ON_EVERY_NODE: [&str; 9] = [
     "--max-worker-port=8199",
     "--disable-usage-stats",
 ];
-const ON_THE_HEAD: [&str; 5] = [
-    "--head",
-    "--ray-client-server-port=6380",
-    "--include-dashboard=true",
-    "--dashboard-host=127.0.0.1",
-    "--dashboard-port=8265",
-];
+const NEEDS_DASHBOARD: &str = "--include-dashboard=true";
+const ON_THE_HEAD: [&str; 5] =
+    ["--head", "--ray-client-server-port=6380", NEEDS_DASHBOARD, "--dashboard-host=127.0.0.1", "--dashboard-port=8265"];
 
 pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Problem> {
     let login = &node.facts.login.name;
     let access = fleet.cluster.ray.access();
     let mode = if access == Access::Token { "token" } else { "disabled" };
-    let closing = Vec::from_iter(closing::variables(CERTIFICATES).into_iter().filter(|_| access == Access::Certificates));
+    let closing =
+        Vec::from_iter(closing::variables(CERTIFICATES).into_iter().filter(|_| access == Access::Certificates));
     let client = render(include_str!("templates/client.env.j2"), json!({ "mode": mode, "closing": closing }))?;
     let inputs = [
         File::secret(TOKEN_PATH, TOKEN, login),
@@ -55,12 +52,17 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Pro
     let files = files.chain([File::public("/etc/profile.d/inspan-ray.sh", include_str!("scripts/profile.sh"))]);
     let mut resources: Vec<Resource> = files.map(|file| Resource::file(node.name, file)).collect();
     resources.extend(service(node, UNIT, login, "set -a; . /etc/inspan/ray/client.env; exec /etc/inspan/ray/start.sh"));
-    resources.push(unit.after_own([block_id(HOSTS), command_id(INSTALL), command_id(GUARD)]).after(awaited(fleet, node)));
+    resources
+        .push(unit.after_own([block_id(HOSTS), command_id(INSTALL), command_id(GUARD)]).after(awaited(fleet, node)));
     if node.is_head() {
         let script = concat!(include_str!("../../../jobs/scripts/ray-http.sh"), include_str!("scripts/dashboard.sh"));
         let script = Script::new(script).args([login, include_str!("scripts/dashboard.py")]);
         let revive = Resource::command(node.name, "ray-dashboard", "bring back Ray's dashboard; jobs go on", script);
+        let awaited =
+            concat!(include_str!("../../../jobs/scripts/ray-http.sh"), include_str!("scripts/await-dashboard.sh"));
+        let awaited = Resource::proof(node.name, "dashboard", Script::new(awaited)).after_own([&revive.id]);
         resources.push(revive.after_own([unit_id(UNIT)]));
+        resources.extend((!fleet.cluster.ray.has_tokens()).then_some(awaited));
     }
     resources.push(Resource::proof(node.name, "task", proof).after_own([unit_id(UNIT)]));
     Ok(resources)
@@ -93,6 +95,8 @@ fn settings(fleet: &Fleet, node: &Node) -> Result<String, Problem> {
         true => ON_THE_HEAD.into_iter().map(Into::into).chain([format!("--port={PORT}")]).collect(),
         false => vec![format!("--address={head}:{PORT}")],
     };
+    // With it, a Ray before 2.52 fails when its dashboard takes 20 seconds. A proof waits for that one instead.
+    arguments.retain(|argument| ray.has_tokens() || argument != NEEDS_DASHBOARD);
     arguments.extend([format!("--node-ip-address={}", node.address), format!("--node-name={}", node.name)]);
     arguments.push(format!("--num-gpus={}", node.shape.gpus.len()));
     arguments.extend(node.shape.overridden.then(|| format!("--num-cpus={}", node.shape.cpus.logical)));

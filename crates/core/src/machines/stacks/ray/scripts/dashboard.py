@@ -14,7 +14,8 @@ def main(raylet: Path) -> None:
     flags = dict(word[2:].partition("=")[::2] for word in raylet.read_text().split("\0"))
     known = {
         "include_dashboard": True,
-        "raise_on_failure": True,
+        # A Ray before 2.52 takes 20 seconds for a failure, though its dashboard may yet come up.
+        "raise_on_failure": False,
         "host": "127.0.0.1",
         "port": 8265,
         "gcs_address": flags["gcs-address"],
@@ -30,7 +31,7 @@ def main(raylet: Path) -> None:
     _, dashboard = start_api_server(**{name: value for name, value in known.items() if name in taken})
     # It is outside the unit, and would keep the port from the next Ray.
     try:
-        while dashboard.process.poll() is None and raylet.read_text():
+        while (dashboard is None or dashboard.process.poll() is None) and raylet.read_text():
             time.sleep(0.2)
     finally:
         os.killpg(0, signal.SIGKILL)

@@ -3,10 +3,12 @@
 # Arguments: STAMP USER INTERPRETER INDEX.
 set -e
 prefix=/opt/inspan/ray
+release() { basename "$(echo $prefix/lib/python*/site-packages/ray-[0-9]*.dist-info)"; }
 case $ACTION in
     check) [ "$(cat $prefix/.inspan)" = "$1 $2" ] && [ -x $prefix/bin/ray ] && [ -x $prefix/bin/python ] ;;
     apply)
         export UV_NO_CONFIG=1 UV_NO_CACHE=1 UV_NO_PROGRESS=1 UV_PYTHON_DOWNLOADS=never UV_LINK_MODE=hardlink
+        earlier=$(release)
         mkdir -p /opt/inspan
         # On the environment's own file system, so that files are linked and not copied.
         TMPDIR=$(mktemp -d /opt/inspan/.draft-XXXXXX)
@@ -28,7 +30,7 @@ case $ACTION in
         "$TMPDIR/uv" pip install -q --python $prefix/bin/python $from -r /etc/inspan/ray/requirements.txt
         mv "$TMPDIR/uv" $prefix/bin/uv
         # A raylet of the release that was replaced would crash the new head.
-        if readlink /proc/[0-9]*/exe 2>/dev/null | grep -q "^$prefix/.*/raylet (deleted)$"; then systemctl stop inspan-ray.service; fi
+        if [ "$(release)" != "$earlier" ] && systemctl -q is-active inspan-ray.service; then systemctl stop inspan-ray.service; fi
         for folder in "$prefix"/lib/python*/site-packages; do
             # Outside a login shell too, this Python finds the cluster and its token.
             echo 'import os; os.access("/etc/inspan/ray/token", os.R_OK) and' \
