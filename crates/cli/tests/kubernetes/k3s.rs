@@ -9,7 +9,9 @@ use inspan_testbed::{Image, K3sRelease, Tools, wait_until};
 
 use crate::{checks, jobs};
 
+/// Not the default, whose checksums no stand-in has.
 const VERSION: &str = "v1.35.1+k3s1";
+const PINNED: &str = "v1.35.9+k3s1";
 const SLEEP: &str = "trap exit TERM; sleep 600 & wait";
 
 /// Bare machines, and mirrors of k3s and NVIDIA's toolkit for them.
@@ -40,11 +42,39 @@ impl Hosts {
     }
 
     pub fn define_k3s(&self, last: u32, more: &str) {
-        let (mirror, toolkit) = (&self.release.folder, self.cluster.user.path("toolkit"));
-        let key = toolkit.join("gpgkey");
-        let settings = format!("mirror: {mirror:?}, toolkit_mirror: {toolkit:?}, toolkit_key: {key:?}, {more}");
+        let (mirror, key) = (&self.release.folder, self.cluster.user.path("toolkit/gpgkey"));
+        self.define_mirrored(last, &format!("version: {VERSION}, mirror: {mirror:?}, toolkit_key: {key:?}, {more}"));
+    }
+
+    fn define_mirrored(&self, last: u32, settings: &str) {
+        let settings = format!("toolkit_mirror: {:?}, {settings}", self.cluster.user.path("toolkit"));
         self.define(last, &format!("stack: kubernetes\nkubernetes: {{{settings}}}"));
     }
+}
+
+#[test]
+#[ignore = "run by scripts/test --all"]
+fn a_mirror_cannot_vouch_for_its_own_files() {
+    let hosts = Hosts::rent(&tools_for_kubelets(), "mirror", 1);
+    let (cluster, user) = (&hosts.cluster, &hosts.cluster.user);
+    let files = ["k3s", "k3s-airgap-images-amd64.tar.zst"];
+    files.iter().for_each(|file| user.write(&format!("k3s/{PINNED}/{file}"), "forged"));
+    let list = files.map(|file| format!("{}  {file}\n", digest::of("forged"))).concat();
+    user.write(&format!("k3s/{PINNED}/sha256sum-amd64.txt"), list);
+    let mirror = format!("version: {PINNED}, mirror: {:?}", user.path("k3s"));
+
+    hosts.define_mirrored(0, &mirror);
+    cluster.up(&[]).exits(1).says(&["k3s has the checksum", "not 897acb21", "not NVIDIA's C95B321B"]);
+    cluster.inside(0, "test ! -e /usr/local/bin/k3s && test ! -e /usr/bin/nvidia-container-runtime");
+    // The file vouches for the program and for the mirror's key, but the list has changed since.
+    user.write(
+        "toolkit/amd64/Packages",
+        std::fs::read_to_string(user.path("toolkit/amd64/Packages")).unwrap() + "A: b\n",
+    );
+    let key = user.path("toolkit/gpgkey");
+    hosts.define_mirrored(0, &format!("{mirror}, sha256: '{}', toolkit_key: {key:?}", digest::of("forged")));
+    cluster.up(&[]).exits(1).says(&["tar.zst has the checksum", "not 7f1cbfea", "not the list that was signed"]);
+    cluster.inside(0, "test ! -e /var/lib/rancher/k3s/agent/images && test ! -e /usr/bin/nvidia-container-runtime");
 }
 
 #[test]

@@ -10,7 +10,14 @@ use crate::spec::driver::key_path;
 use crate::spec::{At, Fault, OneOrMany, accept, checked, each};
 use crate::{Problem, digest};
 
-const VERSION: &str = "v1.35.1+k3s1";
+const VERSION: &str = "v1.35.9+k3s1";
+/// The SHA-256 of that release's files.
+const PINS: [(&str, &str); 4] = [
+    ("k3s", "897acb21cca57d477a211102251a6591450ce767344a9faaa121a1007ca9fa9a"),
+    ("k3s-arm64", "6176dd12c512e177af998e6035920f6283c5fdbd5adfdff85c103a7fdf2a00b5"),
+    ("k3s-airgap-images-amd64.tar.zst", "7f1cbfea56d38f5e69aec13500a89290119096cc2f5a6d4f542e5f26599977d0"),
+    ("k3s-airgap-images-arm64.tar.zst", "2c7a2347a7bf7606a40b6d2a8e2f350dfdc47f552c059f4594491934c25a6780"),
+];
 const RELEASES: &str = "https://github.com/k3s-io/k3s/releases/download";
 const TOOLKIT: &str = "https://nvidia.github.io/libnvidia-container/stable/deb";
 const TOOLKIT_KEY: &str = "https://nvidia.github.io/libnvidia-container/gpgkey";
@@ -33,9 +40,9 @@ const RESERVED: [&str; 12] = [
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Section {
-    /// A release of k3s. Default: v1.35.1+k3s1.
+    /// A release of k3s. Default: v1.35.9+k3s1.
     version: Option<At<String>>,
-    /// What the k3s program must hash to. Default: what the release's own list of checksums says.
+    /// What the k3s program must hash to. Default: pinned for the default release, else what its own list says.
     sha256: Option<At<String>>,
     /// An address, or a full path on this machine, that holds VERSION/k3s and the release's other files.
     mirror: Option<At<String>>,
@@ -64,6 +71,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// What one of the release's files must hash to, if inspan knows.
+    pub fn pin(&self, file: &str) -> Option<String> {
+        PINS.iter().find(|(name, _)| self.version == VERSION && *name == file).map(|(_, sha256)| (*sha256).to_owned())
+    }
+
     pub fn published_toolkit_key(&self) -> String {
         if self.toolkit_mirror == TOOLKIT { TOOLKIT_KEY.to_owned() } else { format!("{}/gpgkey", self.toolkit_mirror) }
     }

@@ -4,6 +4,8 @@
 
 mod convergence;
 mod guard;
+mod pins;
+mod ray;
 
 use inspan_core::machines::facts::Facts;
 use inspan_core::machines::fleet::{Fleet, Machine, membership, network, preflight};

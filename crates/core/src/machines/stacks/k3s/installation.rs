@@ -2,7 +2,9 @@
 
 use super::has_gpus;
 use crate::machines::stacks::base::{install, unit_file};
-use crate::machines::{Artifact, Command, File, Fleet, Node, PACKAGES, Published, Resource, SigningKey, Unit, command_id, file_id};
+use crate::machines::{
+    Artifact, Command, File, Fleet, Node, PACKAGES, Published, Resource, SigningKey, Unit, command_id, file_id,
+};
 use crate::spec::PackageRoute;
 use crate::{Script, digest};
 
@@ -25,9 +27,9 @@ pub(super) fn is_air_gapped(node: &Node) -> bool {
 pub(super) fn resources(fleet: &Fleet, node: &Node) -> Vec<Resource> {
     let settings = &fleet.cluster.k3s;
     let (arch, program) = if node.facts.arch == "aarch64" { ("arm64", "k3s-arm64") } else { ("amd64", "k3s") };
-    let published = |variable, file: String, sha256| {
+    let published = |variable, file: String, stated: Option<String>| {
         let (folder, list) = (format!("{}/{}", settings.mirror, settings.version), format!("sha256sum-{arch}.txt"));
-        Artifact::Published(Published { variable, folder, file, list, sha256 })
+        Artifact::Published(Published { variable, folder, sha256: stated.or_else(|| settings.pin(&file)), file, list })
     };
     let command = |name, summary, script, artifacts| install(fleet, node, name, Command { summary, script, artifacts });
     let script = Script::new(include_str!("scripts/install.sh")).arg(&settings.version);
