@@ -9,6 +9,10 @@ use inspan_testbed::{FullBed, Image, wait_until};
 
 use crate::checks;
 
+/// Both pods share this machine's few cores with the kubelets.
+const PATIENCE: &str =
+    "RAY_DASHBOARD_STARTUP_TIMEOUT_S: '150', RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT: '150'";
+
 #[test]
 #[ignore = "run by scripts/test"]
 fn a_job_runs_across_pods_on_two_kubelets() {
@@ -16,9 +20,7 @@ fn a_job_runs_across_pods_on_two_kubelets() {
     let bed = two_kubelets(&tools);
     bed.load_image(Image::Ray);
     let cluster = Cluster::at(&bed, "train");
-    // Both pods share this machine's few cores with the kubelets.
-    let patience = "RAY_DASHBOARD_STARTUP_TIMEOUT_S: '150', RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT: '150'";
-    let ray = format!("stack: ray\nray: {{args: [--object-store-memory=100000000], env: {{{patience}}}}}");
+    let ray = format!("stack: ray\nray: {{args: [--object-store-memory=100000000], env: {{{PATIENCE}}}}}");
     cluster.describe("nodes: 2, cpus: 1, memory: 3Gi", &ray);
     let status = cluster.up(&[]).exits(0).json();
     assert_eq!((&status["state"], &status["nodes"][1]["gpus"]), (&"ready".into(), &2.into()));
@@ -50,8 +52,8 @@ fn a_release_with_no_token_runs_closed() {
     let bed = two_kubelets(&tools);
     bed.load_image(Image::OldRay);
     let cluster = Cluster::at(&bed, "train");
-    let ray = "stack: ray\nray: {version: 2.49.2, args: [--object-store-memory=100000000], env: {PYTHONPATH: /mine}}";
-    cluster.describe("nodes: 2, cpus: 1, memory: 3Gi", ray);
+    let more = format!("args: [--object-store-memory=100000000], env: {{PYTHONPATH: /mine, {PATIENCE}}}");
+    cluster.describe("nodes: 2, cpus: 1, memory: 3Gi", &format!("stack: ray\nray: {{version: 2.49.2, {more}}}"));
     assert_eq!(cluster.up(&[]).exits(0).json()["state"], "ready");
     assert_eq!(cluster.changes(), [""; 0], "the token stays as it is");
 
