@@ -11,6 +11,7 @@ mod fake_api;
 mod needs;
 mod places;
 mod released;
+mod repository;
 pub mod simulated_ssh;
 mod user;
 
@@ -19,4 +20,5 @@ pub use cluster::{Cluster, FILE, NO_TOOLS, podman, sorted, wait_until};
 pub use fake_api::FakeApi;
 pub use needs::{needs_program, needs_root, reference_data};
 pub use places::{program, repository, scratch};
+pub use repository::sign_repository;
 pub use user::{Run, User, has};

@@ -6,6 +6,8 @@ mod closed;
 mod convergence;
 mod guard;
 mod identity;
+mod pins;
+mod ray;
 
 use inspan_core::machines::facts::Facts;
 use inspan_core::machines::fleet::{Fleet, Machine, membership, network, preflight};
