@@ -69,6 +69,13 @@ pub fn needs(cluster: &Cluster, os: Os, arch: &str) -> Result<(BTreeSet<String>,
 }
 
 impl Manifest {
+    pub fn k3s_release(&self) -> Option<&str> {
+        self.artifacts
+            .keys()
+            .filter(|label| label.starts_with("k3s"))
+            .find_map(|label| Some(label.split_once(" of ")?.1))
+    }
+
     /// Refuses a plan that would need anything from elsewhere.
     pub fn covers(&self, fleet: &Fleet, plan: &Plan) -> Result<(), Problem> {
         let fix =
@@ -101,6 +108,7 @@ mod tests {
         let stored = include_str!("../tests/fixtures/bundle-manifest-format-1.json");
         let manifest: Manifest = crate::record::parse_versioned(stored, "manifest.json").unwrap();
         assert_eq!(manifest.artifacts["ray[default]==2.59.0 for Python 3.11 on x86_64"].files[0].0, "uv");
+        assert_eq!(manifest.k3s_release(), Some("v1.35.1+k3s1"));
         assert_eq!(serde_json::json!(manifest), stored.parse::<serde_json::Value>().unwrap());
     }
 }

@@ -40,7 +40,7 @@ const RESERVED: [&str; 12] = [
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Section {
-    /// A release of k3s. Default: v1.35.9+k3s1.
+    /// A release of k3s. Default: the one that the cluster runs or its bundle holds, and else v1.35.9+k3s1.
     version: Option<At<String>>,
     /// What the k3s program must hash to. Default: pinned for the default release, else what its own list says.
     sha256: Option<At<String>>,
@@ -61,6 +61,7 @@ pub(crate) struct Section {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
     pub version: String,
+    is_version_named: bool,
     pub sha256: Option<String>,
     pub mirror: String,
     pub toolkit_mirror: String,
@@ -71,6 +72,13 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// So that a newer inspan neither upgrades a cluster unasked nor refuses its bundle.
+    pub fn default_to(&mut self, release: Option<&str>) {
+        if let Some(release) = release.and_then(|text| version(text).ok()).filter(|_| !self.is_version_named) {
+            self.version = release;
+        }
+    }
+
     /// What one of the release's files must hash to, if inspan knows.
     pub fn pin(&self, file: &str) -> Option<String> {
         PINS.iter().find(|(name, _)| self.version == VERSION && *name == file).map(|(_, sha256)| (*sha256).to_owned())
@@ -85,6 +93,7 @@ impl Section {
     pub(crate) fn validate(self) -> Result<Settings, Fault> {
         Ok(Settings {
             version: checked(&self.version, version)?.unwrap_or_else(|| VERSION.to_owned()),
+            is_version_named: self.version.is_some(),
             sha256: checked(&self.sha256, sha256)?,
             mirror: checked(&self.mirror, place)?.unwrap_or_else(|| RELEASES.to_owned()),
             toolkit_mirror: checked(&self.toolkit_mirror, place)?.unwrap_or_else(|| TOOLKIT.to_owned()),

@@ -39,6 +39,14 @@ fn the_default_k3s_and_its_images_are_pinned_also_from_a_mirror() {
 }
 
 #[test]
+fn a_cluster_keeps_its_k3s_until_the_file_names_another() {
+    let running = format!("{H100}\n@@ k3s\nversion=v1.35.1+k3s1\n");
+    let release = |settings: &str| artifacts(&running, settings)[0].label();
+    assert_eq!(release(K3S), "k3s of v1.35.1+k3s1");
+    assert_eq!(release(&format!("{K3S}\nkubernetes: {{version: v1.35.9+k3s1}}")), "k3s of v1.35.9+k3s1");
+}
+
+#[test]
 fn nvidias_key_is_pinned_unless_the_file_names_another() {
     let toolkit = |settings: &str| key(H100, &format!("{K3S}\nkubernetes: {{{settings}}}"));
     let mirrored = toolkit("toolkit_mirror: /data");

@@ -16,7 +16,7 @@ use crate::node::{Connection, NodeLock};
 use crate::{Reporter, Result, Secrets, local};
 
 pub struct Discovery {
-    cluster: Cluster,
+    pub cluster: Cluster,
     /// The listed machines, and those that must be cleaned because they no longer are.
     pub nodes: Connections,
     /// Of the listed machines, in the file's order.

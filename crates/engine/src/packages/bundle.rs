@@ -59,6 +59,10 @@ impl Bundle {
         Ok(Self { manifest, folder })
     }
 
+    pub fn k3s_release(&self) -> Option<&str> {
+        self.manifest.k3s_release()
+    }
+
     pub fn covers(&self, fleet: &Fleet, plan: &Plan) -> Result<()> {
         Ok(self.manifest.covers(fleet, plan)?)
     }

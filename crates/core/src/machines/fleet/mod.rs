@@ -93,7 +93,9 @@ impl Fleet {
             return Err(Problem::preflight(format!("`hardware` names {stranger}, which is not in this cluster"), fix));
         }
         let shared = Shared::decide(cluster, &nodes)?;
-        Ok(Self { cluster: cluster.clone(), nodes, subnet: network.subnet, shared, secrets })
+        let mut cluster = cluster.clone();
+        cluster.k3s.default_to(head.and_then(|(head, _)| head.facts.sections.value("k3s", "version")));
+        Ok(Self { cluster, nodes, subnet: network.subnet, shared, secrets })
     }
 
     pub fn nodes(&self) -> &[Node] {
