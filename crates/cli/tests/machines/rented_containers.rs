@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use inspan_test_support::{Cluster, FILE, NO_TOOLS, Run, has, podman, wait_until};
 
 use crate::jobs::Jobs;
+use crate::old_ray::knock;
 use crate::site::Site;
 
 #[test]
@@ -36,6 +37,10 @@ fn containers_run_slurm_and_then_ray_from_a_bundle() {
     has(&sealed_up(cluster, "ray.tar").ok(), &["2 nodes alive, 4 GPUs"]);
     cluster.inside(1, "! command -v slurmctld");
     assert!(cluster.changes().is_empty());
+    // No nftables rule can cover them here.
+    wait_until("Ray serves its metrics", || knock(cluster, 2, 1).contains_key(&6386));
+    let verdicts = knock(cluster, 2, 1);
+    assert!(verdicts.range(6386..=6388).all(|(_, verdict)| verdict == "wants-token"), "{verdicts:?}");
     let raylet = || cluster.inside(2, "pgrep -x -r S,R raylet || true");
     let first = raylet();
     cluster.inside(2, "pkill -KILL -x raylet");
