@@ -2,7 +2,7 @@
 
 use inspan_test_support::bed::{gpu_node, names, tools};
 use inspan_test_support::{Cluster, FILE, has};
-use inspan_testbed::{LightBed, Node};
+use inspan_testbed::{LightBed, Node, wait_until};
 use serde_json::json;
 
 #[test]
@@ -16,6 +16,7 @@ fn a_released_cluster_is_taken_over_with_its_volume_and_its_job() {
     cluster.user.released(&["up", FILE, "--yes"]).ok();
     let job = cluster.user.released(&["run", "old", "--detach", "--image", "busybox", "--", "sleep 3000"]).ok();
     let identity = || bed.kubectl(&["get", "jobs,pvc,pv", "-n", "old", "-o", "jsonpath={.items[*].metadata.uid}"]);
+    wait_until("the job runs", || cluster.job_state(job.trim()) == "running");
     let before = (identity(), cluster.job_state(job.trim()));
 
     assert_eq!(cluster.up(&[]).exits(0).json()["state"], "ready");
