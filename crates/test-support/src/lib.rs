@@ -13,6 +13,7 @@ mod places;
 mod released;
 mod repository;
 pub mod simulated_ssh;
+mod tunnel;
 mod user;
 
 pub use background::Background;
@@ -21,4 +22,5 @@ pub use fake_api::FakeApi;
 pub use needs::{needs_program, needs_root, reference_data};
 pub use places::{program, repository, scratch};
 pub use repository::sign_repository;
+pub use tunnel::the_tunnel_wants_the_token;
 pub use user::{Run, User, has};

@@ -1,10 +1,7 @@
 //! Real Ray in real pods on two kubelets.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
 use inspan_test_support::bed::{fixture, names, tools_for_kubelets, two_kubelets};
-use inspan_test_support::{Background, Cluster, Run, has};
+use inspan_test_support::{Cluster, Run, has, the_tunnel_wants_the_token};
 use inspan_testbed::{FullBed, Image, wait_until};
 
 use crate::checks;
@@ -32,7 +29,7 @@ fn a_job_runs_across_pods_on_two_kubelets() {
     assert_eq!(cluster.ask("ssh", &["--", "ls /shared | grep -c from-"]).ok(), "2\n");
     cluster.ask("run", &["--", "exit 7"]).exits(7);
     shells_and_commands_reach_the_pods(&cluster);
-    the_dashboard_wants_its_token(&cluster);
+    the_tunnel_wants_the_token(&cluster.user, &cluster.name);
     checks::find_no_fault(&cluster, &["--deep"], &["gpu-count", "stack", "tcp"]);
     checks::cordon_a_faulty_node_and_return_it(&cluster, "gpu-1", |line| bed.kubectl(&Vec::from_iter(line.split(' '))));
 
@@ -61,7 +58,7 @@ fn a_release_with_no_token_runs_closed() {
     let output = cluster.ask("run", &["--workdir", "code", "-e", "WORD=hello", "--", "python3", "spread.py"]).ok();
     has(&output, &["2 nodes said hello"]);
     has(&cluster.ask("run", &["--", "printenv", "PYTHONPATH"]).ok(), &[":/mine"]);
-    the_dashboard_wants_its_token(&cluster);
+    the_tunnel_wants_the_token(&cluster.user, &cluster.name);
 
     // Each pod stands for a stranger's to the other, since the program uses neither token nor certificate.
     let on = |node: &str, line: &str| cluster.ask("ssh", &["--node", node, "--", line]).ok();
@@ -93,22 +90,6 @@ fn shells_and_commands_reach_the_pods(cluster: &Cluster) {
         Run::of(piped.stdin(std::fs::File::open(cluster.user.path("large")).unwrap())).ok().trim(),
         (3 << 20).to_string()
     );
-}
-
-fn the_dashboard_wants_its_token(cluster: &Cluster) {
-    let mut tunnel = Background::start(&mut cluster.user.command(&["tunnel", "train", "--port", "0", "--json"]));
-    tunnel.wait_for("leads to the cluster");
-    let said = tunnel.so_far().json();
-    let get = |header: &str| {
-        let mut connection = TcpStream::connect(said["url"].as_str().unwrap().trim_start_matches("http://")).unwrap();
-        write!(connection, "GET /api/jobs/ HTTP/1.0\r\nUser-Agent: test\r\n{header}\r\n").unwrap();
-        let mut answer = String::new();
-        connection.read_to_string(&mut answer).unwrap();
-        answer
-    };
-    let token = std::fs::read_to_string(said["env"]["RAY_AUTH_TOKEN_PATH"].as_str().unwrap()).unwrap();
-    has(&get(""), &[" 401 "]);
-    has(&get(&format!("Authorization: Bearer {token}\r\n")), &[" 200 ", "spread.py"]);
 }
 
 fn the_volume_outlives_the_cluster(bed: &FullBed, cluster: &Cluster) {

@@ -50,7 +50,7 @@ pub fn files_go_both_ways(cluster: &Cluster) {
     user.inspan(&["cp", &there("/shared/latest/"), "linked"]).ok();
     assert!(user.path("linked/deep").is_dir());
     user.inspan(&["cp", "one", &there("/shared/own")]).ok();
-    assert_eq!(cluster.on(0, "cd /shared && echo $(stat -c %a own) $(cat twin) $(ls -A | grep inspan-)"), "600 1");
+    assert_eq!(cluster.on(0, "cd /shared && echo $(stat -c %a own) $(cat twin) $(ls -A | grep -F .inspan-)"), "600 1");
     user.inspan(&["cp", &there("/absent"), "x"]).exits(1).says(&["/absent: No such file"]);
     user.inspan(&["cp", "one", &there("/absent/x")]).exits(1).says(&["No such file"]);
 }

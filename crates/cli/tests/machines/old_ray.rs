@@ -1,11 +1,11 @@
 //! Ray before 2.52, which has no token of its own: it works, it is closed, and it comes and goes without a crash.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::process::Command;
 
-use inspan_test_support::{Background, Cluster, FILE, NO_TOOLS, Run, User, has, needs_program, needs_root, repository};
+use inspan_test_support::{
+    Cluster, FILE, NO_TOOLS, Run, User, has, needs_program, needs_root, repository, the_tunnel_wants_the_token,
+};
 use serde_json::json;
 
 use crate::jobs::{self, Jobs};
@@ -203,22 +203,4 @@ fn only_a_client_with_the_certificate_is_served(cluster: &Cluster) {
     );
     let theirs = "RAY_TLS_SERVER_KEY=/tmp/theirs/key.pem RAY_TLS_SERVER_CERT=/tmp/theirs/certificate.pem";
     cluster.on(1, &format!("/shared/certify.sh && ! {theirs} {check}"));
-}
-
-fn the_tunnel_wants_the_token(user: &User, name: &str) {
-    let mut tunnel = Background::start(&mut user.command(&["tunnel", name, "--port", "0", "--json"]));
-    tunnel.wait_for("leads to the cluster");
-    let said = tunnel.so_far().json();
-    let get = |header: &str| {
-        let mut connection = TcpStream::connect(said["url"].as_str().unwrap().trim_start_matches("http://")).unwrap();
-        write!(connection, "GET /api/jobs/ HTTP/1.0\r\nUser-Agent: test\r\n{header}\r\n").unwrap();
-        let mut answer = String::new();
-        connection.read_to_string(&mut answer).unwrap();
-        answer
-    };
-    let token = std::fs::read_to_string(said["env"]["RAY_AUTH_TOKEN_PATH"].as_str().unwrap()).unwrap();
-    has(&get(""), &[" 401 "]);
-    has(&get("Authorization: Bearer wrong\r\n"), &[" 401 "]);
-    has(&get(&format!("Authorization: Bearer {token}\r\n")), &[" 200 ", "spread.py"]);
-    tunnel.interrupt().exits(0);
 }

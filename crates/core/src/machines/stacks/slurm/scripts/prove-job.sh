@@ -43,6 +43,12 @@ while [ "$(date +%s)" -lt $deadline ]; do
             ;;
         # Slurm keeps such a node drained after the mismatch is gone, and refuses this while it lasts.
         *'|Low '* | *'|gres/gpu '* | *'|inspan: '*) scontrol update NodeName="$node" State=RESUME 2>/dev/null ;;
+        # A disk that is still full drains it again at the next job.
+        *'|SlurmdSpoolDir is full'*)
+            [ -z "${resumed:-}" ] || fail "Slurm has $node $said. Free some room in /var/spool."
+            scontrol update NodeName="$node" State=RESUME
+            resumed=yes
+            ;;
         # It returns the node if the fault is gone, and would otherwise not look again for minutes.
         drain*'|inspan-health: '*)
             [ -z "${looked:-}" ] || fail "The periodic check keeps $node $said"
