@@ -98,6 +98,8 @@ pub struct Entry {
     #[serde(default)]
     pub patterns: Vec<Pattern>,
     #[serde(default)]
+    pub keywords: Vec<Vec<String>>,
+    #[serde(default)]
     pub signals: Vec<String>,
     #[serde(default)]
     pub exit_codes: Vec<i32>,

@@ -25,6 +25,7 @@ mod ending;
 mod exception;
 mod exit;
 mod finding;
+mod keywords;
 mod lines;
 mod matcher;
 mod moment;

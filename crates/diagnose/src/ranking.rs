@@ -10,7 +10,7 @@ use crate::run::{Fate, NEAR};
 use crate::seen::{self, Excuse, Seen, cite};
 use crate::sightings::Position;
 use crate::suspects::Suspects;
-use crate::{exception, timeline, topic};
+use crate::{exception, keywords, timeline, topic};
 
 pub fn rank(diagnosis: &Diagnosis) -> Vec<Finding> {
     let mut seen = seen::all(&diagnosis.sightings);
@@ -20,11 +20,14 @@ pub fn rank(diagnosis: &Diagnosis) -> Vec<Finding> {
     seen.retain(|failure| {
         failure.excuse.is_none() || (failure.entry.is_recognised() && failure.entry.role < Role::Echo)
     });
-    reread(&mut seen, |_| true, topic::unwrapped);
+    reread(&mut seen, |failure| topic::unwrapped(failure.record.words.as_deref()?));
+    reread(&mut seen, |failure| keywords::entry(&failure.words_and_raiser()?));
     demote_explained(&mut seen);
     drop_needless_unknowns(&mut seen);
     // The job's own mistakes have words of their own, and its traceback says more than a topic.
-    reread(&mut seen, |entry| entry.id != exception::OWN, topic::of);
+    reread(&mut seen, |failure| {
+        topic::of(failure.record.words.as_deref().filter(|_| failure.entry.id != exception::OWN)?)
+    });
     weigh(&mut seen, &diagnosis.logs);
     // Errors spread, so among equals the first is the likeliest to have started it.
     seen.sort_by_key(|failure| (failure.role, failure.is_weak, failure.first(), failure.entry.role));
@@ -71,15 +74,15 @@ fn excuse_outlived(seen: &mut [Seen], diagnosis: &Diagnosis) {
 }
 
 /// Moves catch-alls to the entries that their words lead to. One that leads to an entry which was seen adds nothing.
-fn reread(seen: &mut Vec<Seen>, is_wanted: fn(&Entry) -> bool, read: fn(&str) -> Option<&'static Entry>) {
+fn reread(seen: &mut Vec<Seen>, read: fn(&Seen) -> Option<&'static Entry>) {
     let mut taken: BTreeSet<&str> =
         seen.iter().filter(|failure| failure.is_root()).map(|failure| failure.entry.id.as_str()).collect();
     let passed: BTreeSet<&str> =
         seen.iter().map(|failure| failure.entry.id.as_str()).filter(|id| !taken.contains(id)).collect();
     seen.retain_mut(|failure| {
         let is_unread = failure.role == failure.entry.role && exception::knows_no_words(failure.entry);
-        let words = failure.record.words.as_deref().filter(|_| is_unread && is_wanted(failure.entry));
-        let Some(entry) = words.and_then(read).filter(|entry| !passed.contains(entry.id.as_str())) else { return true };
+        let entry = is_unread.then(|| read(failure)).flatten();
+        let Some(entry) = entry.filter(|entry| !passed.contains(entry.id.as_str())) else { return true };
         failure.reread_as(entry);
         taken.insert(&entry.id)
     });

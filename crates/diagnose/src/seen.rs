@@ -91,9 +91,14 @@ impl<'a> Seen<'a> {
         }
     }
 
+    /// The message of a catch-all, and the file of a package that raised it.
+    pub fn words_and_raiser(&self) -> Option<String> {
+        Some(format!("{} {}", self.record.words.as_deref()?, self.record.raiser.as_deref().unwrap_or_default()))
+    }
+
     /// Takes another entry, which its words have led to.
     pub fn reread_as(&mut self, entry: &'static Entry) {
-        (self.entry, self.role) = (entry, entry.role.min(Role::General));
+        (self.entry, self.role) = (entry, entry.role);
         self.confidence = entry.confidence().min(Confidence::Medium);
     }
 

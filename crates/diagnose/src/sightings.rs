@@ -40,6 +40,8 @@ pub struct Record {
     /// Where its first exception came from, and the last one that was raised in handling it.
     pub raised: Option<String>,
     pub wrapper: Option<String>,
+    /// The file of a package in which that exception was raised.
+    pub raiser: Option<String>,
     /// For a catch-all: its first message, with the lines that continue it.
     pub words: Option<String>,
     /// The stamp of its first line.

@@ -107,6 +107,8 @@ impl Scan<'_> {
                 record.words = Some(wrapping::message(line, &hit.range));
                 self.unfinished = Some((hit.index, line.number + 1..line.number + 1 + wrapping::MOST_LINES));
             }
+            let raiser = traceback.and_then(|found| found.raiser.as_ref());
+            record.raiser = raiser.filter(|frame| frame.package.is_some()).map(ToString::to_string);
             record.raised = traceback.and_then(|found| found.describe(&traceback::exception(line.around(&hit.range))?));
         }
         record.last_seen = self.now.map(|now| now.or_later(record.last_seen)).or(record.last_seen);

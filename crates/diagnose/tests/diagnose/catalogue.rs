@@ -63,7 +63,7 @@ fn healthy_look_alikes_give_nothing() {
 
 #[test]
 fn entries_are_complete_and_distinct() {
-    const FIELDS: &str = "role fault confidence candidates patterns signals exit_codes unless needs \
+    const FIELDS: &str = "role fault confidence candidates patterns keywords signals exit_codes unless needs \
                           cleared_by fallback survivable blames";
     let entries = entries();
     let names: BTreeSet<&String> = entries.iter().map(|(id, _)| id).collect();
