@@ -26,7 +26,7 @@ pub fn complaint(recent: &Recent) -> Option<(&Kept, Range<usize>)> {
         .take_while(|kept| kept.reading != Reading::Understood && !SIGNS.tone.result.is_match(kept.line().text));
     let complaints = last.filter_map(|kept| {
         let (tone, text) = (&SIGNS.tone, kept.line().text);
-        let words = tone.complaint.find(text).filter(|_| !tone.no_complaint.is_match(text))?;
+        let words = tone.complaint_in(text)?;
         let is_plain = kept.reading == Reading::Nothing && !tone.mild.is_match(text);
         let counts = !quoted::is_quoted(text, &words) && (is_plain || (!has_worked && repeats(kept)));
         counts.then_some((*kept, words))

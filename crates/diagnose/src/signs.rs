@@ -1,6 +1,7 @@
 //! The patterns of `signs.toml`: progress, milestones and exits.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -52,10 +53,15 @@ pub struct Tone {
     pub machine: Pattern,
     pub result: Pattern,
     pub complaint: Pattern,
-    pub no_complaint: Pattern,
+    no_complaint: Pattern,
 }
 
 impl Tone {
+    /// The words with which a line complains.
+    pub fn complaint_in(&self, text: &[u8]) -> Option<Range<usize>> {
+        self.complaint.find(text).filter(|_| !self.no_complaint.is_match(text))
+    }
+
     /// Whether a line that has the words of a milestone is one of this run.
     pub fn is_meant(&self, text: &[u8]) -> bool {
         !self.negation.is_match(text) && !self.machine.is_match(text)

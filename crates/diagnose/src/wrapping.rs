@@ -1,4 +1,4 @@
-//! Cuts an error's message out of its line, and finds the lines that it was wrapped onto.
+//! Cuts an error's message out of its line, and finds the lines that continue it.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use crate::lines::Line;
 use crate::pattern::Pattern;
 use crate::sightings::quote;
+use crate::signs::SIGNS;
 
-pub const MOST_LINES: u64 = 3;
+pub const MOST_LINES: u64 = 5;
 /// Nothing wraps a shorter line.
 const NARROWEST: usize = 50;
 
@@ -24,6 +25,16 @@ pub fn message(line: &Line, matched: &Range<usize>) -> String {
     let start = PREFIX.find(line.text).map_or(0, |prefix| prefix.end);
     let start = if start < matched.end { start } else { 0 };
     quote(&line.text[start..], &(matched.start.saturating_sub(start)..matched.end.saturating_sub(start)))
+}
+
+/// Adds a line to `words` if it is another complaint. Says whether it was one, even if it only repeats them.
+pub fn add_complaint(words: &mut String, line: &Line) -> bool {
+    let Some(complaint) = SIGNS.tone.complaint_in(line.text) else { return false };
+    let (message, shape) = (message(line, &complaint), |text: &str| text.replace(|c: char| c.is_ascii_digit(), ""));
+    if !shape(words).contains(&shape(&message)) {
+        *words = quote(format!("{words} | {message}").as_bytes(), &(0..0));
+    }
+    true
 }
 
 /// Adds a line to `words` if it is the rest of their sentence, or what their colon announced.

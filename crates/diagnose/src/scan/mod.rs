@@ -8,6 +8,7 @@ use crate::catalogue::CATALOGUE;
 use crate::clues::{Clue, Context};
 use crate::diagnosis::Log;
 use crate::exit::Exit;
+use crate::finding::Role;
 use crate::lines::{Line, without_invalid};
 use crate::matcher::{MATCHER, Purpose};
 use crate::moment::Moment;
@@ -19,7 +20,7 @@ use crate::signs::{Milestone, SIGNS};
 use crate::timeout::Timeouts;
 use crate::traceback::{self, Frame, Tracebacks};
 use crate::witness::{Hit, Witness};
-use crate::{origin, progress, quoted, wrapping};
+use crate::{exception, origin, progress, quoted, wrapping};
 
 /// What a web page or a chat makes of spaces.
 const NO_BREAK_SPACE: &str = "\u{a0}";
@@ -106,19 +107,21 @@ impl<'a> Scan<'a> {
                 hits.extend(self.apply(rule.purpose, rule.pattern, line, found));
             }
         }
-        self.continue_message(line);
+        self.continue_message(line, hits.iter().any(|hit| !exception::is_catch_all(hit.entry)));
         if !hits.is_empty() {
             self.record_best(hits, line);
         }
         self.recent.keep(line, std::mem::take(&mut self.reading));
     }
 
-    fn continue_message(&mut self, line: &Line) {
-        if let Some((entry, lines)) = &mut self.unfinished
-            && line.number == lines.start
+    fn continue_message(&mut self, line: &Line, is_known: bool) {
+        let Some((entry, lines)) = &mut self.unfinished else { return };
+        // What follows an exception is of other processes, but a program's errors in a row tell one story.
+        let is_story = !is_known && CATALOGUE.entries[*entry].role == Role::Echo;
+        if line.number == lines.start
             && lines.contains(&line.number)
             && let Some(words) = &mut self.sightings.histories[*entry].open.words
-            && wrapping::extend(words, line)
+            && (wrapping::extend(words, line) || (is_story && wrapping::add_complaint(words, line)))
         {
             lines.start += 1;
         }

@@ -9,6 +9,7 @@ use crate::finding::{Fault, Role};
 use crate::lines::{Line, REACH};
 use crate::moment::Moment;
 use crate::nature::Nature;
+use crate::recent::{Kept, Reading};
 use crate::run::Fate;
 use crate::sightings::{Sighting, quote};
 use crate::signs::SIGNS;
@@ -128,6 +129,11 @@ impl Scan<'_> {
             let (kept, hit) =
                 (kept.clone(), Hit::new(CATALOGUE.position(UNKNOWN_ENDING), &SIGNS.tone.complaint, words));
             self.record(&hit, &kept.line(), None, false);
+            let later: Vec<Kept> =
+                self.recent.lines().take_while(|later| later.line().number > kept.line().number).cloned().collect();
+            for later in later.iter().rev() {
+                self.continue_message(&later.line(), later.reading == Reading::Understood);
+            }
         }
     }
 

@@ -57,9 +57,37 @@ fn an_errors_own_words_are_given_whole_and_without_prefixes() {
         ),
         (
             "[ERROR] tuner: the widget did not settle within the whole of an hour\n[ERROR] main: stopping",
-            "tuner: the widget did not settle within the whole of an hour",
+            "tuner: the widget did not settle within the whole of an hour | main: stopping",
         ),
     ] {
         assert_eq!(diagnose(log)[0].details, [format!("It says: {words}")]);
     }
+}
+
+#[test]
+fn a_complaint_has_many_words_and_may_have_a_code() {
+    for log in [
+        "tuning the widget failed: -38",
+        "Error tuning the widget: widget error (34)",
+        "unknown widget strategy: Round",
+        "Configured with widgets, but that part wasn't found.",
+        "E0523 06:50:40.085733   223 tuner.cpp:36] the widget did not settle",
+    ] {
+        assert_eq!(cited(&format!("tuning\n{log}\n")), [2]);
+    }
+}
+
+#[test]
+fn errors_in_a_row_are_read_together() {
+    let log = "frobd: error: cannot tune widget 1.\nfrobd: error: cannot tune widget 2.\nFrobd: error: its ring exceeds /dev/shm\n";
+    let finding = &diagnose(log)[0];
+    assert_eq!(finding.id, "shared-memory-small");
+    assert_eq!(
+        finding.details,
+        ["It says: frobd: error: cannot tune widget 1. | Frobd: error: its ring exceeds /dev/shm"]
+    );
+    assert_eq!(
+        ids(&diagnose("Could not tune the widget.\nCould not open its ring: no space in /dev/shm\n")),
+        [&finding.id]
+    );
 }
