@@ -19,7 +19,7 @@ pub fn entry(text: &str) -> Option<&'static Entry> {
 fn has(text: &str, keyword: &str) -> bool {
     let text = text.as_bytes();
     let starts_word = |at: usize| match (text[..at].last(), text[at]) {
-        (Some(before), first) if before.is_ascii_alphabetic() && first.is_ascii_alphabetic() => {
+        (Some(before), first) if before.is_ascii_alphanumeric() && first.is_ascii_alphabetic() => {
             before.is_ascii_lowercase() && first.is_ascii_uppercase()
         }
         _ => true,

@@ -144,7 +144,9 @@ fn weigh(seen: &mut [Seen], logs: &[Log]) {
         // A node's log tells of other jobs too.
         let is_of_node = |failure: &Seen| logs[failure.first().0].source.node.is_some();
         let is_beside = is_of_node(failure) && rivals().any(|rival| rival.is_the_jobs_own() && !is_of_node(rival));
-        let is_weak = is_overtaken || is_beside || (!failure.record.is_grave && rivals().next().is_some());
+        let has_better = rivals().next().is_some()
+            || (failure.is_reread && seen.iter().any(|other| other.is_root() && !other.is_reread));
+        let is_weak = is_overtaken || is_beside || (!failure.record.is_grave && has_better);
         (is_weak, is_weak || failure.fate != Fate::Standing || in_same_log().any(|rival| rival.first().1 < line))
     };
     let doubts: Vec<(bool, bool)> = seen.iter().map(doubts).collect();

@@ -22,6 +22,8 @@ pub struct Seen<'a> {
     pub confidence: Confidence,
     /// It comes after the others of its role.
     pub is_weak: bool,
+    /// No pattern matched: its words led to the entry.
+    pub is_reread: bool,
     /// Why it did not end the run.
     pub excuse: Option<Excuse>,
 }
@@ -58,8 +60,19 @@ impl<'a> Seen<'a> {
         }
         let (support, count) = (history.support.as_ref(), records.iter().flatten().map(|record| record.count).sum());
         let (role, confidence) = (entry.role, entry.confidence());
-        let seen =
-            Self { entry, record, fate, witnesses, support, count, role, confidence, is_weak: false, excuse: None };
+        let seen = Self {
+            entry,
+            record,
+            fate,
+            witnesses,
+            support,
+            count,
+            role,
+            confidence,
+            is_weak: false,
+            is_reread: false,
+            excuse: None,
+        };
         (entry.needs.is_empty() || support.is_some()).then_some(seen)
     }
 
@@ -93,12 +106,13 @@ impl<'a> Seen<'a> {
 
     /// The message of a catch-all, and the file of a package that raised it.
     pub fn words_and_raiser(&self) -> Option<String> {
-        Some(format!("{} {}", self.record.words.as_deref()?, self.record.raiser.as_deref().unwrap_or_default()))
+        let (words, raiser) = (self.record.words.as_deref()?, self.record.raiser.as_deref().unwrap_or_default());
+        Some(format!("{words} {raiser}"))
     }
 
     /// Takes another entry, which its words have led to.
     pub fn reread_as(&mut self, entry: &'static Entry) {
-        (self.entry, self.role) = (entry, entry.role);
+        (self.entry, self.role, self.is_reread) = (entry, entry.role, true);
         self.confidence = entry.confidence().min(Confidence::Medium);
     }
 

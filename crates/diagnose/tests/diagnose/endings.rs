@@ -91,3 +91,11 @@ fn errors_in_a_row_are_read_together() {
         [&finding.id]
     );
 }
+
+#[test]
+fn an_exception_need_not_be_called_an_error() {
+    for line in ["tiles.web.GridTooOdd: 7 tiles", "tiles._rpc._InactiveError: <at rest>", "tiles.exceptions.HaltError"]
+    {
+        assert_eq!(cited(&format!("tuning\n{line}\n")), [2]);
+    }
+}

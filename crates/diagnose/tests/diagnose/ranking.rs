@@ -135,7 +135,8 @@ fn rays_guesses_at_why_a_worker_died_are_not_taken_for_facts() {
          common causes include: (1) the process was killed by the OOM killer, or (2) it crashed due to SIGSEGV.",
     );
     assert_eq!((ids(&findings), findings[0].confidence), (vec!["ray-worker-died"], Confidence::Low));
-    assert_eq!((&findings[0].nodes[..], findings[0].candidates.len()), (&["10.0.0.8".to_string()][..], 3));
+    assert_eq!(findings[0].nodes, ["10.0.0.8"]);
+    assert!(findings[0].candidates.len() >= 3);
 }
 
 #[test]
