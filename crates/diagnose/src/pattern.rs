@@ -55,34 +55,49 @@ impl Pattern {
 
     fn compile(&self, is_fast: bool) -> Regex {
         let engines = Regex::config().hybrid(is_fast).dfa(is_fast).onepass(is_fast).backtrack(is_fast);
+        // A line holds no line feed, and a dot that need not exclude one takes half the memory.
+        let syntax = syntax::Config::new().unicode(false).utf8(false).case_insensitive(true).dot_matches_new_line(true);
         Regex::builder()
-            .syntax(syntax::Config::new().unicode(false).utf8(false).case_insensitive(true))
+            .syntax(syntax)
             // The anchors have done a prefilter's work, and repeating it is slower on short lines.
             .configure(engines.utf8_empty(false).auto_prefilter(false))
             .build(&self.text)
             .expect("the tests compile every built-in pattern")
     }
 
+    fn search(&self, input: &Input) -> Option<Range<usize>> {
+        let regex = self.regex();
+        // A small engine's cache is larger than its pattern, and is not worth keeping.
+        let is_fast = self.fast.get().is_some();
+        let found = if is_fast { regex.search(input) } else { regex.search_with(&mut regex.create_cache(), input) };
+        found.map(|found| found.range())
+    }
+
     pub fn is_match(&self, text: &[u8]) -> bool {
-        self.regex().is_match(text)
+        self.fast.get().map_or_else(|| self.find(text).is_some(), |fast| fast.is_match(text))
     }
 
     pub fn find(&self, text: &[u8]) -> Option<Range<usize>> {
-        self.regex().find(text).map(|found| found.range())
+        self.search(&Input::new(text))
     }
 
     /// Looks for a match only where it could hold the anchor that starts `at` bytes into `text`.
     pub fn find_around(&self, text: &[u8], anchor: &Anchor, at: usize) -> Option<Range<usize>> {
         let span = at.saturating_sub(anchor.lead)..text.len().min(at + anchor.text.len() + anchor.tail);
         let anchored = if anchor.lead == 0 { Anchored::Yes } else { Anchored::No };
-        self.regex().find(Input::new(text).span(span).anchored(anchored)).map(|found| found.range())
+        self.search(&Input::new(text).span(span).anchored(anchored))
     }
 
     /// The groups of a match that was found earlier.
     pub fn groups<'a>(&self, text: &'a [u8], found: &Range<usize>) -> Groups<'a> {
         let regex = self.regex();
         let mut captures = regex.create_captures();
-        regex.captures(Input::new(text).span(found.clone()).anchored(Anchored::Yes), &mut captures);
+        let input = Input::new(text).span(found.clone()).anchored(Anchored::Yes);
+        if self.fast.get().is_some() {
+            regex.search_captures(&input, &mut captures);
+        } else {
+            regex.search_captures_with(&mut regex.create_cache(), &input, &mut captures);
+        }
         Groups { text, captures }
     }
 
