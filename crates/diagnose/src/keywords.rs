@@ -6,13 +6,14 @@ use crate::catalogue::{CATALOGUE, Entry};
 
 /// The entry with the largest set of keywords that `text` has in full. Among equals, the one with longer words.
 pub fn entry(text: &str) -> Option<&'static Entry> {
+    let is_excused = |entry: &Entry| entry.unless.as_ref().is_some_and(|excuse| excuse.is_match(text.as_bytes()));
     let sets = CATALOGUE.entries.iter().flat_map(|entry| entry.keywords.iter().map(move |set| (entry, set)));
     let found = sets.filter_map(|(entry, set)| {
         let longest = |synonyms: &String| synonyms.split('|').filter(|word| has(text, word)).map(str::len).max();
         let length: usize = set.iter().map(longest).sum::<Option<usize>>()?;
         Some((entry, (entry.fallback, Reverse(set.len()), Reverse(length))))
     });
-    found.min_by_key(|(_, rank)| *rank).map(|(entry, _)| entry)
+    found.filter(|(entry, _)| !is_excused(entry)).min_by_key(|(_, rank)| *rank).map(|(entry, _)| entry)
 }
 
 /// At the start of a word, or of a part of a name in camel case.

@@ -9,6 +9,7 @@ mod nodes;
 mod ranking;
 mod reference;
 mod report;
+mod rewording;
 mod runs;
 mod saved;
 mod timeouts;
