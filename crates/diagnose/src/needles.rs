@@ -22,9 +22,9 @@ pub struct Needles {
     short: Short,
 }
 
-// Together the two filters about fill a core's first cache.
-type Long = Table<8, 4, 4096>;
-type Short = Table<4, 2, 1024>;
+// A fuller filter costs more in false hits than a larger one does in cache misses.
+type Long = Table<8, 4, 16384>;
+type Short = Table<4, 2, 2048>;
 
 /// Hashes `WIDTH` bytes at every `STRIDE`th position.
 struct Table<const WIDTH: usize, const STRIDE: usize, const SLOTS: usize> {
