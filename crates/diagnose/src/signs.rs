@@ -53,7 +53,7 @@ pub struct Tone {
     pub machine: Pattern,
     pub result: Pattern,
     pub complaint: Pattern,
-    no_complaint: Pattern,
+    pub no_complaint: Pattern,
 }
 
 impl Tone {
