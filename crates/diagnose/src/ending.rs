@@ -30,7 +30,7 @@ pub fn complaint(recent: &Recent) -> Option<(&Kept, Range<usize>)> {
     let complaints = last.filter_map(|kept| {
         let (tone, text) = (&SIGNS.tone, kept.line().text);
         let is_plain = kept.reading == Reading::Nothing && !tone.mild.is_match(text);
-        let may_complain = is_excerpt && is_plain && !tone.no_complaint.is_match(text);
+        let may_complain = is_excerpt && is_plain && tone.may_complain(text);
         let is_known = || may_complain && keywords::entry(&wrapping::message(&kept.line(), &(0..text.len()))).is_some();
         let words = tone.complaint_in(text).or_else(|| is_known().then_some(0..text.len()))?;
         let counts = !quoted::is_quoted(text, &words) && (is_plain || (!has_worked && repeats(kept)));

@@ -53,13 +53,19 @@ pub struct Tone {
     pub machine: Pattern,
     pub result: Pattern,
     pub complaint: Pattern,
-    pub no_complaint: Pattern,
+    notice: Pattern,
+    no_complaint: Pattern,
 }
 
 impl Tone {
     /// The words with which a line complains.
     pub fn complaint_in(&self, text: &[u8]) -> Option<Range<usize>> {
         self.complaint.find(text).filter(|_| !self.no_complaint.is_match(text))
+    }
+
+    /// Whether a line that has no word of complaint could still state a failure.
+    pub fn may_complain(&self, text: &[u8]) -> bool {
+        !self.notice.is_match(text) && !self.no_complaint.is_match(text)
     }
 
     /// Whether a line that has the words of a milestone is one of this run.
