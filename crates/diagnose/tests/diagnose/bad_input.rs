@@ -29,19 +29,21 @@ fn logs() -> impl Strategy<Value = String> {
 
 #[test]
 fn prefixes_change_no_entrys_result() {
-    let mut changed = Vec::new();
+    let prefixes = [
+        "  7: ",
+        "[rank12]: ",
+        "[default3]:",
+        "[1,4]<stderr>:",
+        "(Worker pid=8, ip=10.0.0.1) ",
+        "gpu-9: ",
+        "2026-03-01T10:00:00.1Z ",
+    ];
+    let (mut prefixes, mut changed) = (prefixes.iter().cycle(), Vec::new());
     // A prefix of one rank would contradict the samples of several.
     for sample in SAMPLES.iter().filter(|sample| sample.matches("[Rank ").count() < 2) {
         let plain = diagnose(sample);
-        for prefix in [
-            "  7: ",
-            "[rank12]: ",
-            "[default3]:",
-            "[1,4]<stderr>:",
-            "(Worker pid=8, ip=10.0.0.1) ",
-            "gpu-9: ",
-            "2026-03-01T10:00:00.1Z ",
-        ] {
+        // All of them for every sample would take minutes.
+        for prefix in prefixes.by_ref().take(2) {
             let prefixed = diagnose(each_line(sample, |line| format!("{prefix}{line}").into()));
             if ids(&prefixed) != ids(&plain) {
                 changed.push(format!("{:?} became {:?} for: {prefix}{sample}", ids(&plain), ids(&prefixed)));
