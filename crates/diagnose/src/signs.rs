@@ -53,6 +53,7 @@ pub struct Tone {
     pub machine: Pattern,
     pub result: Pattern,
     pub complaint: Pattern,
+    objection: Pattern,
     notice: Pattern,
     no_complaint: Pattern,
 }
@@ -65,7 +66,7 @@ impl Tone {
 
     /// Whether a line that has no word of complaint could still state a failure.
     pub fn may_complain(&self, text: &[u8]) -> bool {
-        !self.notice.is_match(text) && !self.no_complaint.is_match(text)
+        self.objection.is_match(text) && !self.notice.is_match(text) && !self.no_complaint.is_match(text)
     }
 
     /// Whether a line that has the words of a milestone is one of this run.

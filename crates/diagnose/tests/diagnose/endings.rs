@@ -1,6 +1,6 @@
 //! A log that ends in a complaint shows it, though no entry knows it.
 
-use crate::{diagnose, ids, steps};
+use crate::{diagnose, failures, ids, steps};
 
 fn cited(log: &str) -> Vec<u64> {
     let findings = diagnose(log);
@@ -98,4 +98,25 @@ fn an_exception_need_not_be_called_an_error() {
     {
         assert_eq!(cited(&format!("tuning\n{line}\n")), [2]);
     }
+}
+
+/// As in the standard error of a job that succeeded, whose progress went to another file.
+#[test]
+fn a_log_of_nothing_but_a_well_known_warning_shows_no_failure() {
+    let warnings = [
+        "|  No running processes found                 |",
+        "`use_cache=True` is incompatible with gradient checkpointing. Setting `use_cache=False`.",
+        "run.sh: line 24: [: : integer expression expected",
+        "srun: job 41 queued and waiting for resources",
+        "WARNING:jax._src.xla_bridge:No GPU/TPU found, falling back to CPU.",
+        "W dso_loader.cc:64] Could not load dynamic library 'libcudnn.so.8'; dlerror: none there",
+        "[gpu-1:9] ucp_context.c:58 UCX  WARN  transport 'gdr_copy' is not available",
+        "gpu-1:7:7 [0] NCCL WARN NET/OFI Only EFA provider is supported",
+        " [WARNING]  cpu_adam cuda is missing or is incompatible with installed torch, only cpu ops can be compiled!",
+        "libibverbs: Warning: no userspace device-specific driver found for /sys/class/infiniband_verbs/uverbs0",
+        "[2026-03-01T10:00:00.100] error: MPI: Cannot create context for mpi/pmix_v5",
+        "W asm_compiler.cc:11] *** WARNING *** You are using ptxas 11.0.1, which is older than 11.1.",
+    ];
+    let alarms: Vec<_> = warnings.iter().filter(|warning| !failures(&diagnose(warning)).is_empty()).collect();
+    assert!(alarms.is_empty(), "{alarms:#?}");
 }

@@ -15,7 +15,6 @@ fn keywords_lead_to_an_entry_with_less_confidence_and_the_errors_own_words() {
 
 #[test]
 fn keywords_make_no_failure_of_a_line_that_is_none() {
-    assert_eq!(diagnose(steps(0..1) + "RDMA has 64 MB of locked memory\n"), []);
     assert_eq!(diagnose(REWORDED.to_string() + &steps(0..30)), []);
 }
 
@@ -42,4 +41,5 @@ fn an_excerpt_needs_no_word_of_complaint() {
     assert_eq!(ids(&diagnose(message)), ["rdma-memlock"]);
     assert_eq!(diagnose("tuning\n".repeat(12) + message), []);
     assert_eq!(diagnose(format!("Warning: {message}")), []);
+    assert_eq!(diagnose("RDMA has 64 MB of locked memory\n"), []);
 }
