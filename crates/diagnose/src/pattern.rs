@@ -15,7 +15,7 @@ use crate::anchors::Anchor;
 
 /// A pattern gets the fast engines once it has been used so often, since they would take 100 MB for all.
 const OFTEN: usize = 20;
-const MOST_FAST: usize = 400;
+const MOST_FAST: usize = 300;
 static FAST: AtomicUsize = AtomicUsize::new(0);
 /// The others stay compiled until so many more have been.
 const MOST_SMALL: usize = 1500;

@@ -16,6 +16,8 @@ pub struct Entry {
     source: String,
     pub samples: Vec<String>,
     #[serde(default)]
+    candidates: Vec<IgnoredAny>,
+    #[serde(default)]
     healthy: Vec<String>,
     #[serde(default)]
     explains: Vec<String>,
@@ -63,7 +65,7 @@ fn healthy_look_alikes_give_nothing() {
 
 #[test]
 fn entries_are_complete_and_distinct() {
-    const FIELDS: &str = "role fault confidence candidates patterns keywords signals exit_codes unless needs \
+    const FIELDS: &str = "role fault confidence patterns keywords signals exit_codes unless needs \
                           cleared_by fallback survivable blames";
     let entries = entries();
     let names: BTreeSet<&String> = entries.iter().map(|(id, _)| id).collect();
@@ -71,6 +73,7 @@ fn entries_are_complete_and_distinct() {
     for (id, entry) in &entries {
         assert!(entry.cause.ends_with('.') && entry.fix.ends_with('.'), "{id} needs whole sentences");
         assert!(!entry.source.is_empty() && !entry.samples.is_empty(), "{id} needs a source and a sample");
+        assert!(entry.candidates.len() <= 5, "{id} has more candidates than anybody checks");
         for field in entry.others.keys() {
             assert!(FIELDS.split(' ').any(|known| known == field), "{id} has the unknown field {field}");
         }
