@@ -6,7 +6,6 @@ use inspan_test_support::profile::{Hardware, Tree};
 use inspan_test_support::{has, reference_data, wait_until};
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
 
 use crate::{periodic, quick, result};
 
@@ -94,7 +93,7 @@ fn so_are_lost_gpus_links_and_switches() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { failure_persistence: None, rng_seed: RngSeed::Fixed(1), max_shrink_iters: 8, ..ProptestConfig::with_cases(32) })]
+    #![proptest_config(ProptestConfig { failure_persistence: None, max_shrink_iters: 8, ..ProptestConfig::with_cases(32) })]
 
     /// The quick check reads the rules in Rust, and the other three in one awk program.
     #[test]

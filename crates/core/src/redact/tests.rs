@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -78,7 +77,7 @@ fn a_password_may_be_plain_words() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig::with_cases(64))]
 
     #[test]
     fn a_secret_goes_from_each_of_its_places_and_nothing_else(secret in "[a-z]{2}[0-9][A-Za-z0-9+_-]{14,40}={0,2}") {

@@ -3,7 +3,6 @@
 use inspan_core::health::parse::{dcgm, df, nccl, network, nvlink, perftest, rdma, smi, xid};
 use inspan_core::health::{Check, LogHints, Ports, Settings, Verdict, judge_log};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::fixtures::*;
 
@@ -27,7 +26,7 @@ fn mangled(text: String) -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(128) })]
+    #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::with_cases(128) })]
 
     #[test]
     fn noise_holds_nothing(text in "(\\PC|[\n\t:(){}%#])*") {

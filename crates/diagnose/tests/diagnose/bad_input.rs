@@ -131,7 +131,8 @@ proptest! {
     #[test]
     fn invalid_utf8_changes_nothing(log in logs(), junk in prop::collection::vec(prop::sample::select(&b"\x80\xbf\xc0\xfe\xff"[..]), 1..9), place: prop::sample::Index) {
         let damaged = each_line(&log, |line| {
-            let (before, after) = line.as_bytes().split_at(place.index(line.len() + 1));
+            // Inside a character, a continuation byte would make another valid one.
+            let (before, after) = line.as_bytes().split_at(line.floor_char_boundary(place.index(line.len() + 1)));
             [&junk, before, &junk, after, &junk].concat()
         });
         prop_assert_eq!(diagnose(damaged), diagnose(log));

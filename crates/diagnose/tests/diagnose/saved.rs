@@ -5,7 +5,6 @@ use std::io::{Read, Write};
 use inspan_diagnose::saved;
 use niffler::{Format, Level};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 fn text_of(file: &[u8]) -> Option<Vec<u8>> {
@@ -52,7 +51,6 @@ fn what_only_looks_like_a_record_stays() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
     fn each_line_comes_whole_under_the_number_of_its_last_record(

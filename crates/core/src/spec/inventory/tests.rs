@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -69,7 +68,6 @@ fn a_yaml_inventory_keeps_the_order_of_its_file() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
     fn any_text_gives_hosts_or_an_error(text in r#"(---\n|a:\n hosts:\n  )?[a1\[\]:=@ \n#,'"{}é-]{0,40}"#) {
