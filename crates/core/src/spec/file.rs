@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::environment::{EnvironmentSection, Written};
 use super::kubernetes::{self, BuildSection, SlinkySection};
 use super::yaml::{At, OneOrMany, Word};
-use super::{Os, PackageRoute, SharedMode, StackName, driver, existing_slurm, gke, k3s, ray, slurm};
+use super::{Os, PackageRoute, SharedMode, StackName, driver, existing_slurm, gke, k3s, monitoring, ray, slurm};
 
 /// An inspan cluster: where it runs and what runs there.
 #[derive(Deserialize, JsonSchema)]
@@ -32,7 +32,7 @@ pub(super) struct ClusterFile {
     pub driver: Option<At<driver::Section>>,
     /// Corrections to what is detected. Later entries win.
     pub hardware: Option<At<Vec<HardwareSection>>>,
-    /// Launchers to install where they are missing.
+    /// Programs to install where they are missing.
     pub tools: Option<At<ToolsSection>>,
     /// More packages, and the way that packages reach the nodes.
     pub packages: Option<At<PackagesSection>>,
@@ -42,6 +42,8 @@ pub(super) struct ClusterFile {
     pub env: Option<EnvironmentSection>,
     /// Limits and floors for `inspan check`, in place of those that are derived.
     pub check: Option<At<crate::health::Settings>>,
+    /// Prometheus, with 30 days of history and alerts. `monitoring: {}` switches it on.
+    pub monitoring: Option<At<monitoring::Section>>,
     /// Settings for `stack: slurm`.
     pub slurm: Option<At<slurm::Section>>,
     /// Settings for `stack: ray`.
@@ -131,6 +133,8 @@ pub(super) struct ToolsSection {
     pub mpi: Option<bool>,
     /// Default: true.
     pub pdsh: Option<bool>,
+    /// py-spy, which reads the stacks of a job that hangs. Default: true.
+    pub py_spy: Option<bool>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -12,6 +12,7 @@ mod inventory;
 pub mod k3s;
 pub mod kubernetes;
 mod masked;
+pub mod monitoring;
 mod outline;
 pub mod ray;
 pub mod slurm;
@@ -99,6 +100,7 @@ pub struct Cluster {
     pub hardware: Vec<HardwareOverride>,
     pub mpi: bool,
     pub pdsh: bool,
+    pub py_spy: bool,
     pub extra_packages: Vec<String>,
     pub package_route: PackageRoute,
     /// Another path that leads to `/etc/inspan`.
@@ -106,6 +108,7 @@ pub struct Cluster {
     /// Variables for every job.
     pub env: Environment,
     pub check: crate::health::Settings,
+    pub monitoring: Option<monitoring::Settings>,
     pub slurm: slurm::Settings,
     pub ray: ray::Settings,
     pub k3s: k3s::Settings,

@@ -7,7 +7,7 @@ use ipnet::Ipv4Net;
 use super::file::{ClusterFile, HardwareSection, SandboxSection, TargetSection};
 use super::gke::GkeTarget;
 use super::yaml::{At, Fault, OneOrMany, Word};
-use super::{Cluster, HardwareOverride, MAX_NODES, Reader, SandboxTarget, StackName, Target, hosts};
+use super::{Cluster, HardwareOverride, MAX_NODES, Reader, SandboxTarget, StackName, Target, hosts, monitoring};
 use crate::{Choice, NodeName, Problem, hostlist};
 
 const MAX_NAME_LENGTH: usize = 40;
@@ -51,11 +51,13 @@ pub(super) fn cluster(file: ClusterFile, text: &str, read: Reader) -> Result<Clu
         hardware: section(file.hardware).iter().map(hardware).collect::<Result<_, _>>()?,
         mpi: tools.mpi.unwrap_or(true),
         pdsh: tools.pdsh.unwrap_or(true),
+        py_spy: tools.py_spy.unwrap_or(true),
         extra_packages: package_names(&packages.extra)?,
         package_route: choice(&packages.via, "via")?,
         link: file.link.as_ref().map(link).transpose()?,
         env: file.env.unwrap_or_default().validate()?,
         check: section(file.check),
+        monitoring: file.monitoring.map(|section| monitoring::validate(&section, &target)).transpose()?,
         slurm,
         ray: section(file.ray).validate(&target)?,
         k3s: section(file.kubernetes).validate()?,

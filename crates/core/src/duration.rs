@@ -1,0 +1,37 @@
+//! Lengths of time as flags take them, such as `90s`, `1h30m` and `7d`.
+
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo};
+
+const YEAR: Duration = Duration::from_secs(366 * 86_400);
+
+/// From a second to a year. A bare number is refused: Slurm would read minutes, and `timeout` seconds.
+pub fn parse(text: &str) -> Result<Duration, String> {
+    let length = text.trim().parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let length = length.and_then(Duration::try_from).ok().filter(|length| length.as_secs() > 0 && *length <= YEAR);
+    length.ok_or_else(|| "write a time with its unit, from a second to a year, as in 90s, 30m, 2h or 7d".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_time_needs_a_unit_and_a_length() {
+        let seconds = ["90s", "30m", "1h30m", "7d", "2 weeks", "1.5h"].map(|text| parse(text).unwrap().as_secs());
+        assert_eq!(seconds, [90, 1800, 5400, 604_800, 1_209_600, 5400]);
+        for text in ["", "30", "0s", "-5m", "5m ago", "1mo", "400d", "soon"] {
+            assert!(parse(text).is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn minutes_and_seconds_add_up(minutes in 0..100_000u64, seconds in 1..1000u64) {
+            prop_assert_eq!(parse(&format!("{minutes}m{seconds}s")), Ok(Duration::from_secs(minutes * 60 + seconds)));
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! What Prometheus is told and asked, wherever it runs.
+
+/// On the head of a cluster of machines.
+pub const PROMETHEUS: &str = "127.0.0.1:6390";
+pub const ALERTMANAGER: &str = "127.0.0.1:6391";
+/// The user of HTTP's basic authentication.
+pub const USER: &str = "inspan";
+/// Holds the password, for the head's login user.
+pub const TOKEN_PATH: &str = "/etc/inspan/monitoring/login-token";
