@@ -65,6 +65,7 @@ pub fn needs(cluster: &Cluster, os: Os, arch: &str) -> Result<(BTreeSet<String>,
             _ => {}
         }
     }
+    artifacts.retain(|artifact| *artifact != Artifact::KnownFailures);
     Ok((packages, artifacts))
 }
 
@@ -101,7 +102,8 @@ impl Manifest {
         let lacking = plan.steps.iter().find_map(|step| match &step.op {
             Op::Install(packages) => packages.names.iter().find(|name| !self.holds(name)).cloned(),
             Op::Provision { artifacts, .. } => {
-                artifacts.iter().map(Artifact::label).find(|label| !self.artifacts.contains_key(label))
+                let needed = artifacts.iter().filter(|artifact| !artifact.is_optional() && **artifact != Artifact::KnownFailures);
+                needed.map(Artifact::label).find(|label| !self.artifacts.contains_key(label))
             }
             _ => None,
         });

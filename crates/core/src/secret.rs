@@ -20,6 +20,8 @@ pub enum Shape {
     Random(usize),
     /// This node's WireGuard key, which follows from the random secret of the same name.
     MeshKey(NodeName),
+    /// An address of HTTP's, which the operator gives.
+    Address,
 }
 
 impl Secret {
@@ -27,7 +29,7 @@ impl Secret {
     pub fn label(&self) -> String {
         match self.shape {
             Shape::MeshKey(node) => format!("{} {node}", self.name),
-            Shape::SshKey | Shape::Random(_) => self.name.to_owned(),
+            Shape::SshKey | Shape::Random(_) | Shape::Address => self.name.to_owned(),
         }
     }
 }

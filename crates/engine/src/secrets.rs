@@ -5,14 +5,17 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use curve25519_dalek::MontgomeryPoint;
+use inspan_core::machines::stacks::monitoring;
 use inspan_core::secret::{DIRECTORY, Fingerprints, Secret, Shape};
 use inspan_core::{Code, Problem, digest};
+use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
 use crate::error::at;
-use crate::local;
+use crate::jobs::read_setting;
+use crate::{Definition, Error, Reporter, Result, local};
 
 #[derive(Default)]
 pub struct Secrets {
@@ -21,8 +24,8 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    /// The secrets that the head has shown in `listing`, and new ones for the rest.
-    pub async fn obtain(listing: &SecretString, wanted: Vec<Secret>) -> Result<Self, Problem> {
+    /// The secrets that the head has shown in `listing`, and new ones for the rest. Those that `file` names win.
+    pub async fn obtain(listing: &SecretString, wanted: Vec<Secret>, file: &Definition, reporter: &dyn Reporter) -> Result<Self> {
         let mut secrets = Self::default();
         for secret in wanted {
             if let Shape::MeshKey(node) = secret.shape {
@@ -38,6 +41,7 @@ impl Secrets {
             let value = match (secret.shape, stored) {
                 (Shape::Random(_), Some(value)) => value.to_owned(),
                 (Shape::Random(bytes), None) => local::random_hex(bytes)?,
+                (Shape::Address, _) => address(secret, stored, file, reporter)?,
                 (Shape::SshKey | Shape::MeshKey(_), _) => {
                     let (private, public) = ssh_key(stored).await?;
                     secrets.fingerprints.ssh_public_keys.insert(secret.name, public);
@@ -67,6 +71,24 @@ fn stored(listing: &SecretString, name: &str) -> Result<Option<String>, Problem>
         Problem::new(Code::Unreadable, format!("the head's {DIRECTORY}/{name} is damaged"), fix)
     };
     encoded.map(|encoded| decode(encoded).ok_or_else(damaged)).transpose()
+}
+
+/// A second operator need not have it: the head's copy stays.
+fn address(secret: Secret, stored: Option<&str>, file: &Definition, reporter: &dyn Reporter) -> Result<String> {
+    let mut receivers = file.cluster.monitoring.iter().flat_map(monitoring::receivers);
+    let (_, setting) = receivers.find(|(named, _)| *named == secret).expect("the file asked for it");
+    let key = format!("`monitoring.{}`", secret.name);
+    match (read_setting(file, &format!("{key} needs an address"), setting.clone()), stored) {
+        (Err(error), Some(stored)) => {
+            reporter.warn(format!("{}; the head keeps the one that it has", error.first_line()));
+            Ok(stored.to_owned())
+        }
+        (text, _) => {
+            let url = Url::parse(&text?).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+            let refusal = || Error::usage(format!("the value for {key} is no address"), "give one that begins with https:// or http://");
+            url.map(String::from).ok_or_else(refusal)
+        }
+    }
 }
 
 /// Both halves of the stored key, or of a new one. `ssh-keygen` works only on files, so one exists for a moment.

@@ -18,7 +18,7 @@ pub struct Diagnose {
     /// The cluster's name, or the path of its file
     #[arg(required_unless_present = "log", conflicts_with = "log")]
     name: Option<String>,
-    /// [default: the latest, if it failed]
+    /// One that runs is sampled for a hang [default: the latest, if it failed]
     #[arg(long, conflicts_with = "log")]
     job: Option<String>,
     /// Read these files or folders of logs, and no cluster; `-` is standard input

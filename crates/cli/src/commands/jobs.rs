@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand, value_parser};
 use inspan_core::jobs::Placement;
 use inspan_core::spec::MAX_NODES;
-use inspan_core::{Choice, Job, JobState, hostlist, quote};
+use inspan_core::{Choice, Job, JobState, duration, hostlist, quote};
 use inspan_engine::diagnose::{self, Excerpt};
 use inspan_engine::jobs::{self, Request, Variables};
 use inspan_engine::{Definition, Error, Result, Scheduler};
@@ -73,6 +73,9 @@ pub struct Run {
     /// Run it again, at most N times and without that node, when a node's fault ends it
     #[arg(long, value_name = "N")]
     restarts: Option<u32>,
+    /// End it once it has made no progress for this long, as in 30m. That counts as a fault for --restarts
+    #[arg(long, value_name = "T", value_parser = duration::parse)]
+    stall_timeout: Option<Duration>,
     /// Print the job's id and return
     #[arg(short, long)]
     detach: bool,
@@ -129,6 +132,7 @@ async fn run(options: Run, format: Format) -> Result<u8> {
         gpus_per_node: options.gpus_per_node,
         workdir: options.workdir,
         restarts: options.restarts,
+        stall_timeout: options.stall_timeout,
         env: Variables::gather(&definition, &options.env)?,
         image: options.image,
         is_silent: false,

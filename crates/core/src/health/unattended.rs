@@ -1,5 +1,5 @@
 //! The scripts that judge a node on the node itself, by the quick check's rules: Slurm's periodic one, the one that
-//! `--restarts` leaves with a job, that of `diagnose`, and the proof of `up`.
+//! `--restarts` leaves with a job, those of `diagnose` and the monitoring, and the proof of `up`.
 
 use crate::health::{Settings, rules};
 use crate::{Script, quote};
@@ -30,6 +30,11 @@ pub fn fault_script(gpus: u32, settings: &Settings) -> String {
 /// For a diagnosis: says what is wrong with this node's GPUs now, if it has any.
 pub fn present_fault_script(settings: &Settings) -> String {
     script(1, settings, &[], &[include_str!("scripts/present-fault.sh")])
+}
+
+/// For the monitoring: says what is wrong with this node's GPUs, of which it should have `gpus`.
+pub fn monitored_fault_script(gpus: u32, settings: &Settings) -> String {
+    script(gpus, settings, &[], &[include_str!("scripts/monitored-fault.sh")])
 }
 
 /// Succeeds if the node's GPUs are fit for jobs. A fabric that is still starting gets `patience` seconds.

@@ -13,6 +13,8 @@ use crate::jobs::Queued;
 use crate::record::FORMAT;
 use crate::{Choice, Sections, printable};
 
+const STALLED: &str = "it stalled for its --stall-timeout";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub enum Kind {
@@ -49,6 +51,8 @@ pub struct Record {
     written: Option<i64>,
     /// What its scheduler told it as it ended it.
     last_words: String,
+    /// What its watchers say of it now.
+    notice: String,
 }
 
 impl Record {
@@ -67,7 +71,18 @@ impl Record {
             name: printable(name),
             written: None,
             last_words: String::new(),
+            notice: String::new(),
         })
+    }
+
+    /// Adds what its watchers say to a job that has not ended.
+    pub fn annotate(&self, job: Job) -> Job {
+        let detail = match (&*self.notice, &*job.detail) {
+            (notice, detail) if notice.is_empty() || job.state.is_over() => detail.to_owned(),
+            (notice, "" | "BeginTime") => notice.to_owned(),
+            (notice, detail) => format!("{notice} ({detail})"),
+        };
+        Job { detail, ..job }
     }
 
     /// Slurm numbers its jobs anew after a reinstall, so the id alone would not do.
@@ -115,6 +130,10 @@ impl JobIndex {
         for [token, words] in sections.rows("last_words") {
             by_token.entry(token.to_owned()).and_modify(|record| record.last_words = words.to_owned());
         }
+        for [token, file, text] in sections.rows("notices") {
+            let notice = printable(&if file == "stalled" { format!("stalled: {text}") } else { text.to_owned() });
+            by_token.entry(token.to_owned()).and_modify(|record| record.notice = notice);
+        }
         let ray = match (sections.has("no_ray"), Answer::parse(sections.text("ray"))) {
             (true, _) | (_, Some(Answer { status: 404, .. })) => Some(Vec::new()),
             (_, Some(answer)) => answer.json().or_else(|_| answer.json().map(|one| vec![one])).ok(),
@@ -129,6 +148,14 @@ impl JobIndex {
 
     pub fn ray_jobs(&self) -> &[RayJob] {
         self.ray.as_deref().unwrap_or_default()
+    }
+
+    /// A regex for a variable that the driver or the workers of a job with no record have.
+    pub fn ray_mark(&self, id: &str) -> String {
+        let job = self.ray_jobs().iter().find(|job| job.job().id == id).and_then(|job| job.job_id.as_deref());
+        let hex = job.filter(|hex| hex.chars().all(|c| c.is_ascii_hexdigit())).unwrap_or("none");
+        let id = id.replace(['+', '.'], ".");
+        format!("RAY_JOB_ID={hex}|RAY_JOB_CONFIG_JSON_ENV_VAR=.*\"job_submission_id\": \"{id}\".*")
     }
 
     /// An id stays with the first job that had it, except while Slurm lists a stranger under it, who has no other name.
@@ -171,6 +198,8 @@ impl JobIndex {
             _ if heard => (JobState::Failed, None, forgotten.to_owned()),
             _ => return None,
         };
+        let detail =
+            if state == JobState::Failed && record.last_words == "STALLED" { STALLED.to_owned() } else { detail };
         let (submitted, ended) = (Some(submitted), state.is_over().then_some(ended));
         let job = Job { id: self.id_of(record), name: record.name.clone(), state, exit_code, detail, submitted, ended };
         Some(match state == JobState::Cancelled || (record.cancelled && state.is_over()) {
@@ -182,7 +211,8 @@ impl JobIndex {
     /// Oldest first, however they came. The allocation is the cluster itself, and no job.
     pub fn jobs(&self) -> Vec<Job> {
         let recorded = self.records.iter().filter(|record| record.kind != Kind::Allocation);
-        let recorded = recorded.filter_map(|record| Some((self.judge(record)?, record.scheduler_id.clone())));
+        let recorded =
+            recorded.filter_map(|record| Some((record.annotate(self.judge(record)?), record.scheduler_id.clone())));
         let foreign = self.foreign().into_iter().map(|(job, _)| (job.clone(), job.id));
         let mut jobs: Vec<(Job, String)> = recorded.chain(foreign).collect();
         // Within a second, Slurm's numbers tell, as in 12, 12_3 and 12_[4-9].

@@ -1,5 +1,6 @@
 //! Jobs, in the same terms whatever runs them.
 
+pub mod hang;
 pub mod index;
 pub mod queue;
 pub mod ray;
@@ -20,6 +21,10 @@ pub const LAUNCHERS: &str = concat!(include_str!("scripts/address.sh"), include_
 pub const ADDRESS_OF: &str = include_str!("scripts/address.sh");
 /// Defines `ray_http`.
 pub const RAY_HTTP: &str = include_str!("scripts/ray-http.sh");
+/// Defines `ray_nodes`, which needs `ray_http`.
+pub const RAY_NODES: &str = include_str!("scripts/ray-nodes.sh");
+/// Perl that prints the hosts that do not answer.
+pub const SILENT_HOSTS: &str = include_str!("scripts/silent.pl");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
@@ -38,7 +43,7 @@ pub struct Job {
     pub name: String,
     pub state: JobState,
     pub exit_code: Option<i32>,
-    /// Why it waits, or why it ended other than by itself.
+    /// Why it waits, what is wrong while it runs, or why it ended other than by itself.
     pub detail: String,
     /// Seconds since 1970, by the cluster's clock.
     pub submitted: Option<i64>,

@@ -39,7 +39,7 @@ impl<'a> Answer<'a> {
 #[derive(Debug, Clone, Deserialize)]
 pub struct RayJob {
     submission_id: Option<String>,
-    job_id: Option<String>,
+    pub(super) job_id: Option<String>,
     status: String,
     entrypoint: Option<String>,
     message: Option<String>,

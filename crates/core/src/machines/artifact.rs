@@ -4,6 +4,8 @@ use crate::Script;
 use crate::machines::Facts;
 use crate::spec::Os;
 
+pub const PY_SPY_VERSION: &str = "0.4.4";
+
 /// Each sets the variable that it names for the command, to a path on the node.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Artifact {
@@ -22,6 +24,13 @@ pub enum Artifact {
         commit: &'static str,
     },
     Published(Published),
+    /// `PY_SPY`, the program under gzip. It is left unset if that cannot be had.
+    PySpy {
+        arch: String,
+        index: String,
+    },
+    /// `KNOWN_FAILURES`, what `diagnose` knows, as JSON. It comes out of the binary, so no bundle holds it.
+    KnownFailures,
     /// `PACKAGE`, a Debian package that one node makes for all that have its system.
     Built(Box<Recipe>),
     /// `variable`, a folder with those of `names` that a flat apt repository has at `version`.
@@ -99,6 +108,11 @@ pub struct Wheels {
 }
 
 impl Artifact {
+    /// Whether its command does without it.
+    pub fn is_optional(&self) -> bool {
+        matches!(self, Self::PySpy { .. })
+    }
+
     /// Says what it is, the same on every operator's machine. A bundle knows its artifacts by this.
     pub fn label(&self) -> String {
         match self {
@@ -108,6 +122,8 @@ impl Artifact {
             Self::Conda { package, arch, .. } => format!("{package} from conda-forge for {arch}"),
             Self::Git { url, commit, .. } => format!("{url} at {commit}"),
             Self::Published(Published { file, folder, .. }) => format!("{file} of {}", last_part(folder)),
+            Self::PySpy { arch, .. } => format!("py-spy {PY_SPY_VERSION} for {arch}"),
+            Self::KnownFailures => format!("the known failures of inspan {}", env!("CARGO_PKG_VERSION")),
             Self::Built(recipe) => format!("{} for {} on {}", recipe.name, recipe.os, recipe.arch),
             Self::Debs { names, version, .. } => format!("{} {version}", names.join(" ")),
             Self::Files { paths, .. } => paths.iter().map(|path| last_part(path)).collect::<Vec<_>>().join(" "),

@@ -8,7 +8,7 @@ pub mod resource;
 pub mod stacks;
 pub mod status;
 
-pub use self::artifact::{Artifact, Published, Recipe, SigningKey, Wheels, own_python};
+pub use self::artifact::{Artifact, PY_SPY_VERSION, Published, Recipe, SigningKey, Wheels, own_python};
 pub use self::facts::{Account, Address, Cpus, Facts};
 pub use self::fleet::{Fleet, Machine, Member, Node, Roster, Shared};
 pub use self::resource::{

@@ -1,6 +1,7 @@
 //! Gathers a cluster's logs for a diagnosis: a job's own, and each node's kernel, daemons and GPUs.
 
 mod excerpt;
+pub(crate) mod hang;
 
 use std::net::IpAddr;
 
@@ -27,10 +28,19 @@ pub async fn diagnose(definition: &Definition, job: Option<&str>, reporter: &dyn
         }
     };
     let mut diagnosis = job.as_ref().map_or_else(Diagnosis::new, |(job, log)| begin(cluster, job, log));
-    let status = backend.status().await?;
-    read_status(&mut diagnosis, cluster, &status, reporter);
-    reporter.stage("Reading the logs of the nodes");
-    if let Err(error) = read_nodes(&mut diagnosis, &*backend, cluster, &status, reporter).await {
+    let sample = async {
+        let (job, _) = job.as_ref().filter(|(job, _)| job.state == JobState::Running)?;
+        hang::look(cluster, &*backend.scheduler().await.ok()?, job, reporter).await
+    };
+    let gather = async {
+        let status = backend.status().await?;
+        read_status(&mut diagnosis, cluster, &status, reporter);
+        reporter.stage("Reading the logs of the nodes");
+        Result::<_>::Ok((read_nodes(&mut diagnosis, &*backend, cluster, &status, reporter).await, status))
+    };
+    let (snapshot, gathered) = tokio::join!(sample, gather);
+    let (read, status) = gathered?;
+    if let Err(error) = read {
         if job.is_none() && !status.nodes.is_empty() && status.nodes.iter().all(is_closed) {
             return Err(error);
         }
@@ -39,7 +49,10 @@ pub async fn diagnose(definition: &Definition, job: Option<&str>, reporter: &dyn
     for (address, node) in addresses(&status.nodes) {
         diagnosis.name_address(&address, &node);
     }
-    Ok(diagnosis.findings())
+    snapshot.iter().for_each(|snapshot| hang::read(&mut diagnosis, snapshot));
+    let mut findings = diagnosis.findings();
+    snapshot.iter().for_each(|snapshot| hang::add_details(&mut findings, snapshot));
+    Ok(findings)
 }
 
 /// Why a job failed, from its own log alone. Warnings are left out, and so is an exit code, which its user has seen.

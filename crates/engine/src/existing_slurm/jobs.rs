@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use inspan_core::existing_slurm::ray_sub;
 use inspan_core::health::Node;
+use inspan_core::jobs::hang::Snapshot;
 use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::{Job, Placement, command_line};
 use inspan_core::spec::ray::check_mounts;
 use inspan_core::{StackName, State, Work};
 
 use super::session::{self, SlurmSession};
+use crate::diagnose::hang::PySpy;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::{Poll, Request};
 use crate::schedulers::hold::Hold;
@@ -40,19 +42,22 @@ impl SlurmSession {
     /// With no words in `request`, the cluster waits for jobs. `shape` then marks it as the allocation.
     pub async fn submit_ray(&self, request: &Request, spec: &JobSpec, shape: Option<&str>) -> Result<String> {
         let script = ray_sub::submitted(&self.definition.cluster, &self.target)?;
-        let (more, mut env) = slurm::restarting(request, spec, &self.definition.cluster.check);
+        let more = slurm::restarting(request, spec, &self.definition.cluster.check);
         let mut files = vec![("ray.sub", &*script)];
         files.extend(more.iter().map(|(name, text)| (*name, &**text)).chain(shape.map(|shape| ("shape", shape))));
         let kind = if shape.is_some() { Kind::Allocation } else { Kind::Slurm };
         let archive = JobArchive::pack(kind, &request.job_name(), &files, request.workdir.as_deref())?;
-        env.set("RAY_SUB_VARIABLES", request.env.reveal().map(|(name, _)| name).collect::<Vec<_>>().join(" "));
+        let is_set = |name: &str| self.definition.cluster.ray.env.contains_key(name);
+        // The allocation is no job. Those that run in it get their own.
+        let mut env = if shape.is_some() { request.env.clone() } else { request.variables(&archive.token, is_set) };
+        env.set("RAY_SUB_VARIABLES", env.reveal().map(|(name, _)| name).collect::<Vec<_>>().join(" "));
         env.set("COMMAND", if shape.is_some() { String::new() } else { command_line(&request.words) });
         env.set("INSPAN_RECORD", self.store.record_path(&archive.token));
         env.offer("PYTHONUNBUFFERED", 1);
         if let Some(gpus) = request.gpus_per_node.or(self.target.gpus_per_node) {
             env.offer("GPUS_PER_NODE", gpus);
         }
-        Batch { script: "ray.sub", output: "slurm.out", request, spec }.submit(&self.store, &archive, &env).await
+        Batch { script: "ray.sub", output: "slurm.out", request, spec }.submit(&self.store, &archive, env).await
     }
 
     /// A file, a flag for sbatch, or restarts ask for a job of its own.
@@ -85,7 +90,7 @@ impl Scheduler for SlurmSession {
             if let Some(ray) = allocation.as_ref().and_then(|allocation| allocation.ray.as_ref()) {
                 let nodes: Vec<_> = ray.nodes.iter().map(|node| (node.name.clone(), node.gpus as u32)).collect();
                 let dashboard = self.store.ray.get_or_init(|| session::dashboard(ray));
-                return dashboard.submit(&self.store, request, &nodes).await;
+                return dashboard.submit(&self.store, &self.definition.cluster, request, &nodes).await;
             }
         }
         let spec = self.spec(request).await?;
@@ -114,6 +119,10 @@ impl Scheduler for SlurmSession {
 
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
         self.store.poll(id, offset).await
+    }
+
+    async fn sample(&self, id: &str, py_spy: &PySpy<'_>) -> Result<Snapshot> {
+        self.store.sample(id, self.live().map(|allocation| &*allocation.slurm_id), py_spy).await
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {

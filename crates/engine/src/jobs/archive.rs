@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use inspan_core::Problem;
+use inspan_core::jobs::hang;
 use inspan_core::jobs::index::{self, Kind};
 use tempfile::NamedTempFile;
 
@@ -16,7 +17,7 @@ pub struct JobArchive {
 }
 
 impl JobArchive {
-    /// `files` are names and texts. `workdir` becomes the folder `work`.
+    /// `files` are names and texts. `workdir` becomes the folder `work`. Every record also has the job's watcher.
     pub fn pack(kind: Kind, name: &str, files: &[(&str, &str)], workdir: Option<&Path>) -> Result<Self> {
         let unwritable = |error| -> Problem { at(&std::env::temp_dir())(error) };
         let mut archive = tar::Builder::new(NamedTempFile::new().map_err(unwritable)?);
@@ -24,8 +25,9 @@ impl JobArchive {
             workdir::add_to_tar(&mut archive, folder, Path::new("work"))?;
         }
         let about = index::about(kind, local::now_in_milliseconds(), name);
+        let watcher = hang::script();
         // Last, so that an archive that was cut short is known by its absence.
-        for (name, text) in files.iter().chain([&("about", about.as_str())]) {
+        for (name, text) in files.iter().chain(&[("hang.sh", &*watcher), ("about", &*about)]) {
             let mut header = local::tar_header(text.len() as u64, 0o600);
             header.set_mtime(local::now() as u64);
             archive.append_data(&mut header, name, text.as_bytes()).map_err(unwritable)?;

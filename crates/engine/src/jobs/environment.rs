@@ -1,6 +1,6 @@
 //! The values of a job's variables. Any may be a secret, so they travel on standard input and nowhere else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use inspan_core::spec::{Setting, check_variable_name};
 use inspan_core::{Code, quote};
@@ -9,7 +9,11 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::{Definition, Error, Result, local};
 
 #[derive(Clone, Default)]
-pub struct Variables(BTreeMap<String, SecretString>);
+pub struct Variables {
+    values: BTreeMap<String, SecretString>,
+    /// Those that give way to a value from the login's profile.
+    fallbacks: BTreeSet<&'static str>,
+}
 
 impl Variables {
     /// The file's, and over them each `NAME=VALUE`, or `NAME` for this process's own value.
@@ -29,29 +33,38 @@ impl Variables {
         let values = settings.into_iter().map(|(name, setting)| {
             Ok((name.clone(), read_setting(definition, &format!("the job needs `{name}`"), setting)?.into()))
         });
-        values.collect::<Result<_>>().map(Self)
+        values.collect::<Result<_>>().map(|values| Self { values, ..Self::default() })
     }
 
     pub(crate) fn set(&mut self, name: &str, value: impl ToString) {
-        self.0.insert(name.to_owned(), value.to_string().into());
+        self.values.insert(name.to_owned(), value.to_string().into());
     }
 
     /// Unless the user has set it.
     pub(crate) fn offer(&mut self, name: &str, value: impl ToString) {
-        self.0.entry(name.to_owned()).or_insert_with(|| value.to_string().into());
+        self.values.entry(name.to_owned()).or_insert_with(|| value.to_string().into());
+    }
+
+    pub(crate) fn fall_back(&mut self, name: &'static str, value: String) {
+        self.set(name, value);
+        self.fallbacks.insert(name);
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(ExposeSecret::expose_secret)
+        self.values.get(name).map(ExposeSecret::expose_secret)
     }
 
     pub(crate) fn reveal(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.expose_secret()))
+        self.values.iter().map(|(name, value)| (name.as_str(), value.expose_secret()))
     }
 
     /// Lines of shell that set them.
     pub(crate) fn exports(&self) -> String {
-        self.reveal().map(|(name, value)| format!("export {name}={}\n", quote(value))).collect()
+        let line = |(name, value)| match self.fallbacks.contains(name) {
+            true => format!("export {name}=${{{name}-{}}}\n", quote(value)),
+            false => format!("export {name}={}\n", quote(value)),
+        };
+        self.reveal().map(line).collect()
     }
 }
 

@@ -21,7 +21,7 @@ pub async fn follow(
     reporter: &dyn Reporter,
     mut output: impl FnMut(&[u8]) -> bool,
 ) -> Result<Job> {
-    let (mut offset, mut pause, mut waits_for) = (0, QUICK, String::new());
+    let (mut offset, mut pause, mut told) = (0, QUICK, String::new());
     loop {
         let mut is_lost = false;
         let again = |error: &Error, _| {
@@ -35,9 +35,14 @@ pub async fn follow(
         if is_lost {
             reporter.stage("Following again");
         }
-        if to_the_end && poll.job.state == JobState::Pending && ![&waits_for, ""].contains(&&*poll.job.detail) {
-            waits_for.clone_from(&poll.job.detail);
-            reporter.stage(format!("Job {id} waits: {waits_for}"));
+        if to_the_end && !poll.job.state.is_over() && poll.job.detail != told {
+            told.clone_from(&poll.job.detail);
+            match poll.job.state {
+                // The job's watcher has said so in its log.
+                _ if told.is_empty() || told.starts_with("stalled: ") => {}
+                JobState::Pending => reporter.stage(format!("Job {id} waits: {told}")),
+                _ => reporter.warn(format!("job {id}: {told}")),
+            }
         }
         if to_the_end && poll.job.state == JobState::Pending {
             // Someone who may only read still follows, and is told why it waits.

@@ -190,7 +190,8 @@ impl JobStore {
         let now = Instant::now();
         let (since, asked) = last.map_or((now, now), |watch| (watch.since, if ask { now } else { watch.asked }));
         self.watch.replace(Some(Watch { job: job.clone(), is_foreign: kind.is_some(), since, asked }));
-        Ok((job, kind, sections))
+        let record = index.records.last().filter(|_| kind.is_none());
+        Ok((record.into_iter().fold(job, |job, record| record.annotate(job)), kind, sections))
     }
 
     async fn look(&self, id: &str, ask: &str, offset: u64) -> Result<Sections> {

@@ -6,12 +6,14 @@ pub(crate) mod archive;
 mod environment;
 mod follow;
 pub(crate) mod job_store;
+mod sample;
 pub(crate) mod workdir;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use inspan_core::jobs::sbatch::{self, Placement};
-use inspan_core::jobs::{self, Job};
+use inspan_core::jobs::{self, Job, hang};
 
 pub use self::environment::Variables;
 pub(crate) use self::environment::read_setting;
@@ -35,6 +37,8 @@ pub struct Request {
     pub env: Variables,
     /// How often the scheduler runs it again after a node's fault. `None` leaves that to the cluster's settings.
     pub restarts: Option<u32>,
+    /// Ends it once it has made no progress for this long.
+    pub stall_timeout: Option<Duration>,
     /// Only where a job is a pod of its own.
     pub image: Option<String>,
     /// It has no output that is worth keeping.
@@ -54,6 +58,16 @@ pub struct Poll {
 impl Request {
     pub fn job_name(&self) -> String {
         self.name.clone().unwrap_or_else(|| jobs::default_name(&self.words))
+    }
+
+    /// The user's variables, with those that let the job `token` be watched. `is_set` tells of those that it gets otherwise.
+    pub(crate) fn variables(&self, token: &str, is_set: impl Fn(&str) -> bool) -> Variables {
+        let mut env = self.env.clone();
+        let ours = hang::variables(token, |name| self.env.get(name).is_some() || is_set(name));
+        ours.into_iter().for_each(|(name, value)| env.fall_back(name, value));
+        env.set(hang::MARK, token);
+        self.stall_timeout.iter().for_each(|limit| env.set(hang::TIMEOUT_VARIABLE, limit.as_secs()));
+        env
     }
 
     /// Refuses what no cluster could run.

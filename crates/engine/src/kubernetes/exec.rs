@@ -48,7 +48,7 @@ pub async fn relay(address: &str, line: &str) -> Result<u8> {
 }
 
 impl PodExec {
-    pub(super) fn to(api: &Api, pod: &Value, container: &str) -> Self {
+    pub(crate) fn to(api: &Api, pod: &Value, container: &str) -> Self {
         let (source, namespace) = (api.source.clone(), text(&pod["metadata"]["namespace"]).to_owned());
         let address = Address { source, namespace, pod: name(pod).into(), container: container.into() };
         Self { api: api.clone(), address }

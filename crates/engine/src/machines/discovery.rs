@@ -13,7 +13,7 @@ use super::Machines;
 use super::admission::{admit, prove_network};
 use crate::connections::{self, Connections};
 use crate::node::{Connection, NodeLock};
-use crate::{Reporter, Result, Secrets, local};
+use crate::{Definition, Reporter, Result, Secrets, local};
 
 pub struct Discovery {
     pub cluster: Cluster,
@@ -29,6 +29,7 @@ pub struct Discovery {
 
 #[derive(Clone, Copy)]
 pub struct DiscoveryOptions<'a> {
+    pub definition: &'a Definition,
     /// Set if changes will follow.
     pub lock: Option<&'a NodeLock<'a>>,
     pub skip_unreachable: bool,
@@ -49,7 +50,7 @@ impl Discovery {
             false => prove_network(cluster, &mut links, &machines).await?,
         };
         let mesh_keys = assignment.names.iter().filter(|_| cluster.wireguard).map(|name| mesh::key_of(*name));
-        let secrets = Secrets::obtain(&stored, stacks::secrets(cluster).chain(mesh_keys).collect()).await?;
+        let secrets = Secrets::obtain(&stored, stacks::secrets(cluster).chain(mesh_keys).collect(), options.definition, reporter).await?;
         let (mut connections, mut away) = (Connections::default(), BTreeMap::new());
         for ((name, link), machine) in assignment.names.iter().zip(links).zip(machines) {
             match link {

@@ -101,7 +101,7 @@ impl OwnMachines<'_> {
         let lock = context.will_apply.then(|| NodeLock::new("up", self.definition, context.reporter)).transpose()?;
         // A sandbox's surplus machines go whether they answer or not.
         let skip_unreachable = context.consent.skip_unreachable || matches!(self.source, Source::Sandbox(_));
-        let options = DiscoveryOptions { lock: lock.as_ref(), skip_unreachable };
+        let options = DiscoveryOptions { definition: self.definition, lock: lock.as_ref(), skip_unreachable };
         Discovery::take(&self.definition.cluster, machines, options, context.reporter).await
     }
 
@@ -142,7 +142,7 @@ pub async fn install_probe(definition: &Definition, machines: &Machines, reporte
     let mut cluster = definition.cluster.clone();
     cluster.check.install_probe = true;
     let lock = NodeLock::new("up", definition, reporter)?;
-    let options = DiscoveryOptions { lock: Some(&lock), skip_unreachable: true };
+    let options = DiscoveryOptions { definition, lock: Some(&lock), skip_unreachable: true };
     let mut discovery = Discovery::take(&cluster, machines, options, reporter).await?;
     if discovery.nodes.machines.values().any(|machine| machine.facts.record.is_none()) {
         return Err(Error::new(Code::NotUp, "not every node has been set up", "run `inspan up` first"));

@@ -1,13 +1,14 @@
 //! Turns what a command needs into files of this machine, and the variables that will name them on the node.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use inspan_core::join;
+use inspan_core::{digest, join};
 use inspan_core::machines::Artifact;
 use inspan_core::spec::PackageRoute;
 
 use super::relay::FILES;
-use super::{Installer, Recipient, archives, published, uv};
+use super::{Cache, Installer, Recipient, archives, programs, published};
 
 #[derive(Default)]
 pub struct Obtained {
@@ -46,6 +47,15 @@ impl Installer<'_> {
             Artifact::Published(wanted) => {
                 none.named(wanted.variable, wanted.file.clone(), published::file(cache, wanted).await?)
             }
+            Artifact::PySpy { arch, index } => {
+                let shared = Arc::clone(self.builds.lock().await.entry(artifact.label()).or_default());
+                none.file("PY_SPY", shared.get_or_init(|| programs::py_spy(cache, index, arch)).await.clone()?)
+            }
+            Artifact::KnownFailures => {
+                let table = inspan_diagnose::known_failures();
+                let write = async |draft: &Path| std::fs::write(draft, &table).map_err(|error| error.to_string());
+                none.file("KNOWN_FAILURES", Cache::made(&format!("known-{:.16}.json", digest::of(&table)), write).await?)
+            }
             Artifact::Built(recipe) => {
                 none.named("PACKAGE", format!("built-{}-{}.deb", recipe.os, recipe.arch), self.build(to, recipe).await?)
             }
@@ -54,7 +64,7 @@ impl Installer<'_> {
             }
             Artifact::Files { variable, paths } => none.folder(variable, published::local_files(paths)?),
             Artifact::Wheels(wanted) => {
-                let installer = none.file("UV", uv::binary(cache, &wanted.index, "linux", &wanted.arch).await?);
+                let installer = none.file("UV", programs::uv(cache, &wanted.index, "linux", &wanted.arch).await?);
                 let reaches = join(["url_answers", &format!("{}/pip/", wanted.index)]);
                 let direct = match self.route {
                     PackageRoute::Auto => to.link.shell.run(&reaches).await?.trim() == "yes",

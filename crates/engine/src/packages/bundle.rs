@@ -177,7 +177,13 @@ async fn gather(
     }
     for artifact in artifacts {
         reporter.stage(format!("Fetching {}", artifact.label()));
-        let obtained = installer.obtain(head, &artifact).await.map_err(failed)?;
+        let obtained = match installer.obtain(head, &artifact).await {
+            Err(why) if artifact.is_optional() => {
+                reporter.warn(format!("the bundle goes without {}: {why}", artifact.label()));
+                continue;
+            }
+            obtained => obtained.map_err(failed)?,
+        };
         let mut stored = Stored { variables: obtained.variables, files: Vec::new() };
         for (name, path) in obtained.files {
             let sha256 = File::open(&path).and_then(digest_of).map_err(at(&path))?;

@@ -5,11 +5,11 @@ mod artifacts;
 mod built;
 mod bundle;
 mod cache;
+mod programs;
 mod published;
 mod relay;
 mod retry;
 mod signed_list;
-mod uv;
 mod wheels;
 
 use std::collections::BTreeMap;
@@ -24,6 +24,8 @@ use inspan_core::{NodeName, apt, join};
 use tokio::sync::{Mutex, OnceCell};
 
 pub use self::bundle::{Bundle, make_bundle};
+pub use self::cache::Cache;
+pub use self::programs::py_spy;
 pub use self::published::read as read_published;
 use self::relay::Relay;
 use self::wheels::Wheelhouse;
@@ -105,11 +107,23 @@ impl<'a> Installer<'a> {
         let (mut files, mut variables) = (Vec::new(), Vec::new());
         for artifact in artifacts {
             let obtained = match self.bundle {
-                Some(bundle) => bundle.obtain(artifact)?,
-                None => self.obtain(to, artifact).await?,
+                Some(bundle) if *artifact != Artifact::KnownFailures => bundle.obtain(artifact),
+                _ => self.obtain(to, artifact).await,
+            };
+            let obtained = match obtained {
+                Err(why) if artifact.is_optional() => {
+                    if to.node == NodeName::HEAD {
+                        self.reporter.warn(format!("the nodes go without {}: {why}", artifact.label()));
+                    }
+                    continue;
+                }
+                obtained => obtained?,
             };
             files.extend(obtained.files);
             variables.extend(obtained.variables);
+        }
+        if variables.is_empty() {
+            return to.run(step).await.map(drop);
         }
         self.relay.deliver(to, &files).await?;
         to.run(&format!("export {}\n{step}", join(variables))).await.map(drop)

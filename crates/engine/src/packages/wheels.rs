@@ -15,7 +15,7 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::cache::Cache;
 use super::relay::Relay;
-use super::{Recipient, uv};
+use super::{Recipient, programs};
 use crate::local;
 
 /// Each wheel's name, and its file on this machine.
@@ -89,7 +89,7 @@ impl Wheel {
 async fn resolve(cache: &Cache, wanted: &Wheels, python: &str, store: &Path) -> Result<Vec<Wheel>, String> {
     let input = store.with_extension("txt");
     local::write_whole(&input, wanted.requirements.join("\n").as_bytes()).map_err(|problem| problem.cause)?;
-    let mut command = Command::new(uv::binary(cache, &wanted.index, OS, ARCH).await?);
+    let mut command = Command::new(programs::uv(cache, &wanted.index, OS, ARCH).await?);
     command.args(["pip", "compile", "--no-config", "--no-progress", "--system-certs", "--only-binary=:all:"]);
     command.args(["--format=pylock.toml", "--python-version", python, "--python-platform", &wanted.platform]);
     command.args(["--default-index", &wanted.index, "--cache-dir"]).arg(Cache::path("uv", "")?).arg(&input);

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use inspan_core::health::Node;
+use inspan_core::jobs::hang::Snapshot;
 use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::{Job, LAUNCHERS, argv, unfinished};
 use inspan_core::{StackName, Work, counted, join};
 
 use super::{Hold, Scheduler, Session, no_drain, no_endpoint, work_of};
+use crate::diagnose::hang::PySpy;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::{Poll, Request};
 use crate::{Destination, Error, Reporter, Result};
@@ -34,13 +36,14 @@ impl Scheduler for Bare {
         let command = format!("exec {}", join(argv(&request.words)));
         let files = [
             ("supervise.sh", include_str!("scripts/supervise.sh")),
-            ("task.sh", include_str!("scripts/bare-task.sh")),
+            ("task.sh", concat!(include_str!("scripts/end-processes.sh"), include_str!("scripts/bare-task.sh"))),
             ("launchers.sh", LAUNCHERS),
             ("command", &command),
         ];
         let archive = JobArchive::pack(Kind::Bare, &request.job_name(), &files, request.workdir.as_deref())?;
         let store = self.0.store().await?;
-        store.submit(&archive, &request.env, &[&["start_bare", &gpus.to_string()], &*chosen].concat()).await
+        let env = request.variables(&archive.token, |_| false);
+        store.submit(&archive, &env, &[&["start_bare", &gpus.to_string()], &*chosen].concat()).await
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
@@ -49,6 +52,10 @@ impl Scheduler for Bare {
 
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
         self.0.poll(id, offset).await
+    }
+
+    async fn sample(&self, id: &str, py_spy: &PySpy<'_>) -> Result<Snapshot> {
+        self.0.store().await?.sample(id, None, py_spy).await
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {

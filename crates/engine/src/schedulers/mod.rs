@@ -13,10 +13,12 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 use inspan_core::health::Node;
+use inspan_core::jobs::hang::Snapshot;
 use inspan_core::{Choice, Cluster, Job, StackName, Work, counted};
 
 use self::hold::Hold;
 use self::ray::Dashboard;
+use crate::diagnose::hang::PySpy;
 use crate::jobs::job_store::{Folder, JobStore};
 use crate::jobs::{NO_OUTPUT, Poll, Request};
 use crate::transport::{Reach, Transport};
@@ -43,6 +45,9 @@ pub trait Scheduler {
     async fn addresses(&self) -> Result<Vec<(String, String)>> {
         Ok(Vec::new())
     }
+
+    /// The stacks of a running job, judged. It never stops a process.
+    async fn sample(&self, id: &str, py_spy: &PySpy<'_>) -> Result<Snapshot>;
 
     /// Asks the job to end, without waiting for it.
     async fn cancel(&self, id: &str) -> Result<()>;

@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::health::Node;
+use inspan_core::jobs::hang::Snapshot;
 use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::ray::{self, Answer, RayJob};
-use inspan_core::jobs::{Job, RAY_HTTP, argv};
+use inspan_core::jobs::{Job, RAY_HTTP, RAY_NODES, SILENT_HOSTS, argv};
 use inspan_core::spec::ray::Access;
-use inspan_core::{Code, Problem, StackName, Work, join};
+use inspan_core::{Cluster, Code, Problem, StackName, Work, join};
 use serde_json::{Value, json};
 
 use super::ray_tunnel::DashboardTunnel;
 use super::{Hold, Scheduler, Session, no_drain, work_of};
+use crate::diagnose::hang::PySpy;
 use crate::error::at;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::job_store::JobStore;
@@ -30,7 +32,8 @@ pub(super) struct Ray(pub Session);
 impl Scheduler for Ray {
     async fn submit(&self, request: &Request, _: &dyn Reporter) -> Result<String> {
         request.refuse_slurm_flags("the stack is `ray`")?;
-        self.0.head.ray().0.submit(&*self.0.store().await?, request, &self.0.head.nodes().await?).await
+        let (head, store) = (&self.0.head, self.0.store().await?);
+        head.ray().0.submit(&store, head.cluster(), request, &head.nodes().await?).await
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
@@ -43,6 +46,10 @@ impl Scheduler for Ray {
 
     async fn addresses(&self) -> Result<Vec<(String, String)>> {
         self.0.head.addresses().await
+    }
+
+    async fn sample(&self, id: &str, py_spy: &PySpy<'_>) -> Result<Snapshot> {
+        self.0.store().await?.sample(id, None, py_spy).await
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {
@@ -107,20 +114,18 @@ impl Dashboard {
     }
 
     /// `nodes` are the names and GPUs of the cluster's nodes.
-    pub async fn submit(&self, store: &JobStore, request: &Request, nodes: &[(String, u32)]) -> Result<String> {
+    pub async fn submit(
+        &self,
+        store: &JobStore,
+        cluster: &Cluster,
+        request: &Request,
+        nodes: &[(String, u32)],
+    ) -> Result<String> {
         if !request.nodelist.is_empty() {
             return Err(Error::unsupported("Ray places a job's tasks itself", "leave out --nodelist"));
         }
         let (count, gpus) = request.spread(nodes, "the Ray cluster")?;
-        let mut env = request.env.clone();
-        env.offer("WORLD_NODES", count);
-        env.offer("GPUS_PER_NODE", gpus);
-        env.offer("PYTHONUNBUFFERED", 1);
-        if env.reveal().any(|(_, value)| value.contains('$')) {
-            env.set("INSPAN_EXACT_ENV", BASE64_STANDARD.encode(env.exports()));
-        }
-        let mut runtime = json!({ "env_vars": env.reveal().collect::<BTreeMap<_, _>>() });
-
+        let mut runtime = json!({});
         let (start, executables) = match &request.workdir {
             Some(folder) => {
                 let (archive, executables) = workdir::zip(folder)?;
@@ -132,10 +137,25 @@ impl Dashboard {
             }
             None => (store.folder.start.as_str(), String::new()),
         };
-        let script = format!("{RAY_HTTP}{}", include_str!("scripts/ray-job.sh"));
+        let script =
+            [RAY_HTTP, RAY_NODES, include_str!("scripts/ray-losses.sh"), include_str!("scripts/ray-job.sh")].concat();
         let restarts = format!("{} {} {}\n", request.restarts.unwrap_or(0), self.address, self.token_file);
-        let files = [("job.sh", &*script), ("start", start), ("executables", &executables), ("restarts", &restarts)];
+        let files = [
+            ("job.sh", &*script),
+            ("start", start),
+            ("executables", &executables),
+            ("restarts", &restarts),
+            ("silent.pl", SILENT_HOSTS),
+        ];
         let archive = JobArchive::pack(Kind::Ray, &request.job_name(), &files, None)?;
+        let mut env = request.variables(&archive.token, |name| cluster.ray.env.contains_key(name));
+        env.offer("WORLD_NODES", count);
+        env.offer("GPUS_PER_NODE", gpus);
+        env.offer("PYTHONUNBUFFERED", 1);
+        if env.reveal().any(|(_, value)| value.contains('$')) {
+            env.set("INSPAN_EXACT_ENV", BASE64_STANDARD.encode(env.exports()));
+        }
+        runtime["env_vars"] = json!(env.reveal().collect::<BTreeMap<_, _>>());
         let id = store.submit(&archive, &Default::default(), &["start_ray"]).await?;
         let record = store.record_path(&id);
         let words = ["bash".to_owned(), format!("{record}/job.sh"), record].into_iter().chain(argv(&request.words));

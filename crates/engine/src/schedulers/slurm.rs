@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use inspan_core::health::{Node, Settings, fault_script};
+use inspan_core::jobs::hang::Snapshot;
 use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::queue::{self, NODE_FORMAT, SlurmNode};
 use inspan_core::jobs::{Job, LAUNCHERS, Placement, argv, unfinished};
 use inspan_core::{StackName, Work, join};
 
 use super::{Hold, Scheduler, Session, describe_shape, hold, no_endpoint, work_of};
+use crate::diagnose::hang::PySpy;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::job_store::JobStore;
 use crate::jobs::{Poll, Request, Variables};
@@ -38,6 +40,10 @@ impl Scheduler for Slurm {
 
     async fn poll(&self, id: &str, offset: u64) -> Result<Poll> {
         self.0.poll(id, offset).await
+    }
+
+    async fn sample(&self, id: &str, py_spy: &PySpy<'_>) -> Result<Snapshot> {
+        self.0.store().await?.sample(id, None, py_spy).await
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {
@@ -105,15 +111,12 @@ pub async fn spec(
     Ok(JobSpec { arguments, nodes, gpus })
 }
 
-/// What a batch script needs to queue itself again after a node's fault: files for its record, and its variables.
-pub fn restarting(request: &Request, spec: &JobSpec, limits: &Settings) -> (Vec<(&'static str, String)>, Variables) {
-    let mut env = request.env.clone();
-    let Some(count) = request.restarts else { return (Vec::new(), env) };
-    env.set("INSPAN_RESTARTS", count);
-    (
-        vec![("restart.sh", include_str!("scripts/restart.sh").into()), ("fault.sh", fault_script(spec.gpus, limits))],
-        env,
-    )
+/// What a batch script needs to queue itself again after a node's fault, as files for its record.
+pub fn restarting(request: &Request, spec: &JobSpec, limits: &Settings) -> Vec<(&'static str, String)> {
+    if request.restarts.is_none() {
+        return Vec::new();
+    }
+    vec![("restart.sh", include_str!("scripts/restart.sh").into()), ("fault.sh", fault_script(spec.gpus, limits))]
 }
 
 pub async fn submit(
@@ -124,17 +127,21 @@ pub async fn submit(
     reporter: &dyn Reporter,
 ) -> Result<String> {
     let command = format!("exec {}", join(argv(&request.words)));
+    // The head's `recover.sh` reads the restarts from the name, which is all that Slurm lists.
+    let script = &request.restarts.map_or_else(|| "job.sh".to_owned(), |count| format!("job-restarts-{count}.sh"));
     let files = [
-        ("job.sh", include_str!("scripts/slurm-job.sh")),
-        ("task.sh", include_str!("scripts/slurm-task.sh")),
+        (&**script, include_str!("scripts/slurm-job.sh")),
+        ("task.sh", concat!(include_str!("scripts/end-processes.sh"), include_str!("scripts/slurm-task.sh"))),
         ("launchers.sh", LAUNCHERS),
         ("command", &command),
     ];
-    let (more, env) = restarting(request, spec, limits);
+    let more = restarting(request, spec, limits);
     let files: Vec<(&str, &str)> = files.into_iter().chain(more.iter().map(|(name, text)| (*name, &**text))).collect();
     let archive = JobArchive::pack(Kind::Slurm, &request.job_name(), &files, request.workdir.as_deref())?;
     reporter.stage(format!("Asking Slurm for {}", spec.describe()));
-    Batch { script: "job.sh", output: "log", request, spec }.submit(store, &archive, &env).await
+    Batch { script, output: "log", request, spec }
+        .submit(store, &archive, request.variables(&archive.token, |_| false))
+        .await
 }
 
 /// The script gets its record's path as its argument.
@@ -147,13 +154,14 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    pub async fn submit(&self, store: &JobStore, archive: &JobArchive, env: &Variables) -> Result<String> {
+    pub async fn submit(&self, store: &JobStore, archive: &JobArchive, mut env: Variables) -> Result<String> {
+        self.request.restarts.iter().for_each(|count| env.set("INSPAN_RESTARTS", count));
         let record = store.record_path(&archive.token);
         let output = format!("--output={}/{}", record.replace('%', "%%"), self.output);
         let start = if self.request.workdir.is_some() { &format!("{record}/work") } else { &store.folder.start };
         let chdir = format!("--chdir={start}");
         let mut starter = vec!["start_slurm", self.script, &output, &chdir];
         starter.extend(self.spec.arguments.iter().map(String::as_str).chain(["--", &record]));
-        store.submit(archive, env, &starter).await
+        store.submit(archive, &env, &starter).await
     }
 }

@@ -26,7 +26,7 @@ open_logs() {
     mkdir -p "$RAY_SUB_LOGS" && : >"$RAY_SUB_LOGS/ray-driver.log" || exit 1
     rm -f "$RAY_SUB_LOGS"/{ENDED,STARTED_RAY_HEAD,ray-cluster}
     if [[ -n ${INSPAN_RECORD:-} ]]; then
-        rm -f "$INSPAN_RECORD/exit"
+        rm -f "$INSPAN_RECORD"/{exit,ending}
         ln -sfn "$RAY_SUB_LOGS" "$INSPAN_RECORD/logs"
         ln -sfn logs/ray-driver.log "$INSPAN_RECORD/log"
     fi
@@ -114,6 +114,14 @@ open_for_use() {
     looked=$SECONDS used=$SECONDS
 }
 
+# For a job of `inspan run`, whose record has the watcher.
+watch_for_stalls() {
+    [[ -f ${INSPAN_RECORD:-}/hang.sh ]] || return 0
+    trap 'ending="it stalled"; echo STALLED >"$INSPAN_RECORD/ending"; exit 124' USR2
+    (bash "$INSPAN_RECORD/hang.sh" watch "$INSPAN_RECORD" "$INSPAN_RECORD/log" /proc/$$ "SLURM_JOB_ID=$SLURM_JOB_ID" slurm "$SLURM_JOB_ID" &&
+        kill -USR2 $$) >>"$INSPAN_RECORD/log" 2>/dev/null {orders}>&- &
+}
+
 # Arguments: the node's position, the kind of report, and its text.
 hear() {
     heard[$1]=$SECONDS
@@ -126,7 +134,7 @@ hear() {
             (($1 != 0)) || { touch "$RAY_SUB_LOGS/STARTED_RAY_HEAD"; echo join >&"$orders"; }
             ((${#started[@]} == ${#names[@]})) || return 0
             announce
-            if [[ -n ${COMMAND:-} ]]; then driving=yes && echo drive; else echo prove; fi >&"$orders"
+            if [[ -n ${COMMAND:-} ]]; then driving=yes && watch_for_stalls && echo drive; else echo prove; fi >&"$orders"
             ;;
     esac
 }

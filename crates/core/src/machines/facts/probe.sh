@@ -114,7 +114,8 @@ if [ -e /run/inspan.lock ] && ! flock -n -s /run/inspan.lock true; then
 fi
 
 echo '@@ programs'
-for program in pdsh exportfs mount.nfs rpcbind munged slurmd slurmctld srun nft wg nvidia-smi slurmdbd mariadbd python3; do
+for program in pdsh exportfs mount.nfs rpcbind munged slurmd slurmctld srun nft wg nvidia-smi slurmdbd mariadbd python3 \
+    prometheus prometheus-alertmanager prometheus-node-exporter; do
     if has "$program"; then echo "$program"; fi
 done
 

@@ -2,6 +2,7 @@
 
 pub mod base;
 pub mod k3s;
+pub mod monitoring;
 pub mod ray;
 pub mod slurm;
 
@@ -90,7 +91,7 @@ pub(super) fn layers(name: StackName) -> impl Iterator<Item = &'static dyn Stack
 /// Those that the head keeps.
 pub fn secrets(cluster: &Cluster) -> impl Iterator<Item = Secret> {
     let of_layers = layers(cluster.stack).flat_map(|layer| layer.secrets()).copied();
-    of_layers.chain(cluster.wireguard.then_some(base::mesh::SEED))
+    of_layers.chain(cluster.wireguard.then_some(base::mesh::SEED)).chain(monitoring::secrets(cluster))
 }
 
 /// Asks every stack, since the file may have dropped the one that is running.
@@ -105,16 +106,19 @@ pub fn desired(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
     for node in fleet.nodes() {
         let mut names: BTreeSet<String> = layers(cluster.stack).flat_map(|layer| layer.packages(fleet, node)).collect();
         names.extend(cluster.extra_packages.iter().cloned());
+        names.extend(monitoring::packages(fleet, node));
         let extra = cluster.extra_packages.iter().cloned().chain(slurm::packages_with_data(fleet, node)).collect();
         let packages = Packages { names: names.into_iter().collect(), extra };
         // Packages may come by way of the head.
         let install = Resource::packages(node.name, packages).after(base::ssh_route(node, fleet.head()));
+        let install = install.after_own(monitoring::before_packages(fleet));
         resources.push(install.after_own(base::driver::before_packages()).after_own([slurm::before_packages()]));
     }
     resources.extend(base::head_store(fleet, secrets(cluster)));
     for layer in layers(cluster.stack) {
         resources.extend(layer.resources(fleet)?);
     }
+    resources.extend(monitoring::resources(fleet)?);
     base::mesh::come_first(&mut resources);
     // What is planned for the others includes a node that is away, but nothing can be done on it.
     let away: BTreeSet<NodeName> = fleet.nodes().iter().filter(|node| node.is_away).map(|node| node.name).collect();

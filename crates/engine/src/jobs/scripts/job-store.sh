@@ -3,7 +3,8 @@
 #
 # A record is a stored format: the folder jobs/TOKEN, and a link to it under the job's id unless an earlier job has
 # that. It holds `about`, `id`, `log` and, as they come to apply, `arrived`, `exit`, `ending`, `cancelled`, `pid`,
-# `work`, `shape`, `slurm.out` and `logs`. The link `allocation` leads to the record of the latest one.
+# `work`, `shape`, `slurm.out`, `logs`, `notice`, `stalled` and `stall-TIME.txt`.
+# The link `allocation` leads to the record of the latest one.
 folder=$1 jobs=$1/jobs
 shift
 
@@ -105,7 +106,10 @@ show_records() {
         xargs -0r stat -L -c '%n|%Y' 2>/dev/null | sed -E 's,.*/(job-[0-9a-f]+)/[a-z.]+\|,\1|,'
     echo '@@ last_words'
     for record; do printf '%s\0' "$record"/{slurm.out,ending}; done |
-        xargs -0r grep -HsaoE 'JOB [^ ]+ ON [^ ]+ CANCELLED AT [^*]*|^CANCELLED$' | sed -E 's,.*/(job-[0-9a-f]+)/[a-z.]+:,\1|,'
+        xargs -0r grep -HsaoE 'JOB [^ ]+ ON [^ ]+ CANCELLED AT [^*]*|^(CANCELLED|STALLED)$' | sed -E 's,.*/(job-[0-9a-f]+)/[a-z.]+:,\1|,'
+    echo '@@ notices'
+    for record; do printf '%s\0' "$record"/{stalled,notice}; done |
+        xargs -0r grep -Hsam 1 . | sed -E 's,^[^:]*/(job-[0-9a-f]+)/([a-z]+):,\1|\2|,'
     return 0
 }
 
@@ -141,6 +145,9 @@ show_ray() {
         *) printf '@@ trouble\nRay does not answer: %s\n' "${said%%$'\r'*}" ;;
     esac
 }
+
+# Prints the number of a Slurm job that has no record, and the path of its log. Argument: ID.
+show_foreign() { scontrol show job "$1" 2>/dev/null | sed -n '1s/^JobId=\([0-9]*\).*/\1/p; /^ *StdOut=/{s///p;q;}'; }
 
 # Arguments: FILE OFFSET.
 show_log() {
@@ -182,7 +189,7 @@ survey() {
         show_records "$record"
         show_log "$record/log" "$3"
     else
-        show_log "$(scontrol show job "$id" 2>/dev/null | sed -n 's/^ *StdOut=//p' | head -n 1)" "$3"
+        show_log "$(show_foreign "$id" | sed -n 2p)" "$3"
     fi
 }
 

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Stands in for nvidia-smi. Like the real one, it shows the GPUs whose device files the caller may open.
 # A word in /run/nvidiaN.fault gives GPU N that fault: hang, ecc, remap, throttle, pcie or nvlink.
+# A number in /run/nvidiaN.use is its use, in percent. Its memory, heat and power follow that.
 model='NVIDIA H100 80GB HBM3 (simulated)'
 driver=570.86.15
 host=$(uname -n | sha256sum | cut -c1-8)
@@ -12,6 +13,7 @@ for argument; do
         nvlink) show=links ;;
         -s | --status) ;;
         --query-gpu=*) show=fields fields=${argument#*=} ;;
+        --query-compute-apps=*) exit 0 ;;
         --format=*) format=${argument#*=} ;;
         *)
             echo "This nvidia-smi is simulated. It knows -L, -q, nvlink -s and --query-gpu, but not $argument." >&2
@@ -28,6 +30,10 @@ reading() {
     case " $faults " in *" $1 "*) echo "$3" ;; *) echo "$2" ;; esac
 }
 
+measure() {
+    case $format in *nounits*) echo "$1" ;; *) echo "$1 $2" ;; esac
+}
+
 field() {
     case $1 in
         index) echo "$index" ;;
@@ -35,7 +41,15 @@ field() {
         uuid | gpu_uuid) echo "$uuid" ;;
         count) echo "$numbers" | wc -l ;;
         driver_version) echo $driver ;;
-        memory.total) case $format in *nounits*) echo 81559 ;; *) echo '81559 MiB' ;; esac ;;
+        memory.total) measure 81559 MiB ;;
+        memory.used) measure $((use * 700)) MiB ;;
+        utilization.gpu) measure "$use" % ;;
+        utilization.memory) measure $((use / 2)) % ;;
+        temperature.gpu) echo $((30 + use * 2 / 5)) ;;
+        power.draw) measure $((70 + use * 6)).00 W ;;
+        power.limit) measure 700.00 W ;;
+        ecc.errors.corrected.volatile.total) echo 0 ;;
+        ecc.errors.uncorrected.volatile.total) reading ecc 0 2 ;;
         *) echo '[N/A]' ;;
     esac
 }
@@ -79,7 +93,9 @@ case $format in *noheader* | '') ;; *) echo "$fields" | sed 's/,/, /g' ;; esac
 index=0
 for number in $numbers; do
     uuid=$(printf 'GPU-%s-0000-4000-8000-%012d' "$host" "$number")
-    faults=''
+    faults='' use=0
+    [ ! -r "/run/nvidia$number.use" ] || read -r use <"/run/nvidia$number.use"
+    case $use in [0-9] | [1-9][0-9] | 100) ;; *) use=0 ;; esac
     [ ! -r "/run/nvidia$number.fault" ] || read -r faults <"/run/nvidia$number.fault"
     case " $faults " in *' hang '*) exec sleep 3600 ;; esac
     case $show in

@@ -1,5 +1,6 @@
 //! Kubernetes' own scheduler, on an existing cluster or on k3s. Each job is an indexed Job.
 
+mod sample;
 mod submission;
 mod upkeep;
 
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use inspan_core::health::Node;
+use inspan_core::jobs::hang::Snapshot;
 use inspan_core::jobs::{Job, unfinished};
 use inspan_core::kubernetes::health::PodSnapshot;
 use inspan_core::kubernetes::job::output::{KEEPS, Reader};
@@ -19,6 +21,7 @@ use kube::api::LogParams;
 use serde_json::{Value, json};
 
 use super::{Hold, Scheduler, hold, no_endpoint};
+use crate::diagnose::hang::PySpy;
 use crate::jobs::{NO_OUTPUT, Poll, Request};
 use crate::kubernetes::api::Answer;
 use crate::kubernetes::k3s::ApiServer;
@@ -125,6 +128,10 @@ impl Scheduler for KubeJobs {
     async fn tend(&self, id: &str) -> Result<()> {
         let (object, snapshot) = (self.object(id).await?, self.session.job_snapshot(id).await?);
         self.tend_jobs(&[object], &snapshot).await
+    }
+
+    async fn sample(&self, id: &str, py_spy: &PySpy<'_>) -> Result<Snapshot> {
+        self.sample_pods(id, py_spy).await
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {

@@ -30,6 +30,13 @@ impl KubeJobs {
     pub(super) async fn start(&self, request: &Request, reporter: &dyn Reporter) -> Result<String> {
         let (session, settings) = (&self.session, &self.session.settings);
         request.refuse_slurm_flags("a job here is a Kubernetes Job")?;
+        if request.stall_timeout.is_some() {
+            let fix = "leave it out; `inspan diagnose --job` finds a hang while the job runs";
+            return Err(Error::unsupported(
+                "--stall-timeout needs a watcher that sees all ranks, and a Kubernetes Job has none",
+                fix,
+            ));
+        }
         let no_image = || {
             Error::usage("a job on Kubernetes needs an image", "add --image, as in --image nvcr.io/nvidia/pytorch:TAG")
         };
@@ -79,7 +86,7 @@ impl KubeJobs {
         if let Some(nodes) = &nodes {
             order.check(nodes).map_err(|problem| problem.with_code(Code::DoesNotFit))?;
         }
-        let mut env = request.env.clone();
+        let mut env = request.variables(order.id, |_| false);
         order.variables().into_iter().for_each(|(name, value)| env.offer(name, value));
         env.set(output::KEY, local::random_hex(16)?);
         let variables = env.reveal().map(|(name, value)| (name, value.as_bytes()));

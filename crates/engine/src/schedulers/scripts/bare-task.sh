@@ -15,10 +15,11 @@ run_task() {
     watcher=$!
     set +m
     exec 2>/dev/null
-    trap 'kill -TERM -- -$task; timeout 10 tail --pid=$task -s 0.1 -f /dev/null; kill -KILL -- -$task' TERM
+    trap 'kill -TERM -- -$task; timeout 10 tail --pid=$task -s 0.1 -f /dev/null; kill -KILL -- -$task; end_processes' TERM
     wait $task
     code=$?
     kill -KILL -- -$task -$watcher
+    rm -f "/dev/shm/inspan-${INSPAN_JOB:-}-rank-"*.pipe
     exec sh -c "exit $code"
 }
 run_task "$@"

@@ -11,22 +11,51 @@ unset INSPAN_EXACT_ENV
 if [[ -s $record/executables ]]; then xargs -0 chmod +x -- <"$record/executables"; fi
 [[ ! -s $record/start ]] || cd "$(<"$record/start")" || exit
 read -r restarts dashboard token_file <"$record/restarts"
-lost_nodes() {
-    ray_http "$dashboard" "$token_file" GET '/api/v0/nodes?limit=10000&filter_keys=state&filter_predicates=%3D&filter_values=DEAD' </dev/null |
-        grep -oE '"node_name": *"[^"]*"' | cut -d'"' -f4 | sort
+
+descendants() {
+    local child children
+    read -ra children < <(cat /proc/"$1"/task/*/children 2>/dev/null)
+    for child in "${children[@]}"; do echo "$child" && descendants "$child"; done
 }
+
+# Ray then ends the driver's actors and tasks.
+end_if_stalled() {
+    bash "$record/hang.sh" watch "$record" "$record/log" "/proc/$1" "INSPAN_JOB=${record##*/}" ray "$dashboard" "$token_file" >>"$record/log" || return
+    echo STALLED >"$record/ending"
+    { descendants "$1" && echo "$1"; } | xargs kill -KILL
+}
+
 trap 'restarts=0 signalled=yes' TERM
 signalled=''
 exec 3> >(trap '' TERM && exec tee -a "$record/log")
 copier=$!
 for ((attempt = 1; ; attempt++)); do
-    ((attempt > restarts)) || before=$(lost_nodes)
-    "$@" >&3 2>&3 3>&-
+    rm -f "$record/ending" "$record/notice"
+    if ((attempt <= restarts)); then
+        # shellcheck disable=SC2034 # failing_nodes reads it: behind a firewall a node is always silent.
+        before=$(lost_nodes) filtered=$(nodes_in ALIVE | silent_among)
+        look_out "$before" >/dev/null 2>&1 3>&- &
+        lookout=$!
+    fi
+    (
+        driver=$BASHPID
+        (end_if_stalled $driver </dev/null >/dev/null 2>&1 4>&- &)
+        exec "$@" >&4 2>&4 4>&-
+    ) 4>&3 3>&-
     code=$?
-    ((code != 0 && attempt <= restarts)) || break
-    lost=$(comm -13 <(echo "$before") <(lost_nodes) | xargs)
-    [[ -n $lost ]] || break
-    echo "inspan: Ray lost $lost. Restart $attempt of $restarts runs on the nodes that are left." >&3
+    [[ ! -s $record/ending ]] || code=124
+    rm -f "$record/stalled"
+    lost=''
+    ((code == 0 || attempt > restarts)) || lost=$(await_losses "$before")
+    kill "${lookout:-}" 2>/dev/null
+    lookout=''
+    if [[ -n $lost ]]; then
+        echo "inspan: Ray lost $lost. Restart $attempt of $restarts runs on the nodes that are left." >&3
+    elif [[ -s $record/ending ]] && ((attempt <= restarts)); then
+        echo "inspan: the job stalled. This is restart $attempt of $restarts." >&3
+    else
+        break
+    fi
 done
 exec 3>&-
 # A process that the driver left behind may hold the pipe for ever.

@@ -1,5 +1,5 @@
 #!/bin/bash
-# After a job has failed: if a node is to blame, queues the job again without that node, and succeeds.
+# After a job has failed: if it stalled or a node is to blame, queues the job again without that node, and succeeds.
 # Arguments: the job's age in seconds, and a node that is known to have failed.
 folder=$(dirname "$0")
 attempt=$((${SLURM_RESTART_COUNT:-0} + 1))
@@ -20,15 +20,18 @@ if [[ -n $2 ]]; then
 else
     faults=$(for node in $(scontrol show hostnames "$SLURM_JOB_NODELIST"); do examine "$node" "$1" & done; wait)
 fi
-[[ -n $faults ]] || exit 1
+if [[ -z $faults ]]; then
+    grep -qsx STALLED "$folder/ending" || exit 1
+    echo "inspan: the job stalled. This is restart $attempt of $INSPAN_RESTARTS."
+fi
 
 excluded=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's/.*ExcNodeList=\([^( ][^ ]*\).*/\1/p')
-while read -r node why; do
+while read -r node why && [[ -n $node ]]; do
     echo "inspan: $node failed: $why. Restart $attempt of $INSPAN_RESTARTS leaves it out."
     excluded=${excluded:+$excluded,}$node
 done <<<"$faults"
 # Slurm takes the list only from a job that waits, and holds a requeued one back for longer than this takes.
 trap '' TERM
 scontrol requeue "$SLURM_JOB_ID" || exit 1
-scontrol update JobId="$SLURM_JOB_ID" ExcNodeList="$excluded"
+[[ -z $excluded ]] || scontrol update JobId="$SLURM_JOB_ID" ExcNodeList="$excluded"
 exit 0

@@ -11,7 +11,7 @@ exec {lifeline}< <(exec tail --pid=$$ -f /dev/null)
 holder=$!
 stop() { kill "$holder" 2>/dev/null; }
 
-reach() { ssh -T -o BatchMode=yes -o ConnectTimeout=20 -o ServerAliveInterval=5 -o ServerAliveCountMax=6 -o LogLevel=ERROR "$@"; }
+reach() { ssh -T -o BatchMode=yes -o ConnectTimeout=20 -o ServerAliveInterval=5 -o ServerAliveCountMax=14 -o LogLevel=ERROR "$@"; }
 
 # Where the nodes share no folder, this path leads to a copy in each one's home.
 work=${record#"$HOME"/}/work
@@ -43,9 +43,17 @@ for node; do
     task "$node" $rank $# "$gpus" "$1" $((16#${token: -4})) &
     tasks+=($!) rank=$((rank + 1))
 done
+(
+    eval "$(printf %s "$exports" | base64 -d | grep '^export INSPAN_STALL_[A-Z]*=[0-9]*$')"
+    bash "$record/hang.sh" watch "$record" "$record/log" /proc/$holder "INSPAN_JOB=$token" nodes "$@" || exit
+    echo STALLED >"$record/ending"
+    (set -C && echo 124 >"$record/first-failure")
+    stop
+) 2>/dev/null &
 for pid in "${tasks[@]}"; do
     while kill -0 "$pid" 2>/dev/null; do wait "$pid"; done
 done
 stop
+rm -f "$record/stalled"
 cat "$record/first-failure" >"$record/exit.new" 2>/dev/null || echo 0 >"$record/exit.new"
 mv "$record/exit.new" "$record/exit"

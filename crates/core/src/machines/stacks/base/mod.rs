@@ -9,9 +9,11 @@ pub mod mesh;
 pub mod mpi;
 mod names;
 pub mod probe;
+mod py_spy;
 mod quiet;
 mod shared;
 mod ssh;
+mod timer;
 pub(super) mod toolkit;
 
 use std::collections::BTreeSet;
@@ -19,6 +21,7 @@ use std::collections::BTreeSet;
 pub(super) use self::gpus::{GPUS_ANSWER, cuda_program, ready_for_cuda};
 pub use self::names::HOSTS;
 pub use self::ssh::{USERS_SSHD_CONFIG, reload_sshd, route as ssh_route};
+pub(super) use self::timer::Timer;
 use super::Stack;
 use crate::machines::plan::{Nodes, Op, Step};
 use crate::machines::{Command, Facts, File, Fleet, Node, PACKAGES, Resource, Roster, unit_id};
@@ -65,6 +68,7 @@ impl Stack for Base {
             driver::resources(fleet)?,
             shared::resources(fleet)?,
             probe::resources(fleet),
+            py_spy::resources(fleet),
             mpi::resources(fleet),
             quiet::resources(fleet),
             gpus::resources(fleet),

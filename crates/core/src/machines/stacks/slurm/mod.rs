@@ -7,6 +7,7 @@ mod containers;
 mod installation;
 mod job_ids;
 mod queue;
+mod recovery;
 mod user_ids;
 mod users;
 mod view;
@@ -105,6 +106,7 @@ impl Stack for Slurm {
             resources.extend(containers::resources(fleet, node)?);
             if node.is_head() {
                 resources.extend([job_ids::keeper(), drop_in.clone(), controller.clone(), answers.clone()]);
+                resources.extend(recovery::resources(node)?);
             }
             resources.extend(worker(fleet, node, &conf, answers.reference()));
         }

@@ -1,0 +1,71 @@
+#!/bin/bash
+# Written by inspan. Tells Slurm that a silent node is down if it has a job with restarts left, and starts that job again
+# at once. A shorter SlurmdTimeout would end every job in a short gap of the network. It ends when nothing is silent.
+patience=38
+declare -A since noticed
+
+# Sets `silent`. A node that refuses a closed port is alive, whatever its slurmd does; the second try is for firewalls.
+find_silent() {
+    mapfile -t silent < <(perl "${0%/*}/silent.pl" 9 "$@")
+    ((!${#silent[@]})) || mapfile -t silent < <(perl "${0%/*}/silent.pl" "$(setting SlurmdPort)" "${silent[@]}")
+}
+
+setting() { timeout 10 scontrol show config | sed -n "s/^$1 *= //p"; }
+
+# As the job's user, whose folder it is. Arguments: USER RECORD TEXT, which is empty to withdraw it.
+notify() {
+    [[ ${noticed[$2]:-} != "$3" ]] || return 0
+    noticed[$2]=$3
+    # shellcheck disable=SC2016
+    timeout 5 setpriv --reuid="$1" --regid="$(id -g "$1")" --clear-groups \
+        sh -c 'if [ -n "$2" ]; then echo "$2" >"$1/notice"; else rm -f "$1/notice"; fi' inspan "$2" "$3" 2>/dev/null
+}
+
+# Sets `jobs`, each as "USER NODES RECORD". Slurm would hold one that it has queued again for two minutes.
+survey() {
+    local listed id state user restarts reason nodes script
+    jobs=() is_restarting=''
+    listed=$(timeout 10 squeue --noheader --all --states=pending,running,completing \
+        --Format='JobID:|,State:|,UserName:|,RestartCnt:|,Reason:|,NodeList:|,Command:' 2>/dev/null) || return
+    while IFS='|' read -r id state user restarts reason nodes script; do
+        [[ $id =~ ^[0-9]+$ && $restarts =~ ^[0-9]+$ && $script =~ ^(/.*/job-[0-9a-f]+)/job-restarts-([0-9]+)\.sh ]] || continue
+        if [[ $state == PENDING ]]; then
+            [[ $restarts == 0 || $reason != BeginTime ]] || timeout 10 scontrol update JobId="$id" StartTime=now
+        elif [[ $state == COMPLETING ]] || ((restarts < BASH_REMATCH[2])); then
+            jobs+=("$user $nodes ${BASH_REMATCH[1]}")
+        fi
+        [[ $state != COMPLETING || ! -v since[lost] ]] || is_restarting=yes
+    done <<<"$listed"
+}
+
+while survey && ((${#jobs[@]} && SECONDS < 300)); do
+    began=$SECONDS
+    # Those that Slurm has given up already need no more.
+    mapfile -t nodes < <(timeout 10 sinfo --noheader --all --Node --format='%N %T' | awk '$2 !~ /^(down|reboot|boot)/ && !seen[$1]++ { print $1 }')
+    find_silent "${nodes[@]}"
+    # With most of them silent, it is the head that is cut off.
+    ((${#silent[@]} <= 1 || 2 * ${#silent[@]} <= ${#nodes[@]})) || silent=()
+    for node in "${!since[@]}"; do [[ " lost ${silent[*]} " == *" $node "* ]] || unset "since[$node]"; done
+    is_waiting='' lost=()
+    for job in "${jobs[@]}"; do
+        read -r user list record <<<"$job"
+        notice=''
+        for node in $( ((!${#silent[@]})) || scontrol show hostnames "$list" | grep -Fx -f <(printf '%s\n' "${silent[@]}")); do
+            is_waiting=yes
+            if ((began - ${since[$node]:=$began} < patience)); then
+                notice=${notice:-"$node does not answer; unless it is back within 40 s, the job restarts without it"}
+            else
+                notice="$node is lost; the job restarts without it" lost+=("$node")
+            fi
+        done
+        [[ ${noticed[$record]:-} == *' is lost; '* ]] || notify "$user" "$record" "$notice"
+    done
+    for node in "${lost[@]}"; do
+        echo "$node has been silent for $patience s, and is set down."
+        timeout 10 scontrol update NodeName="$node" State=DOWN Reason='Not responding'
+        since[lost]=$SECONDS
+    done
+    [[ -n $is_waiting$is_restarting ]] || break
+    sleep 1
+done
+exit 0
