@@ -1,5 +1,9 @@
 //! What Prometheus is told and asked, wherever it runs.
 
+mod rules;
+
+pub use self::rules::rules;
+
 /// On the head of a cluster of machines.
 pub const PROMETHEUS: &str = "127.0.0.1:6390";
 pub const ALERTMANAGER: &str = "127.0.0.1:6391";
