@@ -102,7 +102,9 @@ impl Manifest {
         let lacking = plan.steps.iter().find_map(|step| match &step.op {
             Op::Install(packages) => packages.names.iter().find(|name| !self.holds(name)).cloned(),
             Op::Provision { artifacts, .. } => {
-                let needed = artifacts.iter().filter(|artifact| !artifact.is_optional() && **artifact != Artifact::KnownFailures);
+                let needed = artifacts
+                    .iter()
+                    .filter(|artifact| !artifact.is_optional() && **artifact != Artifact::KnownFailures);
                 needed.map(Artifact::label).find(|label| !self.artifacts.contains_key(label))
             }
             _ => None,

@@ -17,7 +17,10 @@ pub fn known_failures() -> String {
 fn describe(entry: &Entry) -> Value {
     let with_anchors = |pattern: &Pattern| {
         let anchors = anchors::of(&pattern.text).unwrap_or_default().into_iter();
-        json!([pattern.text, Vec::from_iter(anchors.map(|anchor| String::from_utf8_lossy(&anchor.text).to_lowercase()))])
+        json!([
+            pattern.text,
+            Vec::from_iter(anchors.map(|anchor| String::from_utf8_lossy(&anchor.text).to_lowercase()))
+        ])
     };
     json!({
         "id": entry.id,

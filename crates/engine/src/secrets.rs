@@ -25,7 +25,12 @@ pub struct Secrets {
 
 impl Secrets {
     /// The secrets that the head has shown in `listing`, and new ones for the rest. Those that `file` names win.
-    pub async fn obtain(listing: &SecretString, wanted: Vec<Secret>, file: &Definition, reporter: &dyn Reporter) -> Result<Self> {
+    pub async fn obtain(
+        listing: &SecretString,
+        wanted: Vec<Secret>,
+        file: &Definition,
+        reporter: &dyn Reporter,
+    ) -> Result<Self> {
         let mut secrets = Self::default();
         for secret in wanted {
             if let Shape::MeshKey(node) = secret.shape {
@@ -85,7 +90,12 @@ fn address(secret: Secret, stored: Option<&str>, file: &Definition, reporter: &d
         }
         (text, _) => {
             let url = Url::parse(&text?).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-            let refusal = || Error::usage(format!("the value for {key} is no address"), "give one that begins with https:// or http://");
+            let refusal = || {
+                Error::usage(
+                    format!("the value for {key} is no address"),
+                    "give one that begins with https:// or http://",
+                )
+            };
             url.map(String::from).ok_or_else(refusal)
         }
     }

@@ -43,7 +43,9 @@ pub use self::log::{LogHints, Ports, judge_log, judge_logs};
 pub use self::report::{Complaint, Finding, PairFigure, Point, Report, Scope, Series, Verdict};
 pub use self::round::{Outputs, Round};
 pub use self::settings::{Deep, Floors, Settings, Thresholds};
-pub use self::unattended::{DRAIN_PREFIX, fault_script, gpu_proof, monitored_fault_script, periodic_script, present_fault_script};
+pub use self::unattended::{
+    DRAIN_PREFIX, fault_script, gpu_proof, monitored_fault_script, periodic_script, present_fault_script,
+};
 
 /// Python that makes a CUDA context on each GPU. Its argument is how many there should be.
 pub const CUDA_PROGRAM: &str = include_str!("scripts/cuda.py");

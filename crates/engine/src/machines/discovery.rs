@@ -50,7 +50,9 @@ impl Discovery {
             false => prove_network(cluster, &mut links, &machines).await?,
         };
         let mesh_keys = assignment.names.iter().filter(|_| cluster.wireguard).map(|name| mesh::key_of(*name));
-        let secrets = Secrets::obtain(&stored, stacks::secrets(cluster).chain(mesh_keys).collect(), options.definition, reporter).await?;
+        let secrets =
+            Secrets::obtain(&stored, stacks::secrets(cluster).chain(mesh_keys).collect(), options.definition, reporter)
+                .await?;
         let (mut connections, mut away) = (Connections::default(), BTreeMap::new());
         for ((name, link), machine) in assignment.names.iter().zip(links).zip(machines) {
             match link {

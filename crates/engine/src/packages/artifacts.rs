@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use inspan_core::{digest, join};
 use inspan_core::machines::Artifact;
 use inspan_core::spec::PackageRoute;
+use inspan_core::{digest, join};
 
 use super::relay::FILES;
 use super::{Cache, Installer, Recipient, archives, programs, published};
@@ -54,7 +54,10 @@ impl Installer<'_> {
             Artifact::KnownFailures => {
                 let table = inspan_diagnose::known_failures();
                 let write = async |draft: &Path| std::fs::write(draft, &table).map_err(|error| error.to_string());
-                none.file("KNOWN_FAILURES", Cache::made(&format!("known-{:.16}.json", digest::of(&table)), write).await?)
+                none.file(
+                    "KNOWN_FAILURES",
+                    Cache::made(&format!("known-{:.16}.json", digest::of(&table)), write).await?,
+                )
             }
             Artifact::Built(recipe) => {
                 none.named("PACKAGE", format!("built-{}-{}.deb", recipe.os, recipe.arch), self.build(to, recipe).await?)

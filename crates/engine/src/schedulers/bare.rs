@@ -36,7 +36,7 @@ impl Scheduler for Bare {
         let command = format!("exec {}", join(argv(&request.words)));
         let files = [
             ("supervise.sh", include_str!("scripts/supervise.sh")),
-            ("task.sh", concat!(include_str!("scripts/end-processes.sh"), include_str!("scripts/bare-task.sh"))),
+            ("task.sh", include_str!("scripts/bare-task.sh")),
             ("launchers.sh", LAUNCHERS),
             ("command", &command),
         ];

@@ -131,7 +131,7 @@ pub async fn submit(
     let script = &request.restarts.map_or_else(|| "job.sh".to_owned(), |count| format!("job-restarts-{count}.sh"));
     let files = [
         (&**script, include_str!("scripts/slurm-job.sh")),
-        ("task.sh", concat!(include_str!("scripts/end-processes.sh"), include_str!("scripts/slurm-task.sh"))),
+        ("task.sh", include_str!("scripts/slurm-task.sh")),
         ("launchers.sh", LAUNCHERS),
         ("command", &command),
     ];

@@ -33,7 +33,9 @@ pub fn variables(token: &str, is_set: impl Fn(&str) -> bool) -> Vec<(&'static st
         (&["TORCH_NCCL_DEBUG_INFO_PIPE_FILE"], format!("/dev/shm/inspan-{token}-rank-")),
     ];
     let free = settings.into_iter().filter(|(names, _)| !names.iter().any(|name| is_set(name)));
-    free.flat_map(|(names, value)| names.iter().map(move |name| (*name, value.clone()))).collect()
+    let all = free.flat_map(|(names, value)| names.iter().map(move |name| (*name, value.clone())));
+    // With this name set, every rank would print that it is deprecated.
+    all.filter(|(name, _)| *name != "TORCH_NCCL_TRACE_BUFFER_SIZE").collect()
 }
 
 /// What the judge made of a running job.

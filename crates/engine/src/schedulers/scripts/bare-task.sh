@@ -1,6 +1,14 @@
 #!/bin/bash
 # One node's part of a job with no scheduler. It comes on standard input, and the end of that input ends the task.
 # Arguments: FOLDER LAUNCHERS COMMAND, then those of launchers.sh.
+
+# Also those that have left its process group, as torchrun's ranks do.
+end_processes() {
+    local mark=INSPAN_JOB=$INSPAN_JOB
+    export -n INSPAN_JOB
+    grep -slzx "$mark" /proc/[0-9]*/environ | cut -d/ -f3 | xargs kill -KILL
+}
+
 run_task() {
     local pair task watcher code
     cd "$1" || exit
@@ -19,7 +27,7 @@ run_task() {
     wait $task
     code=$?
     kill -KILL -- -$task -$watcher
-    rm -f "/dev/shm/inspan-${INSPAN_JOB:-}-rank-"*.pipe
+    rm -f "/dev/shm/inspan-$INSPAN_JOB-rank-"*.pipe
     exec sh -c "exit $code"
 }
 run_task "$@"

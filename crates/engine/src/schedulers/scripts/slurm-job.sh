@@ -15,7 +15,8 @@ signalled='' start=$(wc -c <"$record/log")
 keep_ending() {
     tail -c "+$((start + 1))" "$record/log" | tail -c 16M | grep -aF "*** JOB $SLURM_JOB_ID ON " >"$record/ending"
 }
-trap 'signalled=yes; keep_ending' TERM
+# srun would wait for a lost node through all of Slurm's two minutes of grace.
+trap 'signalled=yes; keep_ending; ! grep -qs " is lost; " "$record/notice" || kill -KILL "${step:-}"' TERM
 srun --export=ALL --ntasks-per-node=1 --cpu-bind=none --kill-on-bad-exit=1 bash "$record/task.sh" "$record" >>"$record/log" 2>&1 &
 step=$!
 # srun answers the signal by killing its tasks.

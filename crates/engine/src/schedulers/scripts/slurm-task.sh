@@ -6,12 +6,10 @@ set -m
 bash "$1/command" &
 command=$!
 set +m
-for signal in INT USR1 USR2; do
+for signal in TERM INT USR1 USR2; do
     # shellcheck disable=SC2064
     trap "kill -$signal -- -$command" $signal
 done
-# With a node lost no checkpoint can be made, and Slurm's two minutes of grace would only hold the restart up.
-trap 'kill -TERM -- -$command; ! grep -qs " is lost; " "$1/notice" || { sleep 3; end_processes; }' TERM
 exec 2>/dev/null
 while kill -0 $command; do wait $command; done
 wait $command

@@ -18,5 +18,5 @@ for _ in $(seq 480); do
     sleep 0.5
 done
 journalctl -q --no-pager -o cat -n 5 -u 'inspan-prometheus*' -u 'inspan-alertmanager*' -u 'inspan-node-exporter*' 2>/dev/null
-echo "$1 does not answer: $(echo "$said" | head -n 1)"
+echo "$1$2 does not give $3: $(echo "$said" | head -n 1)"
 exit 1

@@ -21,7 +21,7 @@ case $1 in
         ;;
     prometheus)
         program=prometheus
-        cp $own/token "$run/token"
+        install -m 640 $own/token "$run/token"
         install -d -m 700 -o prometheus $kept/history
         # The account may have another number than when the history began.
         find $kept/history ! -user prometheus -exec chown -h prometheus {} +

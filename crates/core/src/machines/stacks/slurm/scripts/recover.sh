@@ -21,7 +21,7 @@ notify() {
         sh -c 'if [ -n "$2" ]; then echo "$2" >"$1/notice"; else rm -f "$1/notice"; fi' inspan "$2" "$3" 2>/dev/null
 }
 
-# Sets `jobs`, each as "USER NODES RECORD". Slurm would hold one that it has queued again for two minutes.
+# Sets `jobs`, each as "ID USER NODES RECORD". Slurm would hold one that it has queued again for two minutes.
 survey() {
     local listed id state user restarts reason nodes script
     jobs=() is_restarting=''
@@ -32,7 +32,7 @@ survey() {
         if [[ $state == PENDING ]]; then
             [[ $restarts == 0 || $reason != BeginTime ]] || timeout 10 scontrol update JobId="$id" StartTime=now
         elif [[ $state == COMPLETING ]] || ((restarts < BASH_REMATCH[2])); then
-            jobs+=("$user $nodes ${BASH_REMATCH[1]}")
+            jobs+=("$id $user $nodes ${BASH_REMATCH[1]}")
         fi
         [[ $state != COMPLETING || ! -v since[lost] ]] || is_restarting=yes
     done <<<"$listed"
@@ -48,7 +48,7 @@ while survey && ((${#jobs[@]} && SECONDS < 300)); do
     for node in "${!since[@]}"; do [[ " lost ${silent[*]} " == *" $node "* ]] || unset "since[$node]"; done
     is_waiting='' lost=()
     for job in "${jobs[@]}"; do
-        read -r user list record <<<"$job"
+        read -r id user list record <<<"$job"
         notice=''
         for node in $( ((!${#silent[@]})) || scontrol show hostnames "$list" | grep -Fx -f <(printf '%s\n' "${silent[@]}")); do
             is_waiting=yes
@@ -58,7 +58,10 @@ while survey && ((${#jobs[@]} && SECONDS < 300)); do
                 notice="$node is lost; the job restarts without it" lost+=("$node")
             fi
         done
-        [[ ${noticed[$record]:-} == *' is lost; '* ]] || notify "$user" "$record" "$notice"
+        [[ ${noticed[$record]:-} != *' is lost; '* ]] || continue
+        notify "$user" "$record" "$notice"
+        # Slurm's own number for aborting a step. After any other signal its daemons wait a minute for the lost one's.
+        [[ $notice != *' is lost; '* ]] || { timeout 5 scancel --signal=997 "$id" && sleep 1; }
     done
     for node in "${lost[@]}"; do
         echo "$node has been silent for $patience s, and is set down."
