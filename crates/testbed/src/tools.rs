@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::cache::Cache;
+use crate::process::asset;
 use crate::upstream::named_by;
 
 /// `scripts/build/tools.sh` takes the first of the same list.
@@ -28,6 +29,11 @@ impl Tools {
     /// The folder with `kubectl`, `helm` and the other programs.
     pub fn bin(&self) -> PathBuf {
         self.folder.join("bin")
+    }
+
+    /// Debian's, which needs none of the others.
+    pub fn promtool(cache: impl AsRef<Path>) -> PathBuf {
+        Cache::at(cache.as_ref()).build("promtool", &[&asset("scripts/build/apt.sh")]).join("promtool")
     }
 
     /// For the program under test. `INSPAN_TEST_HELM` names another Helm for it, which must be called `helm`.

@@ -10,6 +10,7 @@ mod guard;
 mod images;
 mod jobs;
 mod k3s;
+mod monitoring;
 mod ownership;
 mod placement;
 mod preflight;

@@ -10,6 +10,7 @@ pub mod health;
 pub mod images;
 pub mod job;
 mod kuberay;
+pub mod monitoring;
 pub mod nodes;
 pub mod plan;
 pub mod planner;

@@ -2,13 +2,16 @@
 
 use serde_json::json;
 
-use super::{blueprint, images};
+use super::{blueprint, images, monitoring};
 use crate::kubernetes::{Shapes, USUAL_GPUS};
 use crate::objects::{Item, Manifest, Object, Release, SecretEntry, SecretSource, is_path, text, to_yaml};
 use crate::spec::kubernetes::Settings;
 use crate::spec::{Cluster, Target};
 use crate::template::render;
 use crate::{Problem, join, quote};
+
+const RULE_NOTE: &str =
+    "# Prometheus was not asked which labels it selects rules by. `monitoring.rule_labels` sets them.\n";
 
 /// Pairs of a path and a text. `locate` turns a path in the cluster file into one that works from anywhere.
 pub fn files(
@@ -30,9 +33,8 @@ pub fn files(
             Item::Object(object) if object.part_of.is_some() && object.reference().kind.is("Namespace") => {}
             Item::Object(object) => {
                 let reference = object.reference();
-                let path =
-                    format!("{:02}-{}-{}.yaml", position + 1, reference.kind.kind.to_lowercase(), reference.name);
-                lines.push(join(["kubectl", "apply", "--server-side", "--field-manager", "inspan", "-f", &path]));
+                let path = path_of(position, object);
+                lines.push(apply_line(&path));
                 if reference.kind.is("DaemonSet") {
                     let name = format!("daemonset/{}", reference.name);
                     lines.push(join(["kubectl", "rollout", "status", "--namespace", &reference.namespace, &name]));
@@ -48,12 +50,28 @@ pub fn files(
             Item::Manifest(manifest) => lines.push(manifest_line(manifest, locate)),
         }
     }
+    let mut for_operator = Vec::new();
+    for (index, object) in monitoring::objects(cluster, settings, &Default::default())?.iter().enumerate() {
+        let path = path_of(blueprint.items.len() + index, object);
+        let note = if object.reference().kind == monitoring::rule_kind() { RULE_NOTE } else { "" };
+        for_operator.push(apply_line(&path));
+        files.push((path, format!("{note}{}", to_yaml(&object.body))));
+    }
     let has_charts = blueprint.items.iter().any(|item| matches!(item, Item::Release(_)));
-    let script = json!({ "lines": lines, "forced": has_charts.then(|| Release::FORCED.join(" ")), "follows_gcloud": matches!(cluster.target, Target::Gke(_)) });
+    let script = json!({ "lines": lines, "for_operator": for_operator, "forced": has_charts.then(|| Release::FORCED.join(" ")), "follows_gcloud": matches!(cluster.target, Target::Gke(_)) });
     files.push(("install.sh".to_owned(), render(include_str!("templates/install.sh.j2"), script)?));
     let recipes = images::recipes(cluster)?;
     files.extend(recipes.into_iter().map(|recipe| (format!("Dockerfile.{}", recipe.role), recipe.dockerfile)));
     Ok(files)
+}
+
+fn path_of(position: usize, object: &Object) -> String {
+    let reference = object.reference();
+    format!("{:02}-{}-{}.yaml", position + 1, reference.kind.kind.to_lowercase(), reference.name)
+}
+
+fn apply_line(path: &str) -> String {
+    join(["kubectl", "apply", "--server-side", "--field-manager", "inspan", "-f", path])
 }
 
 fn assumptions(settings: &Settings) -> String {

@@ -1,8 +1,12 @@
 //! What Prometheus is told and asked, wherever it runs.
 
+mod dashboard;
 mod rules;
+mod scope;
 
 pub use self::rules::rules;
+pub(crate) use self::scope::Scope;
+pub use self::scope::files;
 
 /// On the head of a cluster of machines.
 pub const PROMETHEUS: &str = "127.0.0.1:6390";

@@ -1,9 +1,12 @@
 //! The `monitoring` section.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::environment::{Written, setting};
+use super::kubernetes::{Selector, labels};
 use super::{At, Fault, Setting, Target, number};
 
 #[derive(Deserialize, JsonSchema)]
@@ -20,6 +23,9 @@ pub(super) struct Section {
     idle_minutes: Option<At<u32>>,
     /// The most that the history may take on the head's disk, in GiB. Default: 10.
     disk_gib: Option<At<u32>>,
+    /// On Kubernetes: the labels by which Prometheus selects rules. Default: what its `ruleSelector` asks for.
+    #[schemars(extend("additionalProperties" = { "type": ["string", "number", "boolean"] }))]
+    rule_labels: Option<Selector>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,6 +36,7 @@ pub struct Settings {
     pub heartbeat: Option<Setting>,
     pub idle_minutes: u32,
     pub disk_gib: u32,
+    pub rule_labels: BTreeMap<String, String>,
 }
 
 pub(super) fn validate(written: &At<Section>, target: &Target) -> Result<Settings, Fault> {
@@ -43,6 +50,11 @@ pub(super) fn validate(written: &At<Section>, target: &Target) -> Result<Setting
         let cause = "on Kubernetes, the Prometheus and Alertmanager are the cluster's own";
         return Err(place.refuse(cause, "remove this key, and set it there; `monitoring: {}` gives them the rules"));
     }
+    if let Some(label) =
+        section.rule_labels.iter().flat_map(BTreeMap::values).next().filter(|_| !target.is_kubernetes())
+    {
+        return Err(label.refuse("`rule_labels` is for a Prometheus operator, and machines have none", "remove it"));
+    }
     let address = |at: &At<Written>| match setting("address", at)? {
         Setting::Value(_) => {
             Err(at.refuse("such an address is a secret, and does not belong here", "write {env: NAME} or {file: PATH}"))
@@ -55,5 +67,6 @@ pub(super) fn validate(written: &At<Section>, target: &Target) -> Result<Setting
         heartbeat: section.heartbeat.as_ref().map(address).transpose()?,
         idle_minutes: number("idle_minutes", &section.idle_minutes, 1..=10_080)?.unwrap_or(30),
         disk_gib: number("disk_gib", &section.disk_gib, 1..=10_000)?.unwrap_or(10),
+        rule_labels: labels(&section.rule_labels)?,
     })
 }

@@ -1,9 +1,10 @@
 //! Looks at what a cluster has. What this user may not see is unknown, and no error.
 
 use inspan_core::kubernetes::Node;
+use inspan_core::kubernetes::monitoring::{self, Operator};
 use inspan_core::kubernetes::plan::{Installed, is_ours};
 use inspan_core::kubernetes::preflight::{self, Discovery, Permission};
-use inspan_core::objects::{Item, Kind, Reference};
+use inspan_core::objects::{Item, Kind, Object, Reference};
 use inspan_core::spec::kubernetes::{Pull, Volume};
 use inspan_core::{Code, Problem, StackName};
 use serde_json::{Value, json};
@@ -65,6 +66,20 @@ impl KubeSession {
             installed.programs = found.0.zip(found.1).map(|(deployments, sets)| [deployments, sets].concat());
         }
         Ok(installed)
+    }
+
+    pub async fn prometheus_operator(&self) -> Answer<Operator> {
+        let rule = monitoring::rule_reference(self.name(), self.namespace());
+        if !self.api.serves(&rule.kind).await? {
+            return Ok(Operator::default());
+        }
+        let namespace = Object::namespace(self.namespace()).reference();
+        Ok(Operator {
+            is_there: true,
+            servers: self.everywhere(&rule.kind.api_version, "Prometheus", "").await?,
+            namespace: if_allowed(self.api.get(&namespace).await)?.flatten(),
+            rule: if_allowed(self.api.get(&rule).await)?.flatten(),
+        })
     }
 
     /// The claim and the pull secret that the file names, if the namespace lacks them.

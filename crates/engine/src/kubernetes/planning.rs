@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures_util::future::try_join_all;
 use inspan_core::Problem;
 use inspan_core::kubernetes::planner::{DryRun, KubePlan, explain, foreign, may_borrow};
-use inspan_core::kubernetes::{Entry, Record, Shapes, blueprint, plan};
+use inspan_core::kubernetes::{Entry, Record, Shapes, blueprint, monitoring, plan};
 use inspan_core::objects::{Item, Manifest, Object, Reference, Release, is_path};
 use serde_json::json;
 
@@ -25,6 +25,9 @@ impl KubeSession {
         let mut blueprint =
             blueprint::desired_objects(cluster, settings, &detected.unwrap_or_else(Shapes::assumed).under(settings));
         self.installed(&blueprint.items).await?.settle(&mut blueprint.items, &record);
+        if cluster.monitoring.is_some() {
+            monitoring::add(&mut blueprint, cluster, settings, &self.prometheus_operator().await?)?;
+        }
         let items = self.expand(&blueprint.items).await?;
 
         let dry_runs = try_join_all(items.iter().map(|item| self.try_item(item, &record))).await?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use inspan_core::kubernetes::pod::worker_pool;
 use inspan_core::kubernetes::shape::{Shapes, open_to};
-use inspan_core::kubernetes::{KubePlan, blueprint, plan};
+use inspan_core::kubernetes::{KubePlan, blueprint, monitoring, plan};
 use inspan_core::objects::Item;
 use inspan_core::{Preview, Status, Work, counted};
 use inspan_process::{Backoff, poll};
@@ -50,8 +50,9 @@ impl OnKubernetes<'_> {
             inspan_process::output(Command::new("helm").arg("version"), "install Helm 3.8 or later").await?;
         }
         let missing_secret = secrets::first_missing(self.definition, &items);
+        let warnings = cluster.monitoring.iter().map(|_| monitoring::NO_OPERATOR.to_owned()).collect();
         Ok(KubePlan {
-            preview: Preview::bare(&cluster.name, plan::from_nothing(&items)),
+            preview: Preview { warnings, ..Preview::bare(&cluster.name, plan::from_nothing(&items)) },
             missing_secret,
             ..KubePlan::default()
         })

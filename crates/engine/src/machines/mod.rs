@@ -151,7 +151,13 @@ impl Backend for OwnMachines<'_> {
     }
 
     fn render(&self) -> Result<Vec<Rendered>> {
-        let cause = "what machines are given depends on what they are, and `render` contacts nothing";
-        Err(Error::unsupported(cause, "`inspan plan` shows every file; `render` is for existing clusters"))
+        let cluster = &self.definition.cluster;
+        let Some(settings) = &cluster.monitoring else {
+            let cause = "what machines are given depends on what they are, and `render` contacts nothing";
+            let fix = "`inspan plan` shows every file; `render` is for existing clusters, and for `monitoring`";
+            return Err(Error::unsupported(cause, fix));
+        };
+        let files = inspan_core::monitoring::files(&cluster.name, settings)?;
+        Ok(files.into_iter().map(|(path, text)| Rendered { path: path.into(), text }).collect())
     }
 }

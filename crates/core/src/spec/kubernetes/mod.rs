@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub use self::names::check_image;
-pub(crate) use self::parts::{ChartSection, RegistrySection, charts, check_one_login};
+pub(crate) use self::parts::{ChartSection, RegistrySection, Selector, charts, check_one_login, labels};
 pub(crate) use self::section::Section;
 pub use self::stacks::{Accounting, Build, Head, Slinky};
 pub(crate) use self::stacks::{BuildSection, SlinkySection};

@@ -97,12 +97,15 @@ pub(crate) struct ChartSection {
     install: Option<bool>,
 }
 
-pub(crate) fn pool(selector: &Option<Selector>, tolerations: &Option<OneOrMany>) -> Result<Pool, Fault> {
+pub(crate) fn labels(written: &Option<Selector>) -> Result<BTreeMap<String, String>, Fault> {
     let label = |(key, value): (&String, &At<String>)| {
         Ok((names::label_key(key).map_err(|problem| value.fault(problem))?, required(value, names::label_value)?))
     };
-    let selector = selector.iter().flatten().map(label).collect::<Result<_, Fault>>()?;
-    Ok(Pool { selector, tolerations: each(tolerations, names::toleration)? })
+    written.iter().flatten().map(label).collect()
+}
+
+pub(crate) fn pool(selector: &Option<Selector>, tolerations: &Option<OneOrMany>) -> Result<Pool, Fault> {
+    Ok(Pool { selector: labels(selector)?, tolerations: each(tolerations, names::toleration)? })
 }
 
 impl ManagementSection {
