@@ -7,6 +7,7 @@ mod checks;
 mod files;
 mod gke;
 mod guard;
+mod hangs;
 mod images;
 mod jobs;
 mod k3s;

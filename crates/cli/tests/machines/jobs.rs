@@ -75,6 +75,7 @@ pub fn behave_alike(jobs: &Jobs, head: &Cluster) {
     words_files_and_variables_arrive_and_the_exit_code_returns(jobs);
     a_job_outlives_its_follower_and_can_be_cancelled(jobs, head);
     what_cannot_work_never_queues(jobs);
+    crate::hangs::a_stalled_job_is_ended_on_request(jobs);
 }
 
 pub fn words_files_and_variables_arrive_and_the_exit_code_returns(jobs: &Jobs) {

@@ -119,7 +119,7 @@ watch_for_stalls() {
     [[ -f ${INSPAN_RECORD:-}/hang.sh ]] || return 0
     trap 'ending="it stalled"; echo STALLED >"$INSPAN_RECORD/ending"; exit 124' USR2
     (bash "$INSPAN_RECORD/hang.sh" watch "$INSPAN_RECORD" "$INSPAN_RECORD/log" /proc/$$ "SLURM_JOB_ID=$SLURM_JOB_ID" slurm "$SLURM_JOB_ID" &&
-        kill -USR2 $$) >>"$INSPAN_RECORD/log" 2>/dev/null {orders}>&- &
+        kill -USR2 $$) >/dev/null 2>&1 {orders}>&- &
 }
 
 # Arguments: the node's position, the kind of report, and its text.

@@ -65,7 +65,7 @@ for my $each (@all) {
 }
 my @ranks = grep { $_->{kind} eq 'python' && !$_->{attends} } @all;
 @ranks = grep { $_->{rank} =~ /^\d+$/ } @ranks if grep { $_->{rank} =~ /^\d+$/ } @ranks;
-@ranks = grep { $_->{kind} eq 'leaf' && $_->{title} !~ /^(srun|ssh|tail|tee|cat)$/ } @all if !@ranks;
+@ranks = grep { $_->{kind} eq 'leaf' && $_->{title} !~ /^(inspan|srun|ssh|tail|tee|cat)$/ } @all if !@ranks;
 my %tasks;
 $tasks{ $_->{task} }++ for @ranks;
 for (@ranks) {

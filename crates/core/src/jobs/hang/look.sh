@@ -1,6 +1,6 @@
 #!/bin/bash
 # Samples a job on its nodes. A job is named by WHERE, one of
-#   slurm JOB_ID | ray HOST:PORT TOKEN_FILE | nodes NODE... | supervised RECORD
+#   slurm JOB_ID | ray HOST:PORT TOKEN_FILE | nodes NODE... | supervised RECORD | pods
 # and by `mark`, a regex that a variable of each of its processes matches.
 mark='' py_spy=/nonexistent
 export INSPAN_WATCHER=1
@@ -33,6 +33,8 @@ sample_by_srun() {
 sample() (
     seconds=$1 nodes=("${@:3}") rows=''
     case $2 in
+        # watch-pods.pl is at the other end of standard input.
+        pods) echo "$seconds" >&0 && exec sed -u '/^sampled$/q' ;;
         slurm) mapfile -t nodes < <(scontrol show hostnames "$(timeout 20 squeue --noheader --jobs="$3" --format=%N)" 2>/dev/null) ;;
         supervised) mapfile -d '' -s 4 nodes <"/proc/$(<"$3/pid")/cmdline" ;;
         ray) mapfile -t nodes < <(ray_nodes "$3" "$4" ALIVE node_name | sort -u) ;;

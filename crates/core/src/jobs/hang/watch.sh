@@ -1,6 +1,6 @@
 #!/bin/bash
 # Watches a job for a stall, for as long as the path LIFELINE exists. It keeps the file `stalled` in RECORD while one lasts,
-# and a snapshot of each. It prints what the job's user should know, and succeeds if the job is to be ended.
+# and a snapshot of each. It tells the job's user in RECORD/log, and succeeds if the job is to be ended.
 # Arguments: RECORD LOG LIFELINE MARK WHERE...
 watch() {
     local record=$1 log=$2 lifeline=$3 limit=${INSPAN_STALL_TIMEOUT:-0} patience=${INSPAN_STALL_SECONDS:-600}
@@ -32,7 +32,7 @@ watch() {
             ((quiet >= patience || due < patience)) || due=$patience
             ((quiet >= limit || due < limit)) || due=$limit
         elif [[ $verdict == state=working ]]; then
-            [[ -z $summary ]] || { rm -f "$record/stalled" && echo 'inspan: the job makes progress again.'; }
+            [[ -z $summary ]] || { rm -f "$record/stalled" && echo 'inspan: the job makes progress again.' >>"$record/log"; }
             quiet=0 summary='' size=$(stat -Lc %s -- "$log" 2>/dev/null)
             continue
         else
@@ -45,11 +45,11 @@ watch() {
             summary=$(sed -n 's/^summary=//p' <<<"$verdict") snapshot=$record/stall-$(date -u +%Y%m%dT%H%M%SZ).txt
             echo "$verdict" >"$snapshot"
             echo "$summary" >"$record/stalled"
-            echo "inspan: the job has made no progress for $quiet s: $summary. The stacks are in $snapshot"
+            echo "inspan: the job has made no progress for $quiet s: $summary. The stacks are in $snapshot" >>"$record/log"
             size=$(stat -Lc %s -- "$log" 2>/dev/null)
         fi
         if [[ -n $summary ]] && ((limit > 0 && quiet >= limit)); then
-            echo "inspan: the job is ended, since it has stalled for its --stall-timeout of $limit s."
+            echo "inspan: the job is ended, since it has stalled for its --stall-timeout of $limit s." >>"$record/log"
             return 0
         fi
     done

@@ -4,7 +4,7 @@ use strict;
 use IO::Socket::INET;
 use POSIX;
 
-my ($keeper, $key, $pod, $most) = delete @ENV{map { "INSPAN_$_" } qw(KEEPER KEEPER_KEY POD KEPT_BYTES)};
+my ($keeper, $watcher, $key, $pod, $most) = delete @ENV{map { "INSPAN_$_" } qw(KEEPER WATCHER_ADDRESS KEEPER_KEY POD KEPT_BYTES)};
 delete $ENV{PERL_BADLANG};
 $0 = 'inspan';
 
@@ -16,7 +16,10 @@ if (!$command) {
     open STDERR, '>&', $input;
     exec @ARGV;
 }
+my $answerer = fork // die "inspan: $!\n";
+# It opens the pipe anew for each message, since the pipe must close with the command.
 close $input;
+answer_watcher($watcher, "$key $pod\n", '/proc/self/fd/' . fileno $output) if !$answerer;
 
 pipe(my $copies, my $to_sender) or die "inspan: $!\n";
 my $sender = fork // die "inspan: $!\n";
@@ -34,11 +37,12 @@ if (!$sender) {
 close $copies;
 fcntl $_, F_SETFL, O_NONBLOCK for $output, $to_sender;
 
-my ($status, $is_stopped, $has_closed, $number);
+my ($status, $is_stopped, $has_stalled, $has_closed, $number);
 my ($partial, $backlog) = ('', '');
 for my $signal (qw(TERM INT HUP QUIT USR1 USR2)) {
     $SIG{$signal} = sub { $is_stopped ||= $signal eq 'TERM'; kill $signal, -$command };
 }
+$SIG{ALRM} = sub { $has_stalled = 1; kill 'KILL', -$command };
 $SIG{CHLD} = sub { };
 $SIG{PIPE} = 'IGNORE';
 $| = 1;
@@ -69,9 +73,9 @@ until (defined $status && ($has_closed || !$is_stopped)) {
 }
 for (1 .. 16) { relay() or last }
 
-my $code = $status & 127 ? 128 + ($status & 127) : $status >> 8;
+my $code = $has_stalled ? 124 : $status & 127 ? 128 + ($status & 127) : $status >> 8;
 $backlog .= ++$number . ' ' . time . " $partial\n" if length $partial;
-$backlog .= "ended $code\n" if !$is_stopped;
+$backlog .= "ended $code\n" if !$is_stopped && !($has_stalled && $ENV{INSPAN_RESTARTS});
 # A pod that ends by itself keeps its own log.
 $SIG{ALRM} = sub { exit $code };
 $SIG{CHLD} = 'DEFAULT';

@@ -9,7 +9,9 @@ my ($port, $pods, $most) = @ARGV;
 my $overhead = 90;
 my $listener = IO::Socket::INET->new(LocalPort => $port, Listen => 1024) or die "$@\n";
 my $sockets = IO::Select->new($listener);
-my (%streams, $heard, $ended, $has_failed);
+open my $progress, '>', '/tmp/output';
+$progress->autoflush;
+my (%streams, $noted, $heard, $ended, $has_failed);
 $| = 1;
 
 sub finish {
@@ -28,6 +30,8 @@ sub receive {
         } elsif (/^ended (\d+)/) {
             ($ended, $has_failed) = ($ended + 1, $has_failed || $1);
         } else {
+            # The watcher knows by this file's size that the job prints.
+            print $progress '.' if !/^\d+ \d+ inspan: / && time > $noted && ($noted = time);
             push @{ $stream->{lines} }, $_;
             $stream->{size} += $overhead + length;
             $stream->{size} -= $overhead + length shift @{ $stream->{lines} } while $stream->{size} > $most;

@@ -44,6 +44,8 @@ pub struct JobSpec<'a> {
     pub nodelist: &'a [String],
     pub gpus: u32,
     pub restarts: u32,
+    /// Whether its watcher may end it.
+    pub has_stall_timeout: bool,
     pub workdir: Option<Workdir>,
     /// Kueue's LocalQueue.
     pub queue: Option<String>,
@@ -127,7 +129,12 @@ impl JobSpec<'_> {
             ("MASTER_PORT", (29500 + offset).to_string()),
             ("PYTHONUNBUFFERED", "1".to_owned()),
         ]);
+        variables.extend(self.restarts_after_stalls().then(|| ("INSPAN_RESTARTS", self.restarts.to_string())));
         variables
+    }
+
+    fn restarts_after_stalls(&self) -> bool {
+        self.has_stall_timeout && self.restarts > 0
     }
 
     /// `nodes` are taken as empty, since a job may wait for another.
@@ -163,7 +170,7 @@ impl JobSpec<'_> {
 
     /// Stopped, until it is [`submitted`].
     pub fn job(&self, blockers: &Blockers) -> Object {
-        let spec = json!({
+        let mut spec = json!({
             "suspend": true,
             "completionMode": "Indexed",
             "completions": self.nodes,
@@ -176,6 +183,12 @@ impl JobSpec<'_> {
             ] },
             "template": self.pod().with(blockers.pod_fields(self.id)).template(),
         });
+        if self.restarts_after_stalls() {
+            // A stall ends every pod, and must count once.
+            (spec["backoffLimit"], spec["backoffLimitPerIndex"]) = (json!(i32::MAX), json!(self.restarts));
+            spec["maxFailedIndexes"] = json!(0);
+            spec["podFailurePolicy"]["rules"][1]["onExitCodes"]["values"] = json!([0, 124]);
+        }
         let annotations = json!({ NAME: self.name, STOPPED: UNFINISHED, AFTER: blockers.names(), UNTIDY: "true" });
         let metadata = json!({ "annotations": annotations, "labels": { QUEUE: self.queue } });
         self.part("batch/v1", "Job", "", json!({ "metadata": metadata, "spec": spec }))
@@ -186,7 +199,7 @@ impl JobSpec<'_> {
         // Not every image has bash.
         let words =
             if let [line] = self.words { vec!["sh".into(), "-c".into(), line.clone()] } else { jobs::argv(self.words) };
-        let copier = if self.keeper_image.is_some() { include_str!("copy-output.pl") } else { "" };
+        let copier = if self.keeper_image.is_some() { concat!(include_str!("answer-watcher.pl"), include_str!("copy-output.pl")) } else { "" };
         let command = ["sh", "-c", include_str!("task.sh"), "inspan", NODE_SETTINGS, copier];
         let command = command.into_iter().chain(words.iter().map(String::as_str));
         let rank = json!({ "fieldRef": { "fieldPath": format!("metadata.annotations['{INDEX}']") } });

@@ -1,12 +1,13 @@
 //! A job's output: its pods' own logs and, for the pods that Kubernetes has deleted, what the job's keeper printed.
 //!
-//! The keeper is a small Job of its own, which the job owns.
+//! The keeper is a small Job of its own, which the job owns. Its pod also has the job's watcher.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
 use super::JobSpec;
+use crate::jobs::hang;
 use crate::objects::{Object, Pod, Reference, literal};
 
 /// The label with a job's id, on its keeper.
@@ -14,6 +15,7 @@ pub const KEEPS: &str = "inspan/output-of";
 /// The variable with which a job's pods prove themselves to its keeper.
 pub const KEY: &str = "INSPAN_KEEPER_KEY";
 const PORT: u16 = 7000;
+const WATCHER_PORT: u16 = 7001;
 /// The kubelet serves only the last 10 MiB of the keeper's own log.
 const KEPT_BYTES: u32 = 8 << 20;
 
@@ -25,6 +27,8 @@ impl JobSpec<'_> {
     pub(super) fn copying_fields(&self) -> Value {
         let env = json!([
             { "name": "INSPAN_KEEPER", "value": format!("{}-output:{PORT}", self.id) },
+            { "name": "INSPAN_WATCHER_ADDRESS", "value": format!("{}-output:{WATCHER_PORT}", self.id) },
+            { "name": "INSPAN_NODE_NAME", "valueFrom": { "fieldRef": { "fieldPath": "spec.nodeName" } } },
             { "name": "INSPAN_KEPT_BYTES", "value": self.kept_bytes() },
             { "name": "INSPAN_POD", "valueFrom": { "fieldRef": { "fieldPath": "metadata.name" } } },
         ]);
@@ -35,7 +39,11 @@ impl JobSpec<'_> {
     pub fn keeper(&self) -> Vec<Value> {
         let Some(image) = self.keeper_image else { return Vec::new() };
         let (labels, settings) = (json!({ KEEPS: self.id }), self.settings);
-        let program = literal(include_str!("keep-output.pl"));
+        let (count, script) = (self.nodes.to_string(), hang::script());
+        let watcher = [include_str!("watch-pods.pl"), &WATCHER_PORT.to_string(), &count, &script].map(literal);
+        let keeper = [include_str!("keep-output.pl"), &PORT.to_string(), &count, &self.kept_bytes()].map(literal);
+        let start = ["sh", "-c", include_str!("start-keeper.sh"), "inspan"].map(literal);
+        let from_job = |name| json!({ "name": name, "valueFrom": { "secretKeyRef": { "name": self.id, "key": name, "optional": true } } });
         // Kueue may put it in the namespace's default queue, which admits what asks for nothing.
         let resources =
             json!({ "requests": { "cpu": "1m", "memory": "16Mi" }, "limits": { "cpu": "1", "memory": "256Mi" } });
@@ -51,9 +59,11 @@ impl JobSpec<'_> {
                 "name": "keeper",
                 "image": image,
                 "imagePullPolicy": "IfNotPresent",
-                "command": ["perl", "-e", program, PORT.to_string(), self.nodes.to_string(), self.kept_bytes()],
+                "command": ([start, watcher, keeper].concat()),
                 "env": [
                     { "name": KEY, "valueFrom": { "secretKeyRef": { "name": self.id, "key": KEY } } },
+                    from_job(hang::TIMEOUT_VARIABLE),
+                    from_job("INSPAN_STALL_SECONDS"),
                     // An image made for GPUs would be given all of a node's.
                     { "name": "NVIDIA_VISIBLE_DEVICES", "value": "void" },
                 ],

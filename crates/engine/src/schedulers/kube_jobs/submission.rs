@@ -30,13 +30,6 @@ impl KubeJobs {
     pub(super) async fn start(&self, request: &Request, reporter: &dyn Reporter) -> Result<String> {
         let (session, settings) = (&self.session, &self.session.settings);
         request.refuse_slurm_flags("a job here is a Kubernetes Job")?;
-        if request.stall_timeout.is_some() {
-            let fix = "leave it out; `inspan diagnose --job` finds a hang while the job runs";
-            return Err(Error::unsupported(
-                "--stall-timeout needs a watcher that sees all ranks, and a Kubernetes Job has none",
-                fix,
-            ));
-        }
         let no_image = || {
             Error::usage("a job on Kubernetes needs an image", "add --image, as in --image nvcr.io/nvidia/pytorch:TAG")
         };
@@ -78,6 +71,7 @@ impl KubeJobs {
             nodes: count,
             nodelist: &request.nodelist,
             gpus,
+            has_stall_timeout: request.stall_timeout.is_some(),
             restarts: request.restarts.unwrap_or(0),
             workdir: None,
             queue: self.queue().await?,

@@ -20,7 +20,7 @@ descendants() {
 
 # Ray then ends the driver's actors and tasks.
 end_if_stalled() {
-    bash "$record/hang.sh" watch "$record" "$record/log" "/proc/$1" "INSPAN_JOB=${record##*/}" ray "$dashboard" "$token_file" >>"$record/log" || return
+    bash "$record/hang.sh" watch "$record" "$record/log" "/proc/$1" "INSPAN_JOB=${record##*/}" ray "$dashboard" "$token_file" || return
     echo STALLED >"$record/ending"
     { descendants "$1" && echo "$1"; } | xargs kill -KILL
 }

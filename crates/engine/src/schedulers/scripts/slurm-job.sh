@@ -20,10 +20,10 @@ trap 'signalled=yes; keep_ending; ! grep -qs " is lost; " "$record/notice" || ki
 srun --export=ALL --ntasks-per-node=1 --cpu-bind=none --kill-on-bad-exit=1 bash "$record/task.sh" "$record" >>"$record/log" 2>&1 &
 step=$!
 # srun answers the signal by killing its tasks.
-(bash "$record/hang.sh" watch "$record" "$record/log" /proc/$step "SLURM_JOB_ID=$SLURM_JOB_ID" slurm "$SLURM_JOB_ID" >>"$record/log" 2>/dev/null &&
+(bash "$record/hang.sh" watch "$record" "$record/log" /proc/$step "SLURM_JOB_ID=$SLURM_JOB_ID" slurm "$SLURM_JOB_ID" 2>/dev/null &&
     echo STALLED >"$record/ending" && kill $step) &
-while kill -0 $step 2>/dev/null; do wait $step; done
-wait $step
+while kill -0 $step; do wait $step; done 2>/dev/null
+wait $step 2>/dev/null
 code=$?
 # srun reports the highest code, which is that of a task that it killed. Listing a folder makes NFS look again.
 ls "$record" >/dev/null

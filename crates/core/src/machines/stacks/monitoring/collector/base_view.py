@@ -17,13 +17,28 @@ def read_job(record: str, login: str, since: float) -> Job | None:
     if about.split("|")[1:2] != ["bare"]:
         return None
     token = os.path.basename(record)
-    job = Job(token, about.split("|", 3)[-1].strip(), login, "over", start, end, marks=[token], owner=login, log=f"{record}/log", record=record)
+    job = Job(
+        token,
+        about.split("|", 3)[-1].strip(),
+        login,
+        "over",
+        start,
+        end,
+        marks=[token],
+        owner=login,
+        log=f"{record}/log",
+        record=record,
+    )
     if code.strip() not in ("", "0") and not read_end(f"{record}/cancelled", login)[1]:
         job.state, job.ending = "failed", f"It ended with status {code.strip()}."
     with contextlib.suppress(OSError, ValueError):
         _, _, supervised, gpus, *nodes = Path(f"/proc/{int(pid)}/cmdline").read_text().rstrip("\0").split("\0")
         if supervised == record and not end:
-            job.state, job.gpus, job.places = "running", dict.fromkeys(nodes, int(gpus)), {node: list(range(int(gpus))) for node in nodes}
+            job.state, job.gpus, job.places = (
+                "running",
+                dict.fromkeys(nodes, int(gpus)),
+                {node: list(range(int(gpus))) for node in nodes},
+            )
     return job
 
 

@@ -56,12 +56,14 @@ def save(state: Any) -> None:
 
 def main() -> None:
     settings = json.loads((OWN / "cluster.json").read_text())
-    state = json.loads(STATE.read_text()) if STATE.exists() else {"format": 1}
+    state: Any = json.loads(STATE.read_text()) if STATE.exists() else {"format": 1}
     if state["format"] > 1:
         sys.exit(f"{STATE} is from a newer inspan")
     # Whole seconds, as schedulers have them.
     now = int(time.time())
-    view = importlib.import_module(VIEWS[settings["stack"]]).view(settings, min(state.get("time", now), now - job_troubles.TOLD_SECONDS))
+    view = importlib.import_module(VIEWS[settings["stack"]]).view(
+        settings, min(state.get("time", now), now - job_troubles.TOLD_SECONDS)
+    )
     readings, devices = read_nodes(settings), {node["name"]: node["gpus"] for node in settings["nodes"]}
     readings.unwell |= view.lost.keys() | view.drained.keys()
 

@@ -39,7 +39,9 @@ def holders(jobs: list[Job], devices: dict[str, list[int]], readings: Readings) 
     return held
 
 
-def count(state: Any, now: float, jobs: list[Job], devices: dict[str, list[int]], readings: Readings, stalled: set[str]) -> None:
+def count(
+    state: Any, now: float, jobs: list[Job], devices: dict[str, list[int]], readings: Readings, stalled: set[str]
+) -> None:
     """Adds the time since the last run to `state`. A job counts from its own start to its own end, as in `sacct`."""
     last, totals, earlier = min(state.get("time", now), now), state.setdefault("seconds", {}), state.get("holdings", {})
     held, holdings = holders(jobs, devices, readings), {}
@@ -61,8 +63,12 @@ def count(state: Any, now: float, jobs: list[Job], devices: dict[str, list[int]]
         for node, number in (job.gpus or gpus).items():
             taken[node] += number * seconds
             # A GPU that spins in a collective shows full use.
-            is_lost = job.id in stalled or node in readings.unwell and not any(gpu[0] == node and readings.use.get(gpu) for gpu in held)
-            for kind, share in {"lost": 1} .items() if is_lost else {"used": use, "idle": 1 - use}.items():
+            is_lost = (
+                job.id in stalled
+                or node in readings.unwell
+                and not any(gpu[0] == node and readings.use.get(gpu) for gpu in held)
+            )
+            for kind, share in {"lost": 1}.items() if is_lost else {"used": use, "idle": 1 - use}.items():
                 add(job.user, kind, number * seconds * share)
     for node, numbers in devices.items():
         free = max(0, len(numbers) * (now - last) - taken[node])

@@ -39,7 +39,11 @@ def stalls(jobs: list[Job], now: float, watcher: Path) -> dict[str, str]:
         if job.watch and any(job.gpus.values()) and now - read_end(job.log, job.owner, 0)[1] > QUIET_SECONDS:
             quiet.add(name)
             watch(job, name, watcher)
-        summary = read_end(f"{job.record}/stalled", job.owner)[0] if job.record else read_end(str(STALLS / name / "stalled"), "root")[0]
+        summary = (
+            read_end(f"{job.record}/stalled", job.owner)[0]
+            if job.record
+            else read_end(str(STALLS / name / "stalled"), "root")[0]
+        )
         if summary and (job.record or name in quiet):
             found[job.id] = summary.strip()
     for lifeline in WATCHED.glob("*"):
@@ -58,5 +62,21 @@ def watch(job: Job, name: str, watcher: Path) -> None:
         for folder in (WATCHED, STALLS, STALLS / name):
             folder.mkdir(mode=0o700, exist_ok=True)
         lifeline.touch()
-        words = ["flock", str(lifeline), "bash", str(watcher), "watch", str(STALLS / name), job.log or os.devnull, str(lifeline), *job.watch]
-        subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
+        words = [
+            "flock",
+            str(lifeline),
+            "bash",
+            str(watcher),
+            "watch",
+            str(STALLS / name),
+            job.log or os.devnull,
+            str(lifeline),
+            *job.watch,
+        ]
+        subprocess.Popen(
+            words,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )

@@ -14,7 +14,9 @@ LINES = 400
 EXCEPTION = re.compile(r"(?<![\w.])(?:[\w.]+\.)?[A-Z]\w*(?:Error|Exception): .*")
 ECHO = re.compile(r"ChildFailedError|CalledProcessError|Connection (?:closed|reset) by peer|SignalException")
 # An alert leaves the cluster.
-SECRET = re.compile(r"(?i)(?<=://)[^/\s]+@|(?<=\?)\w+=\S+|(?:token|secret|password|key)\w*[=:] ?[^\s']{8,}|\b(?=[\w+-]*\d)[\w+-]{24,}")
+SECRET = re.compile(
+    r"(?i)(?<=://)[^/\s]+@|(?<=\?)\w+=\S+|(?:token|secret|password|key)\w*[=:] ?[^\s']{8,}|\b(?=[\w+-]*\d)[\w+-]{24,}"
+)
 
 
 @functools.cache
@@ -22,12 +24,25 @@ def table() -> Any:
     return json.loads(TABLE.read_text())
 
 
+@functools.cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """From Rust's syntax, in which names may repeat, and a flag holds until its group ends."""
+    parts, flags = [], [0]
+    for token in re.findall(r"(?s)\\.|\[\^?\]?(?:\\.|[^]])*\]|\(\?-?i\)|\(\?<\w+>|.", pattern):
+        if token in ("(?i)", "(?-i)"):
+            flags[-1] += 1
+            token = token[:-1] + ":"
+        elif token.startswith("("):
+            flags.append(0)
+            token = "(?:" if token.endswith(">") else token
+        elif token == ")":
+            token += ")" * flags.pop()
+        parts.append(token)
+    return re.compile("".join(parts) + ")" * flags[0], re.IGNORECASE | re.ASCII)
+
+
 def matches(pattern: str, line: str) -> bool:
-    flags = 0 if pattern.startswith("(?-i)") else re.IGNORECASE
-    try:
-        return bool(re.search(re.sub(r"\(\?<\w+>", "(?:", pattern.removeprefix("(?-i)")), line, flags | re.ASCII))
-    except re.error:
-        return False
+    return bool(compiled(pattern).search(line))
 
 
 def sightings(lines: list[str]) -> Iterator[tuple[tuple[int, int], Any, str]]:
@@ -39,7 +54,9 @@ def sightings(lines: list[str]) -> Iterator[tuple[tuple[int, int], Any, str]]:
             for place, line in enumerate(lines if present else []):
                 if any(anchor in lowered[place] for anchor in present) and matches(pattern, line):
                     excuses = [table()["harmless"], *entry["unless"]]
-                    is_cleared = any(matches(later, other) for later in entry["cleared_by"] for other in lines[place + 1 :])
+                    is_cleared = any(
+                        matches(later, other) for later in entry["cleared_by"] for other in lines[place + 1 :]
+                    )
                     if not is_cleared and not any(matches(excuse, line) for excuse in excuses):
                         yield (entry["rank"], place), entry, line
                         break
@@ -55,7 +72,7 @@ def recognise(lines: list[str]) -> tuple[Any, str] | None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             seen = list(sightings(lines))
-    except OSError:
+    except (OSError, re.error):
         return None
     finally:
         signal.alarm(0)

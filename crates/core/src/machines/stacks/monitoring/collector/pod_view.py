@@ -23,7 +23,9 @@ def add_pod(job: Job, pod: Any) -> None:
         job.gpus[node] = job.gpus.get(node, 0) + gpus_of(pod)
     job.start = min(filter(None, [job.start, seconds(status.get("startTime"))]), default=0)
     endings = [each["state"].get("terminated") or {} for each in status.get("containerStatuses", [])]
-    failures = sorted((ending for ending in endings if ending.get("exitCode")), key=lambda ending: ending.get("finishedAt") or "")
+    failures = sorted(
+        (ending for ending in endings if ending.get("exitCode")), key=lambda ending: ending.get("finishedAt") or ""
+    )
     if status.get("phase") == "Failed" and failures and not job.log_command:
         is_oom = failures[0].get("reason") == "OOMKilled"
         job.ending = "It ran out of memory." if is_oom else f"It ended with status {failures[0]['exitCode']}."
@@ -33,7 +35,9 @@ def add_pod(job: Job, pod: Any) -> None:
 
 
 def gpus_of(pod: Any) -> int:
-    return sum(int(each.get("resources", {}).get("limits", {}).get("nvidia.com/gpu", 0)) for each in pod["spec"]["containers"])
+    return sum(
+        int(each.get("resources", {}).get("limits", {}).get("nvidia.com/gpu", 0)) for each in pod["spec"]["containers"]
+    )
 
 
 def view(_settings: Any, _since: float) -> View:
@@ -53,9 +57,14 @@ def view(_settings: Any, _since: float) -> View:
             # `inspan cancel` suspends a job for good.
             if about.get("annotations", {}).get("inspan/stopped"):
                 state = "over"
-            job = jobs[space, name] = Job(name, about.get("annotations", {}).get("inspan/name", name), space, state, marks=[name])
+            job = jobs[space, name] = Job(
+                name, about.get("annotations", {}).get("inspan/name", name), space, state, marks=[name]
+            )
             if state == "failed":
-                job.end, job.ending = seconds(conditions["Failed"].get("lastTransitionTime")), conditions["Failed"].get("message", "")
+                job.end, job.ending = (
+                    seconds(conditions["Failed"].get("lastTransitionTime")),
+                    conditions["Failed"].get("message", ""),
+                )
         elif item["kind"] == "Pod" and (space, labels.get("job-name")) in jobs:
             add_pod(jobs[space, labels["job-name"]], item)
         elif item["kind"] == "Pod" and gpus_of(item):

@@ -23,7 +23,9 @@ def view(settings: Any, since: float) -> View:
     names = {node["address"]: node["name"] for node in settings["nodes"]}
     alive = {node["node_id"]: names.get(node["node_ip"], "") for node in listed("nodes", "ALIVE")}
     seen = View(lost={name: "it is not alive in Ray" for name in names.values() if name not in alive.values()})
-    jobs = [job for job in get(settings["ray"], "/api/jobs/", bearer) if not 0 < (job.get("end_time") or 0) / 1000 < since]
+    jobs = [
+        job for job in get(settings["ray"], "/api/jobs/", bearer) if not 0 < (job.get("end_time") or 0) / 1000 < since
+    ]
 
     held: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     # What runs in a placement group asks for the group's resources, and not for "GPU".
@@ -38,7 +40,9 @@ def view(settings: Any, since: float) -> View:
     for found in jobs:
         number, entry = found.get("job_id") or "", found.get("entrypoint") or ""
         known_as = found.get("submission_id") or number
-        name = (found.get("metadata") or {}).get("job_name") or "".join(re.findall(r"[\w.-]+\.py", entry)[:1]) or known_as
+        name = (
+            (found.get("metadata") or {}).get("job_name") or "".join(re.findall(r"[\w.-]+\.py", entry)[:1]) or known_as
+        )
         job = Job(known_as, name, login, STATES.get(found["status"], "over"), owner=login, marks=[known_as, number])
         job.start, job.end = (found.get("start_time") or 0) / 1000, (found.get("end_time") or 0) / 1000
         job.record = "".join(re.findall(r"^exec bash '?(/.*?/jobs/job-[0-9a-f]+)/job\.sh", entry))
@@ -46,7 +50,12 @@ def view(settings: Any, since: float) -> View:
         code = found.get("driver_exit_code")
         job.ending = f"It ended with status {code}." if code else (found.get("message") or "").split("\n")[0]
         if not job.record and found.get("submission_id") and re.fullmatch(r"[0-9a-f]+", number):
-            job.watch = [f"RAY_JOB_ID={number}|RAY_JOB_CONFIG_JSON_ENV_VAR=.*{re.escape(known_as)}.*", "ray", settings["ray"], settings["ray_token"]]
+            job.watch = [
+                f"RAY_JOB_ID={number}|RAY_JOB_CONFIG_JSON_ENV_VAR=.*{re.escape(known_as)}.*",
+                "ray",
+                settings["ray"],
+                settings["ray_token"],
+            ]
         seen.jobs.append(job)
     # A detached actor outlives its job, and an earlier attempt's may too.
     by_number = {job.marks[1]: job for job in seen.jobs if job.state == "running"}

@@ -8,7 +8,7 @@ from typing import Any
 from job_view import Job, View
 from local_access import output
 
-FIELDS = "JobID JobArrayID State UserName BatchFlag StartTime EndTime exit_code NodeList Command Name".split()
+FIELDS = "JobID JobArrayID State UserName BatchFlag StartTime EndTime exit_code NodeList Command Name"
 FAILURES = {
     "FAILED": "",
     "TIMEOUT": "It reached its time limit.",
@@ -27,13 +27,21 @@ def numbers(ranges: str) -> list[int]:
 
 
 def node_names(listed: str) -> list[str]:
-    return [f"node-{number}" for ranges in re.findall(r"node-\[?(\d+(?:[-,]\d+)*)", listed) for number in numbers(ranges)]
+    return [
+        f"node-{number}" for ranges in re.findall(r"node-\[?(\d+(?:[-,]\d+)*)", listed) for number in numbers(ranges)
+    ]
 
 
-def rows(*words: str, fields: list[str]) -> Iterator[list[str]]:
+def rows(*words: str, names: str) -> Iterator[list[str]]:
     """A name may hold any separator that is known beforehand, and line breaks too."""
-    bar = "~" + os.urandom(8).hex()
-    listed = output(*words, "--noheader", "--all", "--Format=" + ",".join(f"{name}:{bar}" for name in fields), SLURM_TIME_FORMAT="%s")
+    bar, fields = "~" + os.urandom(8).hex(), names.split()
+    listed = output(
+        *words,
+        "--noheader",
+        "--all",
+        "--Format=" + ",".join(f"{name}:{bar}" for name in fields),
+        SLURM_TIME_FORMAT="%s",
+    )
     values = listed.split(bar)
     for start in range(0, len(values) - len(fields), len(fields)):
         yield [value.strip() for value in values[start : start + len(fields)]]
@@ -58,18 +66,26 @@ def exit_words(status: str) -> str:
 
 def view(_settings: Any, since: float) -> View:
     seen = View()
-    for name, state, reason in rows("sinfo", "--Node", fields=["NodeList", "StateLong", "Reason"]):
+    for name, state, reason in rows("sinfo", "--Node", names="NodeList StateLong Reason"):
         is_rebooting = state.startswith(("reboot", "boot")) or state.endswith("^")
         if state.endswith("*") and not is_rebooting or state.startswith("down") and reason.startswith("Not responding"):
             seen.lost[name] = "Slurm does not hear from it"
         elif state.startswith(("drain", "down", "fail", "inval")) or is_rebooting:
             seen.drained[name] = reason
-    listed = list(rows("squeue", "--states=all", fields=FIELDS))
-    has_begun = any(row[2] not in WAITING and (row[2] in RUNNING or row[6].isdigit() and int(row[6]) >= since) for row in listed)
+    listed = list(rows("squeue", "--states=all", names=FIELDS))
+    has_begun = any(
+        row[2] not in WAITING and (row[2] in RUNNING or row[6].isdigit() and int(row[6]) >= since) for row in listed
+    )
     shown = output("scontrol", "--all", "--details", "show", "job") if has_begun else ""
     details = dict(re.findall(r"(?ms)^JobId=(\d+) (.*?)(?=^JobId=\d+ |\Z)", shown))
     for number, known_as, state, user, is_batch, start, end, status, nodes, command, name in listed:
-        job = Job(known_as, name, user, "pending" if state in WAITING else "running" if state in RUNNING else "over", owner=user)
+        job = Job(
+            known_as,
+            name,
+            user,
+            "pending" if state in WAITING else "running" if state in RUNNING else "over",
+            owner=user,
+        )
         seen.jobs.append(job)
         if job.state == "pending" or not start.isdigit():
             continue

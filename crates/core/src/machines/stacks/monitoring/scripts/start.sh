@@ -40,4 +40,4 @@ case $1 in
         ;;
 esac
 chgrp -R prometheus "$run"
-exec setpriv --reuid=prometheus --regid=prometheus --clear-groups --no-new-privs /usr/bin/$program "${flags[@]}"
+exec setpriv --reuid=prometheus --regid=prometheus --clear-groups --no-new-privs "/usr/bin/$program" "${flags[@]}"
