@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use inspan_core::Choice;
+use inspan_core::monitoring::Service;
 use inspan_core::spec::{Os, StackName};
 
 use crate::commands::check::Check;
 use crate::commands::diagnose::Diagnose;
 use crate::commands::jobs::JobCommand;
 use crate::commands::serve::Serve;
+use crate::commands::usage;
 
 /// Turns GPU machines into a working cluster from one short file, and proves that it works.
 #[derive(Parser)]
@@ -90,6 +92,8 @@ pub enum Command {
         #[arg(long)]
         watch: bool,
     },
+    /// Show GPU-hours held, used, idle and lost, by user and over time
+    Usage(usage::Options),
     /// Undo what inspan did, and nothing else
     Down {
         #[command(flatten)]
@@ -145,10 +149,13 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
-    /// Bring the cluster's dashboard or API server to a port of this machine, until interrupted
+    /// Bring the cluster's dashboard, API server or monitoring to a port of this machine, until interrupted
     Tunnel {
         #[command(flatten)]
         cluster: Cluster,
+        /// prometheus or alertmanager [default: the stack's own service, or else prometheus]
+        #[arg(long, value_name = "SERVICE", value_parser = choice::<Service>)]
+        to: Option<Service>,
         /// The port here; 0 takes any free one [default: the service's own]
         #[arg(long)]
         port: Option<u16>,

@@ -56,6 +56,7 @@ async fn run(command: Command, format: Format) -> Result<u8> {
         Command::List { all } => lifecycle::list(all, format),
         Command::Status { cluster, watch: true } => commands::watch::run(&cluster.name, format).await,
         Command::Status { cluster, watch: false } => lifecycle::status(&cluster.name, format).await,
+        Command::Usage(options) => commands::usage::run(options, format).await,
         Command::Down { cluster, consent } => lifecycle::down(&cluster.name, &consent, format).await,
         Command::Ssh { cluster, node, volume, words } => {
             access::ssh(&cluster.name, node.as_deref(), volume, &words).await
@@ -65,7 +66,7 @@ async fn run(command: Command, format: Format) -> Result<u8> {
         }
         Command::Cp { source, destination, node } => access::copy(&source, &destination, node.as_deref()).await,
         Command::SshConfig { cluster } => access::ssh_config(&cluster.name, format).await,
-        Command::Tunnel { cluster, port } => access::tunnel(&cluster.name, port, format).await,
+        Command::Tunnel { cluster, to, port } => access::tunnel(&cluster.name, to, port, format).await,
         Command::Kubeconfig { cluster, output } => {
             kubernetes::kubeconfig(&cluster.name, output.as_deref(), format).await
         }

@@ -1,8 +1,10 @@
-//! Lengths of time as flags take them, such as `90s`, `1h30m` and `7d`.
+//! Lengths of time as flags take them, such as `90s`, `1h30m` and `7d`, and times as people read them.
 
 use std::time::Duration;
 
-use jiff::{Span, SpanRelativeTo};
+use jiff::{Span, SpanRelativeTo, Timestamp};
+
+use crate::counted;
 
 const YEAR: Duration = Duration::from_secs(366 * 86_400);
 
@@ -11,6 +13,20 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     let length = text.trim().parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let length = length.and_then(Duration::try_from).ok().filter(|length| length.as_secs() > 0 && *length <= YEAR);
     length.ok_or_else(|| "write a time with its unit, from a second to a year, as in 90s, 30m, 2h or 7d".to_owned())
+}
+
+/// Rounded down, as in "3 hours".
+pub fn rough(seconds: i64) -> String {
+    match seconds.max(0) as usize / 60 {
+        minutes @ ..120 => counted(minutes, "minute"),
+        minutes @ ..2880 => counted(minutes / 60, "hour"),
+        minutes => counted(minutes / 1440, "day"),
+    }
+}
+
+/// Seconds since 1970, as the day and the minute in UTC.
+pub fn moment(seconds: i64) -> String {
+    Timestamp::from_second(seconds).map_or_else(|_| seconds.to_string(), |time| time.strftime("%F %R").to_string())
 }
 
 #[cfg(test)]

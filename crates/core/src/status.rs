@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
+use crate::health::FailedCheck;
 use crate::{Choice, Cluster, Host, group, hostlist};
 
 /// How many nodes `stack_detail` tells about.
@@ -44,6 +45,8 @@ pub struct NodeStatus {
     pub simulated: bool,
     pub state: State,
     pub detail: String,
+    /// What checks from this machine hold against it. That leaves `state` as it is.
+    pub failed_checks: Vec<FailedCheck>,
 }
 
 impl Status {

@@ -19,6 +19,7 @@ mod lifecycle;
 mod list;
 mod local;
 mod machines;
+pub mod monitoring;
 mod node;
 mod packages;
 mod report;

@@ -10,6 +10,7 @@ use async_trait::async_trait;
 use inspan_core::machines::Member;
 use inspan_core::{Choice, Code, Harm, Preview, State, Status, Subject};
 
+use crate::check::kept;
 use crate::{Approver, Definition, Error, Reporter, Result, Saved, Store};
 
 pub(crate) const NOTHING_CHANGED: &str = "nothing was changed";
@@ -120,12 +121,19 @@ impl<T: Target> Lifecycle for T {
             (Err(_), Some(_)) => store.set_state(State::Degraded)?,
             (Err(_), None) => {}
         }
-        status
+        let mut status = status?;
+        kept::mark(&store, &mut status.nodes);
+        Ok(status)
     }
 
     async fn status(&self) -> Result<Status> {
         let store = self.definition().store()?;
-        let status = self.observe(recall(self, &store, false).await?).await?;
+        let saved = recall(self, &store, false).await?;
+        let is_known = saved.is_some();
+        let mut status = self.observe(saved).await?;
+        if is_known {
+            kept::mark(&store, &mut status.nodes);
+        }
         if self.definition().remembered
             && let Some(_lock) = store.try_lock()?
         {

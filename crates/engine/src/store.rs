@@ -143,6 +143,11 @@ impl Saved {
         Self { format: FORMAT, text, folder, inventory, members, state, seen: local::now() }
     }
 
+    /// Whether this very file was the last that `up` was given.
+    pub(crate) fn is_of(&self, definition: &Definition) -> bool {
+        (&self.text, &self.folder, &self.inventory) == (&definition.text, &definition.folder, &definition.inventory)
+    }
+
     pub fn definition(&self) -> Result<Definition> {
         let Self { text, folder, inventory, .. } = self.clone();
         let open = |inventory| Definition::parse("the saved cluster file", text.clone(), folder.clone(), inventory);
@@ -160,6 +165,7 @@ impl Store {
     pub const QUICK_CHECK: &str = "check-quick.json";
     pub const DEEP_CHECK: &str = "check-deep.json";
     pub const PARTIAL_CHECKS: &str = "check-partial.json";
+    pub const FAILED_CHECKS: &str = "check-failed.json";
 
     pub fn of(name: &str) -> Result<Self, Problem> {
         Ok(Self { folder: local::home()?.join("clusters").join(name) })
@@ -214,7 +220,7 @@ impl Store {
     }
 
     pub fn forget_checks(&self) {
-        for name in [Self::QUICK_CHECK, Self::DEEP_CHECK, Self::PARTIAL_CHECKS] {
+        for name in [Self::QUICK_CHECK, Self::DEEP_CHECK, Self::PARTIAL_CHECKS, Self::FAILED_CHECKS] {
             let _usually_absent = fs::remove_file(self.path(name));
         }
     }

@@ -6,11 +6,12 @@ use std::net::Ipv4Addr;
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use inspan_core::{Code, Problem};
+use inspan_core::monitoring::Service;
+use inspan_core::{Code, Problem, StackName};
 use serde::Serialize;
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::{Reporter, Result};
+use crate::{Definition, Reporter, Result, monitoring};
 
 #[async_trait(?Send)]
 pub trait Destination {
@@ -31,6 +32,21 @@ pub struct Introduction {
     pub env: std::collections::BTreeMap<&'static str, String>,
     /// A command to try.
     pub example: &'static str,
+    /// Other ways to use it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+impl Definition {
+    /// Unless a service is named: the stack's own, or for a stack that has none, Prometheus.
+    pub async fn destination(&self, service: Option<Service>) -> Result<Box<dyn Destination>> {
+        let has_none = matches!(self.cluster.stack, StackName::Slurm | StackName::None);
+        let usual = (has_none && monitoring::require(&self.cluster).is_ok()).then_some(Service::Prometheus);
+        match service.or(usual) {
+            Some(service) => Ok(self.monitor().await?.endpoint(service)),
+            None => self.backend().scheduler().await?.endpoint(),
+        }
+    }
 }
 
 pub struct Tunnel {

@@ -19,7 +19,7 @@ function size(bytes) {
  * Round values from zero to above `most`.
  * @param {number} most
  */
-function roundSteps(most) {
+export function roundSteps(most) {
   const power = 10 ** Math.floor(Math.log10(most / 5));
   const step = power * ([1, 2, 5].find((factor) => power * factor * 5 >= most) ?? 10);
   return Array.from({ length: Math.floor(most / step) + 2 }, (_, index) => index * step);

@@ -8,6 +8,7 @@ import { empty, html, loading, moment, notice, pill, redraw, tag } from "./dom.j
 import { gpuCount, nodesPanel } from "./nodes.js";
 import { progressPanel } from "./progress.js";
 import { queuePanel } from "./queue.js";
+import { usagePanel } from "./usage.js";
 
 /** @import { Cluster, ClusterNode, Job, Scope } from "./types.js" */
 
@@ -69,11 +70,13 @@ export function showCluster(main, scope) {
   const [notices, figures] = [html("div", { id: "troubles", class: "stack" }), html("div", { class: "tiles" })];
   const [buttons, progress, nodes] = [actions(scope, show), progressPanel(scope), nodesPanel()];
   const [queue, checks, connect] = [queuePanel(scope), checksPanel(scope), connectPanel(scope)];
+  const usage = usagePanel(scope);
   const standing = html(
     "div",
     { class: "stack" },
     figures,
     html("div", { class: "columns" }, nodes.element, queue.element),
+    usage.element,
     checks.element,
     connect.element,
   );
@@ -101,7 +104,7 @@ export function showCluster(main, scope) {
     );
     standing.hidden = cluster.state === "terminated";
     gone.hidden = !standing.hidden;
-    for (const part of [buttons, progress, nodes, queue, checks, connect]) part.update(cluster);
+    for (const part of [buttons, progress, nodes, queue, usage, checks, connect]) part.update(cluster);
   }
 
   main.replaceChildren(loading(`Asking ${scope.name}…`));

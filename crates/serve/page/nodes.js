@@ -1,16 +1,28 @@
 // A cluster's nodes as a grid. Colour and a sign give the health, and the filled part the use of the GPUs.
 
-import { counted, empty, grouped, html, loading, panel, pill, redraw } from "./dom.js";
+import { counted, empty, grouped, html, loading, moment, panel, pill, redraw } from "./dom.js";
 
 /** @import { Cluster, ClusterNode } from "./types.js" */
 
 /** @type {Record<string, string>} */
-const SIGNS = { degraded: "!", failed: "×" };
+const SIGNS = { degraded: "!", failed: "×", marked: "?" };
 const MOST_LARGE = 16;
 const MOST_MEDIUM = 120;
 
 /** @param {ClusterNode[]} nodes */
 export const gpuCount = (nodes) => nodes.reduce((sum, node) => sum + node.gpus, 0);
+
+/** @param {ClusterNode} node */
+export const isMarked = (node) => node.failed_checks.length > 0;
+
+/**
+ * Any other state says more than a failed check.
+ * @param {ClusterNode} node
+ */
+const shownState = (node) => (node.state === "ready" && isMarked(node) ? "marked" : node.state);
+
+/** @param {string} state */
+const inWords = (state) => (state === "marked" ? "failed a check" : state);
 
 /** @param {ClusterNode} node */
 const use = (node) =>
@@ -24,7 +36,7 @@ function gpuText({ gpus, gpus_allocated: allocated, gpu_percent: percent }) {
 
 /** @param {Cluster} cluster */
 export function miniature({ nodes, node_count: count }) {
-  const states = nodes.length ? nodes.map((node) => node.state) : Array(count).fill("unknown");
+  const states = nodes.length ? nodes.map(shownState) : Array(count).fill("unknown");
   const size = states.length > MOST_MEDIUM ? "5px" : states.length > MOST_LARGE ? "11px" : "22px";
   const dots = states.map((state) => html("i", { "data-state": state }));
   return html("div", { class: "miniature", "--size": size, "aria-hidden": "true" }, dots);
@@ -37,6 +49,15 @@ function details(node) {
   return [
     html("p", { class: "tags" }, html("b", {}, node.name), pill(node.state), html("span", { class: "muted" }, facts)),
     node.detail && html("pre", {}, node.detail),
+    ...node.failed_checks.map(({ check, detail, deep, time }) =>
+      html(
+        "p",
+        { class: "marked" },
+        html("b", {}, `Failed ${check}: `),
+        detail,
+        html("span", { class: "muted" }, ` · ${deep ? "deep" : "quick"} check, ${moment(time)}`),
+      ),
+    ),
   ];
 }
 
@@ -75,30 +96,34 @@ export function nodesPanel() {
 
   /** @type {(node: ClusterNode, index: number, isChosen: boolean) => HTMLElement} */
   function cell(node, index, isChosen) {
-    const label = `${node.name}: ${node.state}, ${gpuText(node)}`;
+    const state = shownState(node);
+    const label = `${node.name}: ${node.state}, ${isMarked(node) ? "failed a check, " : ""}${gpuText(node)}`;
     const choose = () => {
       picked = node.name;
       draw();
     };
-    const look = { "data-key": node.name, "data-state": node.state, "--share": use(node), title: label };
+    const look = { "data-key": node.name, "data-state": state, "--share": use(node), title: label };
     const access = { "aria-label": label, "aria-pressed": String(isChosen), tabindex: isChosen ? 0 : -1 };
     const large = () => [
       html("b", {}, node.name),
-      html("span", {}, node.state === "ready" ? gpuText(node) : node.state),
+      html("span", {}, state === "ready" ? gpuText(node) : inWords(state)),
     ];
     const number = node.name.match(/\d+$/)?.[0].slice(-3) ?? String(index);
-    const text = nodes.length <= MOST_LARGE ? large() : [SIGNS[node.state] ?? (nodes.length <= MOST_MEDIUM && number)];
+    const text = nodes.length <= MOST_LARGE ? large() : [SIGNS[state] ?? (nodes.length <= MOST_MEDIUM && number)];
     return html("button", { ...look, ...access, click: choose }, text);
   }
 
   function draw() {
-    const chosen = nodes.find((node) => node.name === picked) ?? nodes.find((node) => node.state in SIGNS) ?? nodes[0];
+    const troubled = nodes.find((node) => node.state in SIGNS) ?? nodes.find(isMarked);
+    const chosen = nodes.find((node) => node.name === picked) ?? troubled ?? nodes[0];
     grid.dataset.size = nodes.length <= MOST_LARGE ? "large" : nodes.length <= MOST_MEDIUM ? "medium" : "small";
     redraw(grid, [nodes, chosen], () => nodes.map((node, index) => cell(node, index, node === chosen)));
     redraw(chosenNode, chosen, () => details(chosen));
-    const counts = [...grouped(nodes, (node) => node.state)].map(([state, own]) => ({ state, count: own.length }));
+    const counts = [...grouped(nodes, shownState)].map(([state, own]) => ({ state, count: own.length }));
     redraw(legend, counts, () => [
-      ...counts.map(({ state, count }) => html("span", {}, html("i", { "data-state": state }), `${count} ${state}`)),
+      ...counts.map(({ state, count }) =>
+        html("span", {}, html("i", { "data-state": state }), `${count} ${inWords(state)}`),
+      ),
       html("span", {}, html("i", { class: "half", "data-state": "ready" }), "GPU use"),
     ]);
   }

@@ -1,24 +1,29 @@
 // All clusters at a glance.
 
 import { ask, repeat } from "./api.js";
-import { counted, empty, html, loading, notice, pill, redraw, tag } from "./dom.js";
-import { gpuCount, miniature } from "./nodes.js";
+import { abridged, counted, empty, html, loading, notice, pill, redraw, tag } from "./dom.js";
+import { gpuCount, isMarked, miniature } from "./nodes.js";
 
 /** @import { Cluster } from "./types.js" */
 
 /** Those that need someone come first. */
-const ORDER = ["failed", "degraded", "installing", "provisioning", "ready"];
+const ORDER = ["failed", "degraded", "marked", "installing", "provisioning", "ready"];
+
+/** @param {Cluster} cluster */
+const rank = ({ state, nodes }) => ORDER.indexOf(state === "ready" && nodes.some(isMarked) ? "marked" : state);
 
 /** @param {Cluster} cluster */
 function card(cluster) {
   const { name, nodes, node_count: wanted } = cluster;
   const ready = nodes.filter((node) => node.state === "ready").length;
+  const marked = nodes.filter(isMarked).map((node) => node.name);
   return html(
     "a",
     { class: "panel card", href: `#/clusters/${name}`, "data-key": name },
     html("header", {}, html("h2", {}, name), pill(cluster.state)),
     html("div", { class: "tags" }, tag(cluster.stack), tag(cluster.target), cluster.error && tag("not answering")),
     miniature(cluster),
+    marked.length > 0 && html("p", { class: "marked" }, `${abridged(marked)} failed a check`),
     html("p", { class: "detail muted" }, cluster.stack_detail),
     html(
       "footer",
@@ -33,7 +38,7 @@ function card(cluster) {
 function summary(clusters) {
   const nodes = clusters.reduce((sum, cluster) => sum + cluster.node_count, 0);
   const gpus = gpuCount(clusters.flatMap((cluster) => cluster.nodes));
-  const troubled = clusters.filter((cluster) => ORDER.indexOf(cluster.state) < 2).length;
+  const troubled = clusters.filter((cluster) => rank(cluster) < ORDER.indexOf("installing")).length;
   const parts = [counted(clusters.length, "cluster"), counted(nodes, "node"), counted(gpus, "GPU")];
   return [...parts, ...(troubled ? [`${troubled} in trouble`] : [])].join(" · ");
 }
@@ -50,7 +55,7 @@ export function showOverview(main, signal) {
     if (!answer.ok) return answer.status ? redraw(body, answer, () => [notice(answer.trouble)]) : undefined;
     /** @type {Cluster[]} */
     const clusters = answer.value.clusters.map((/** @type {Cluster} */ cluster) => ({ ...cluster, seen: null }));
-    clusters.sort((one, other) => ORDER.indexOf(one.state) - ORDER.indexOf(other.state));
+    clusters.sort((one, other) => rank(one) - rank(other));
     const first = html("code", {}, "inspan init && inspan up cluster.yaml");
     redraw(body, clusters, () =>
       clusters.length

@@ -14,6 +14,7 @@
  * @property {string} detail
  * @property {number | null} gpus_allocated
  * @property {number | null} gpu_percent
+ * @property {{ check: string, detail: string, deep: boolean, time: number }[]} failed_checks
  *
  * @typedef {object} Cluster
  * @property {string} name
@@ -88,6 +89,20 @@
  *
  * @typedef {{ deep: boolean, time: number, report: Report }} Check
  * @typedef {{ checks: Check[], partial: Check[], operation: Operation | null }} Checks
+ *
+ * @typedef {{ held: number, used: number, idle: number, lost: number }} Held
+ * @typedef {{ idle: number, lost: number }} Unheld
+ * @typedef {Held & { start: number, end: number, unheld: Unheld }} Bucket
+ *
+ * @typedef {object} Usage
+ * @property {number} asked
+ * @property {number} since
+ * @property {number} until
+ * @property {(Held & { user: string })[]} users
+ * @property {Held} total
+ * @property {Unheld} unheld
+ * @property {Bucket[]} history
+ * @property {Trouble | null} error
  *
  * @typedef {object} HistoryEvent
  * @property {string} event

@@ -3,7 +3,6 @@
 //! Invariant: no thread that answers requests waits for a cluster. The engine runs on threads of its own, and all
 //! viewers of a cluster read what one watcher saw.
 
-mod checks;
 mod cluster;
 mod failure;
 mod guard;
@@ -18,7 +17,6 @@ mod view;
 mod watch;
 mod worker;
 
-pub use self::checks::keep_check;
 pub use self::page::report_page;
 pub use self::policy::Allowed;
 pub use self::server::{Server, Settings};

@@ -18,6 +18,7 @@ const SHARED: &[(&str, &str)] =
 const PAGE_ONLY: &[(&str, &str)] = embedded![
     "page.css",
     "nodes.css",
+    "usage.css",
     "icon.svg",
     "api.js",
     "main.js",
@@ -28,6 +29,8 @@ const PAGE_ONLY: &[(&str, &str)] = embedded![
     "queue.js",
     "log.js",
     "checks.js",
+    "history.js",
+    "usage.js",
     "connect.js",
     "actions.js"
 ];

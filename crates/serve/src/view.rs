@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use inspan_core::{Choice, NodeStatus, State, Status, spec};
+use inspan_engine::check::kept;
 
 use crate::cluster::{self, Cluster, Remembered};
 use crate::failure::{Failure, Result};
@@ -32,11 +33,14 @@ pub async fn of(cluster: &Arc<Cluster>, wait: Duration) -> Result<model::Cluster
         view.error = latest.failure.map(|failure| failure.trouble);
         if let Some((status, seen)) = latest.value.filter(|(status, seen)| holds(status, *seen, live)) {
             let usage = cluster.watchers.usage.peek().value.map(|(usage, _)| usage);
+            // A check may have ended since that reading.
+            let mut nodes = status.nodes.clone();
+            kept::mark(&cluster.store, &mut nodes);
             view = model::Cluster {
                 stack: status.stack,
                 state: status.state,
                 stack_detail: status.stack_detail.clone(),
-                nodes: status.nodes.iter().map(|reading| node(reading, usage.as_deref())).collect(),
+                nodes: nodes.iter().map(|reading| node(reading, usage.as_deref())).collect(),
                 seen: Some(seen),
                 ..view
             };
@@ -102,6 +106,7 @@ fn from_memory(live: &Remembered, operation: Option<&Operation>) -> model::Clust
             detail: String::new(),
             gpus_allocated: None,
             gpu_percent: None,
+            failed_checks: Vec::new(),
         };
         view.nodes = live.saved.members.iter().map(member).collect();
     }
@@ -137,5 +142,6 @@ fn node(status: &NodeStatus, usage: Option<&Usage>) -> Node {
         detail: status.detail.clone(),
         gpus_allocated: usage.and_then(|usage| usage.allocated.get(&status.name).copied()),
         gpu_percent: usage.and_then(|usage| usage.percent.get(&status.name).copied()),
+        failed_checks: status.failed_checks.clone(),
     }
 }

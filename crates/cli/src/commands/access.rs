@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 
+use inspan_core::monitoring::Service;
 use inspan_core::{group, hostlist, quote, spec, without_controls};
 use inspan_engine::access::{Access, Ran};
 use inspan_engine::tunnel::Tunnel;
@@ -63,13 +64,14 @@ pub async fn ssh_config(name: &str, format: Format) -> Result<u8> {
     Ok(0)
 }
 
-pub async fn tunnel(name: &str, port: Option<u16>, format: Format) -> Result<u8> {
-    let tunnel = Tunnel::open(Definition::find(name)?.backend().scheduler().await?.endpoint()?, port).await?;
+pub async fn tunnel(name: &str, to: Option<Service>, port: Option<u16>, format: Format) -> Result<u8> {
+    let tunnel = Tunnel::open(Definition::find(name)?.destination(to).await?, port).await?;
     let introduction = &tunnel.introduction;
     let export = |(name, value): (&&str, &String)| format!("export {name}={}\n", quote(value));
     format.show(introduction, || introduction.env.iter().map(export).collect());
     let (url, example) = (&introduction.url, introduction.example);
     tell(format_args!("{url} leads to the cluster until Ctrl-C. With those variables set, try:\n  {example}"));
+    introduction.note.iter().for_each(tell);
     let terminal = Terminal::plain();
     tokio::select! {
         () = tunnel.serve(&terminal) => {}

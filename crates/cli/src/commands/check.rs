@@ -86,10 +86,11 @@ pub async fn run(flags: Check, format: Format) -> Result<u8> {
             let Check { deep, install_probe, image, drain, max_drain: most_drained, .. } = flags;
             let options = Options { deep, nodelist, install_probe, image, drain, most_drained };
             let checked = check::check(&definition, &options, &Terminal::new(true)).await?;
-            if definition.remembered
-                && let Err(problem) = inspan_serve::keep_check(&subject, deep, &checked.report)
-            {
-                tell(format_args!("warning: the cluster page will not show this check: {}", problem.cause));
+            if let Err(problem) = check::kept::keep(&definition, deep, &checked.report) {
+                tell(format_args!(
+                    "warning: `status` and the cluster page will not show this check: {}",
+                    problem.cause
+                ));
             }
             checked
         }

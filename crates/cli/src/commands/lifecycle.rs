@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use inspan_core::health::FailedCheck;
 use inspan_core::machines::stacks;
 use inspan_core::spec::{Cluster, Os, StackName, Target};
-use inspan_core::{Choice, Code, NodeStatus, State, Status, counted, group, hostlist};
+use inspan_core::{Choice, Code, NodeStatus, State, Status, duration, group, hostlist, tail};
 use inspan_engine::{Consent, Definition, Error, Listed, Result};
 use serde_json::json;
 
@@ -114,23 +115,37 @@ fn describe(status: &Status) -> String {
             alone.and_then(|node| node.host.as_ref()).map_or("-".to_owned(), ToString::to_string),
             alone.and_then(|node| node.address).map_or("-".to_owned(), |address| address.to_string()),
             format!("{}{}", node.gpus, if node.simulated { " simulated" } else { "" }),
-            node.state.word().to_owned(),
+            format!("{}{}", node.state.word(), if node.failed_checks.is_empty() { "" } else { ", failed a check" }),
         ]
     };
     if !status.nodes.is_empty() {
-        let crowds =
-            group::crowds(&status.nodes, |a, b| (a.gpus, a.simulated, a.state) == (b.gpus, b.simulated, b.state));
+        let look = |node: &NodeStatus| (node.gpus, node.simulated, node.state, node.failed_checks.is_empty());
+        let crowds = group::crowds(&status.nodes, |a, b| look(a) == look(b));
         text.push('\n');
         text.push_str(&table(["NODE", "HOST", "ADDRESS", "GPUS", "STATE"], crowds.into_iter().map(row)));
     }
-    text
+    text + &failed_checks(status)
+}
+
+/// Nothing, or a paragraph in which the nodes that failed one check are named together.
+pub(super) fn failed_checks(status: &Status) -> String {
+    let all = status.nodes.iter().flat_map(|node| node.failed_checks.iter().map(move |fault| (&node.name, fault)));
+    let line = |same: Vec<(&String, &FailedCheck)>| {
+        let (first, fault) = same[0];
+        let (nodes, when) = (hostlist::fold(same.iter().map(|own| own.0)), ago(fault.time));
+        let whose =
+            if same.iter().all(|own| own.1.detail == fault.detail) { String::new() } else { format!("on {first}, ") };
+        let depth = if fault.deep { " in a deep check" } else { "" };
+        format!("{nodes} failed `{}`{depth} {when}: {whose}{}\n", fault.check, tail(&fault.detail, 1))
+    };
+    let groups = group::alike(all, |a, b| (&a.1.check, a.1.time) == (&b.1.check, b.1.time));
+    let lines: String = groups.into_iter().map(line).collect();
+    if lines.is_empty() { lines } else { format!("\n{lines}") }
 }
 
 fn ago(then: i64) -> String {
-    match inspan_engine::now().saturating_sub(then).max(0) as usize / 60 {
-        0 => "just now".to_owned(),
-        minutes @ ..120 => format!("{} ago", counted(minutes, "minute")),
-        minutes @ ..2880 => format!("{} ago", counted(minutes / 60, "hour")),
-        minutes => format!("{} ago", counted(minutes / 1440, "day")),
+    match inspan_engine::now().saturating_sub(then) {
+        ..60 => "just now".to_owned(),
+        seconds => format!("{} ago", duration::rough(seconds)),
     }
 }

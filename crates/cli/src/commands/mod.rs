@@ -10,4 +10,5 @@ pub mod lifecycle;
 pub mod report;
 pub mod sandbox;
 pub mod serve;
+pub mod usage;
 pub mod watch;

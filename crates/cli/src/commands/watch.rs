@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
-use inspan_core::{Choice, Job, State, Status, counted, hostlist, printable};
+use inspan_core::{Choice, Job, NodeStatus, State, Status, counted, hostlist, printable};
 use inspan_engine::{Definition, Result};
 use inspan_serve::Pace;
 use serde_json::json;
@@ -70,15 +70,16 @@ fn line(status: &Status, queue: &Result<Vec<Job>, String>) -> String {
 fn describe(status: &Status, queue: &Result<Vec<Job>, String>) -> String {
     let mut text = format!("{} is {}\n{}\n", status.name, status.state.word(), indented(&status.stack_detail));
     for row in status.nodes.chunks(NODES_A_ROW) {
-        text.extend(row.iter().map(|node| mark(node.state)).chain(['\n']));
+        text.extend(row.iter().map(|node| look(node).0).chain(['\n']));
     }
     let mut by_state: BTreeMap<(char, &str), Vec<&str>> = BTreeMap::new();
     for node in &status.nodes {
-        by_state.entry((mark(node.state), node.state.word())).or_default().push(&node.name);
+        by_state.entry(look(node)).or_default().push(&node.name);
     }
     for ((mark, word), names) in by_state {
         text.push_str(&format!("{mark} {word}, {}: {}\n", counted(names.len(), "node"), hostlist::fold(names)));
     }
+    text.push_str(&super::lifecycle::failed_checks(status));
     text.push('\n');
     match queue {
         Err(why) => text.push_str(&format!("The queue is unknown: {why}\n")),
@@ -90,6 +91,14 @@ fn describe(status: &Status, queue: &Result<Vec<Job>, String>) -> String {
         }
     }
     printable(&text)
+}
+
+/// Any other state says more than a failed check.
+fn look(node: &NodeStatus) -> (char, &'static str) {
+    match node.state {
+        State::Ready if !node.failed_checks.is_empty() => ('?', "ready, but failed a check"),
+        state => (mark(state), state.word()),
+    }
 }
 
 fn mark(state: State) -> char {

@@ -4,9 +4,11 @@
 
 mod fuzz;
 mod guards;
+mod history;
 mod kubernetes;
 mod page;
 mod sandbox;
 mod server;
 mod tools;
+mod usage;
 mod work;

@@ -26,6 +26,7 @@ pub fn trials() -> Vec<Trial> {
         trial("checks::a_rounds_limit_starts_with_the_nodes_turn", a_rounds_limit_starts_with_the_nodes_turn),
         trial("checks::an_allocation_outlasts_the_longest_dcgm_run", an_allocation_outlasts_the_longest_dcgm_run),
         trial("checks::a_check_of_some_nodes_says_so_and_hides_no_other", a_check_of_some_nodes_hides_no_other),
+        trial("checks::a_mark_belongs_to_one_machine_of_one_cluster", a_mark_belongs_to_one_machine_of_one_cluster),
     ]
 }
 
@@ -52,6 +53,32 @@ fn a_check_of_some_nodes_hides_no_other() {
         world.user.path(&format!("{STATE}/check-quick.json")).exists()
     };
     assert_eq!([is_kept_after(&["up"]), is_kept_after(&["down", "up"])], [true, false]);
+}
+
+fn a_mark_belongs_to_one_machine_of_one_cluster() {
+    let world = machines::up(machines::SSH, StackName::None, Load::Idle);
+    let worker = || world.inspan("status demo --json").exits(0).json()["nodes"][1].clone();
+    let up_with = |hosts: &str| {
+        world.user.write(FILE, file(&format!("ssh: {{hosts: '{hosts}'}}"), StackName::None));
+        world.inspan(&format!("up {FILE} --yes")).ok()
+    };
+    let fail = || world.inspan(&format!("check {FILE} -w node-1")).exits(1);
+    fail();
+    assert_eq!(worker()["failed_checks"][0]["check"], "probe");
+    has(&up_with("demo-[0-1]"), &["ready, failed a check\n", "node-1 failed `probe` "]);
+
+    up_with("demo-0");
+    up_with("demo-[0,2]");
+    assert_eq!((&worker()["name"], &worker()["failed_checks"]), (&json!("node-1"), &json!([])));
+
+    fail();
+    world.inspan("down demo --yes").ok();
+    up_with("demo-[0,2]");
+    assert_eq!(worker()["failed_checks"], json!([]));
+
+    world.user.write(&format!("{STATE}/check-failed.json"), "{");
+    assert_eq!(worker()["state"], "ready");
+    fail().says(&["warning", "check-failed.json"]);
 }
 
 fn an_allocation_outlasts_the_longest_dcgm_run() {

@@ -95,5 +95,6 @@ fn node(text: &str) -> Option<NodeStatus> {
         simulated: simulated == "yes",
         state: State::Ready,
         detail: String::new(),
+        failed_checks: Vec::new(),
     })
 }

@@ -20,6 +20,7 @@ pub fn judge_partition(cluster: &Cluster, nodes: &[SlurmNode], place: &str) -> S
         simulated: false,
         state: if node.is_usable() { State::Ready } else { State::Degraded },
         detail: node.state.clone(),
+        failed_checks: Vec::new(),
     };
     Status { nodes: nodes.iter().map(node).collect(), ..Status::bare(cluster, state, &detail) }
 }

@@ -63,5 +63,6 @@ impl Observed {
 
 pub(super) fn ready(name: &str, address: &str, gpus: u32) -> NodeStatus {
     let (name, address, gpus) = (name.to_owned(), address.parse().ok(), gpus as usize);
-    NodeStatus { name, host: None, address, gpus, simulated: false, state: State::Ready, detail: String::new() }
+    let (detail, failed_checks) = Default::default();
+    NodeStatus { name, host: None, address, gpus, simulated: false, state: State::Ready, detail, failed_checks }
 }

@@ -65,6 +65,7 @@ impl NodeStatus {
             simulated: gpus.is_some_and(|gpus| gpus.simulated),
             state,
             detail,
+            failed_checks: Vec::new(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `check`: runs the rounds that the core asks for, on whatever reaches the nodes.
 
+pub mod kept;
 mod local;
 
 use std::collections::BTreeMap;

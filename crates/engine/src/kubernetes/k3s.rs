@@ -107,7 +107,7 @@ impl Destination for ApiServer {
         let path = Store::of(&self.cluster)?.path(&format!("kubeconfig-{port}.yaml"));
         local::write_whole(&path, self.kubeconfig(port).as_bytes())?;
         let env = [("KUBECONFIG", path.display().to_string())].into();
-        Ok(Introduction { url: format!("https://127.0.0.1:{port}"), env, example: "kubectl get nodes" })
+        Ok(Introduction { url: format!("https://127.0.0.1:{port}"), env, example: "kubectl get nodes", note: None })
     }
 
     async fn carry(&self, client: TcpStream) -> Result<(), Problem> {

@@ -31,7 +31,7 @@ use crate::kubernetes::inspection::InPods;
 use crate::kubernetes::k3s::ApiServer;
 use crate::lifecycle::{Approved, Context, Proposal, Run, Target};
 use crate::schedulers::{self, Scheduler};
-use crate::{Access, Backend, Connection, Definition, Error, Rendered, Reporter, Result, Sandbox, Saved};
+use crate::{Access, Backend, Connection, Definition, Error, Rendered, Reporter, Result, Sandbox, Saved, Transport};
 
 pub struct OwnMachines<'a> {
     pub definition: &'a Definition,
@@ -45,8 +45,12 @@ pub enum Source<'a> {
 }
 
 impl OwnMachines<'_> {
+    pub(crate) async fn head(&self) -> Result<Transport> {
+        Nodes::of(self).await?.transport().await
+    }
+
     async fn api_server(&self) -> Result<ApiServer> {
-        ApiServer::behind(Nodes::of(self).await?.transport().await?, &self.definition.cluster.name).await
+        ApiServer::behind(self.head().await?, &self.definition.cluster.name).await
     }
 
     async fn scheduler_of(&self, stack: StackName) -> Result<Box<dyn Scheduler>> {

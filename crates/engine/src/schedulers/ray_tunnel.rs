@@ -75,7 +75,7 @@ impl Destination for DashboardTunnel {
             self.credentials.get_or_init(|| [format!("Bearer {token}"), basic].map(digest::of));
         }
         let example = if self.dashboard.access == Access::Certificates { EXAMPLE_WITH_HEADER } else { EXAMPLE };
-        Ok(Introduction { url, env, example })
+        Ok(Introduction { url, env, example, note: None })
     }
 
     async fn carry(&self, mut client: TcpStream) -> Result<(), Problem> {

@@ -1,6 +1,6 @@
 //! Health checks, as `check --json` prints them.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Operation;
@@ -15,7 +15,7 @@ pub struct Checks {
     pub operation: Option<Operation>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 pub struct Check {
     pub deep: bool,
     pub time: i64,

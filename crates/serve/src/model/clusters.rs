@@ -1,6 +1,7 @@
 //! Clusters, their nodes, and the work on them.
 
 pub use inspan_core::State;
+use inspan_core::health::FailedCheck;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -46,6 +47,8 @@ pub struct Node {
     pub gpus_allocated: Option<u32>,
     /// The mean utilisation of its GPUs. Null where it is unknown.
     pub gpu_percent: Option<u32>,
+    /// What checks have found against it, until a later one finds it gone. That leaves `state` as it is.
+    pub failed_checks: Vec<FailedCheck>,
 }
 
 /// Work that goes on without its client.

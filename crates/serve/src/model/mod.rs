@@ -5,6 +5,7 @@
 mod checks;
 mod clusters;
 mod jobs;
+mod usage;
 
 use inspan_core::{Code, Problem};
 use serde::Serialize;
@@ -13,6 +14,7 @@ use serde::de::DeserializeOwned;
 pub use self::checks::{Check, Checks};
 pub use self::clusters::{Cluster, ClusterList, Kind, Node, Operation, Plan, Progress, State};
 pub use self::jobs::{Job, Jobs, Log};
+pub use self::usage::Hours;
 
 /// From the type that `--json` prints to the API's own, so that the two agree and the document is true of both.
 pub fn recast<T: DeserializeOwned>(value: &impl Serialize) -> Result<T, Problem> {

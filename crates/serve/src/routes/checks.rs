@@ -3,14 +3,13 @@
 use axum::Json;
 use axum::extract::Query;
 use axum::http::StatusCode;
-use inspan_engine::check::{self, Options};
+use inspan_engine::check::{self, Options, kept};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{Id, Named};
-use crate::checks::{keep_check, kept, kept_partial};
 use crate::failure::{Result, Trouble};
-use crate::model::{Checks, Kind, Operation};
+use crate::model::{Check, Checks, Kind, Operation};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -24,7 +23,10 @@ pub struct Depth {
 pub async fn list_checks(Named(cluster): Named) -> Result<Json<Checks>> {
     // In this order, so that an operation that has succeeded never comes without its report.
     let operation = cluster.checking.latest()?.map(|record| record.operation);
-    Ok(Json(Checks { checks: kept(&cluster.store)?, partial: kept_partial(&cluster.store)?, operation }))
+    let shown = |kept::Check { deep, time, report }| Check { deep, time, report };
+    let lists = [kept::whole(&cluster.store)?, kept::partial(&cluster.store)?];
+    let [checks, partial] = lists.map(|list| list.into_iter().map(shown).collect());
+    Ok(Json(Checks { checks, partial, operation }))
 }
 
 /// Start a check
@@ -38,7 +40,7 @@ pub async fn start_check(Named(cluster): Named, Query(depth): Query<Depth>) -> R
     let operation =
         cluster.checking.start(Kind::Check, live.definition.clone(), async move |definition, reporter| {
             let checked = check::check(definition, &Options { deep, ..Options::default() }, reporter).await?;
-            Ok(keep_check(&definition.cluster.name, deep, &checked.report)?)
+            Ok(kept::keep(definition, deep, &checked.report)?)
         })?;
     Ok((StatusCode::ACCEPTED, Json(operation)))
 }

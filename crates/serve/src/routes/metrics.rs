@@ -10,10 +10,10 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use inspan_core::State::{Degraded, Failed, Installing, Provisioning, Ready, Terminated};
 use inspan_core::{Choice, JobState};
+use inspan_engine::check::kept;
 
 use super::Shared;
 use super::clusters::views;
-use crate::checks;
 use crate::cluster::Cluster;
 use crate::failure::Result;
 use crate::model;
@@ -68,8 +68,8 @@ impl Samples {
                 }
             }
         }
-        let whole = checks::kept(&cluster.store).unwrap_or_default().into_iter().take(1);
-        let checks: Vec<_> = whole.chain(checks::kept_partial(&cluster.store).unwrap_or_default()).collect();
+        let whole = kept::whole(&cluster.store).unwrap_or_default().into_iter().take(1);
+        let checks: Vec<_> = whole.chain(kept::partial(&cluster.store).unwrap_or_default()).collect();
         if !checks.is_empty() {
             let suspects: BTreeSet<&str> = checks.iter().flat_map(|check| check.nodes("suspects")).collect();
             self.add(SUSPECTS, &[name], suspects.len());

@@ -9,6 +9,7 @@ mod jobs;
 mod kubeconfig;
 mod metrics;
 mod session;
+mod usage;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -63,6 +64,7 @@ pub fn router(guard: Guard, allowed: Allowed) -> Router {
         .routes(routes!(jobs::get_log))
         .routes(routes!(jobs::cancel_job))
         .routes(routes!(checks::list_checks, checks::start_check))
+        .routes(routes!(usage::get_usage))
         .routes(routes!(kubeconfig::get_kubeconfig))
         .routes(routes!(metrics::get_metrics))
         .routes(routes!(session::get_session, session::open_session, session::close_session))

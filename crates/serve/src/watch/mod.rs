@@ -1,6 +1,7 @@
-//! What the server asks a cluster while somebody looks at it: its status, its jobs, its GPUs' use and logs.
+//! What the server asks a cluster while somebody looks at it: its status, its jobs, its GPUs' use, its history and logs.
 
 mod feed;
+mod hours;
 mod log;
 mod usage;
 
@@ -9,11 +10,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use inspan_core::monitoring;
 use inspan_core::spec::{self, Target};
 use inspan_core::{Job, State, Status};
 use inspan_engine::Scheduler;
 
 use self::feed::{Feed, Source};
+use self::hours::Historian;
 use self::log::{Follower, Tail};
 use self::usage::Meter;
 pub use self::usage::Usage;
@@ -22,6 +25,7 @@ use crate::failure::{Failure, Result};
 use crate::locked;
 
 const LOGS_AT_ONCE: usize = 16;
+const HISTORIES_AT_ONCE: usize = 6;
 
 /// The pauses between two questions to one cluster.
 pub struct Pace {
@@ -50,6 +54,7 @@ pub struct Watchers {
     pub jobs: Arc<Feed<Vec<Job>>>,
     pub usage: Arc<Feed<Usage>>,
     logs: Mutex<HashMap<String, Arc<Feed<Tail>>>>,
+    hours: Mutex<HashMap<Duration, Arc<Feed<monitoring::usage::Usage>>>>,
 }
 
 impl Watchers {
@@ -58,6 +63,7 @@ impl Watchers {
         self.jobs.reset(None);
         self.usage.reset(None);
         locked(&self.logs).drain().for_each(|(_, feed)| feed.reset(None));
+        locked(&self.hours).drain().for_each(|(_, feed)| feed.reset(None));
     }
 
     pub fn forget_log(&self, job: &str) {
@@ -79,6 +85,21 @@ impl Cluster {
     pub fn watch_usage(self: &Arc<Self>) {
         let cluster = Arc::clone(self);
         self.watchers.usage.want(|| Meter(cluster));
+    }
+
+    pub fn watch_hours(self: &Arc<Self>, length: Duration) -> Result<Arc<Feed<monitoring::usage::Usage>>> {
+        let mut feeds = locked(&self.watchers.hours);
+        feeds.retain(|_, feed| feed.is_wanted());
+        if feeds.len() >= HISTORIES_AT_ONCE && !feeds.contains_key(&length) {
+            let cause = format!("this cluster's usage is being read for {HISTORIES_AT_ONCE} other lengths of time");
+            return Err(Failure::new(
+                StatusCode::TOO_MANY_REQUESTS,
+                cause,
+                "ask again in a minute, or use `inspan usage`",
+            ));
+        }
+        let cluster = Arc::clone(self);
+        Ok(feeds.entry(length).or_default().want(move || Historian { cluster, length }))
     }
 
     pub fn watch_log(self: &Arc<Self>, job: &str) -> Result<Arc<Feed<Tail>>> {

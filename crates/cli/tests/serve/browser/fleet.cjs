@@ -2,6 +2,8 @@
 
 const range = (count) => [...Array(count).keys()];
 const TROUBLES = { 137: ["failed", "the host does not answer"], 342: ["degraded", "it has 7 of 8 GPUs"] };
+const SLOW = 11;
+const FAILED_CHECK = { check: "nccl-pair", detail: "node-11 is slow with every partner", deep: true, time: 1 };
 
 function node(index) {
   const [state, detail] = TROUBLES[index] ?? ["ready", ""];
@@ -16,6 +18,7 @@ function node(index) {
     detail,
     gpus_allocated: state === "ready" ? (percent ? 8 : 0) : null,
     gpu_percent: state === "ready" ? percent : null,
+    failed_checks: index === SLOW ? [FAILED_CHECK] : [],
   };
 }
 
@@ -53,7 +56,6 @@ exports.jobs = [
   ["long-context", "pending", null, "Resources"],
 ].map(([name, state, exit_code, detail, ended], id) => ({ id: `${4810 + id}`, name, state, exit_code, detail, ended }));
 
-const SLOW = 11;
 const points = (peak) =>
   range(18)
     .map((step) => 2 ** (step + 16))
@@ -84,4 +86,27 @@ exports.report = {
   results: runs.map((run) => ({ ...run, ...words(run) })),
   series: runs.map((run) => ({ ...run, points: points(run.measured) })),
   pairs: range(16).flatMap((other) => range(other).map((one) => judged(one, other))),
+};
+
+// A week of 4,000 GPUs, in buckets of three hours.
+const START = 1_790_035_200;
+const bucket = (index) => {
+  const [used, idle, lost] = [7200 + ((index * 37) % 23) * 110, 500 + ((index * 11) % 7) * 120, index === 40 ? 900 : 0];
+  const [start, held, broken] = [START + index * 10_800, used + idle + lost, index >= 40 ? 48 : 0];
+  return { start, end: start + 10_800, held, used, idle, lost, unheld: { idle: 12_000 - held - broken, lost: broken } };
+};
+const history = range(56).map(bucket);
+const sum = (part) => history.reduce((all, own) => all + part(own), 0);
+const share = (part) =>
+  Object.fromEntries(["held", "used", "idle", "lost"].map((key) => [key, part * sum((own) => own[key])]));
+
+exports.usage = {
+  asked: START,
+  since: START,
+  until: history.at(-1).end,
+  users: Object.entries({ ann: 0.6, bo: 0.3, cy: 0.1 }).map(([user, part]) => ({ user, ...share(part) })),
+  total: share(1),
+  unheld: { idle: sum((own) => own.unheld.idle), lost: sum((own) => own.unheld.lost) },
+  history,
+  error: null,
 };

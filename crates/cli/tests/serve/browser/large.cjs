@@ -1,7 +1,7 @@
 // The real page and sign-in, with made-up answers about clusters.
 
 const assert = require("node:assert/strict");
-const { clusters, jobs, report } = require("./fleet.cjs");
+const { clusters, jobs, report, usage } = require("./fleet.cjs");
 const { press, screenshot, sees, withPage } = require("./support.cjs");
 
 const [url, token, readToken] = process.argv.slice(2);
@@ -12,6 +12,7 @@ const answers = {
   "/clusters": { clusters },
   "/clusters/train": clusters[2],
   "/clusters/train/jobs": { jobs, seen: 1, error: null },
+  "/clusters/train/usage": usage,
   "/clusters/train/checks": { checks: [{ deep: true, time, report }], partial: [ofOneNode], operation: null },
 };
 
@@ -27,7 +28,7 @@ withPage(url, async (page) => {
   await page.goto(`${url}/#token=wrong`);
   await sees(page, ".notice", "That token is wrong");
   await page.goto(`${url}/#token=${token}`);
-  await sees(page, ".card");
+  await sees(page, ".card", "node-11 failed a check");
   await screenshot(page, "overview", false);
 
   // The cluster in trouble is first, and the keyboard alone leads to its nodes.
@@ -40,6 +41,9 @@ withPage(url, async (page) => {
   await sees(page, ".report", "Suspects: node-11");
   await sees(page, ".report", /pass\s*For node-0 only/);
   await sees(page, "#finished li:first-child", "warmup-70b");
+  await sees(page, "#nodes .legend", "1 failed a check");
+  assert.equal(await page.getByRole("button", { name: "node-11: ready, failed a check" }).innerText(), "?");
+  assert.equal(await page.locator("#usage .bucket").count(), 56);
   await screenshot(page, "large");
   await screenshot(page, "page", false);
   for (const key of ["Tab", "Tab", "Tab", "ArrowRight"]) await page.keyboard.press(key);
@@ -65,5 +69,5 @@ withPage(url, async (page) => {
   await sees(page, "#role", "read-only");
   await page.locator(".card").first().click();
   await sees(page, "#queued li");
-  assert.equal(await page.getByRole("button", { name: /Retry|Terminate|Cancel|check/i }).count(), 0);
+  assert.equal(await page.getByRole("button", { name: /Retry|Terminate|Cancel|(?<!failed a )check/i }).count(), 0);
 });

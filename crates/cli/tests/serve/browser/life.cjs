@@ -26,6 +26,7 @@ async function installs(page) {
 
 async function runsJobs(page) {
   await sees(page, "#queue", "The queue is empty");
+  await sees(page, "#no-usage", "monitoring: {}");
   const id = submit(MARKUP, `echo '${MARKUP}'; sleep 600`);
   await sees(page, "#queued li", "running");
   await sees(page, ".tile", /GPUs allocated\s*2 of 4/);

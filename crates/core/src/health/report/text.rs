@@ -15,6 +15,14 @@ pub fn figure(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+impl Finding {
+    /// Its detail, which says so if the GPUs are simulated.
+    pub(crate) fn described(&self) -> String {
+        let simulated = if self.simulated && !self.detail.ends_with("(simulated)") { " (simulated)" } else { "" };
+        format!("{}{simulated}", self.detail)
+    }
+}
+
 impl Display for Report {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let width = self.results.iter().map(|finding| finding.check.len()).max().unwrap_or(0);
@@ -52,9 +60,8 @@ fn write_check(out: &mut Formatter, findings: &[Finding], width: usize) -> fmt::
             (Scope::Link, _) => format!("between {}: ", finding.nodes.join(" and ")),
             _ => format!("{}: ", abridged(&finding.nodes)),
         };
-        let simulated = if finding.simulated && !finding.detail.ends_with("(simulated)") { " (simulated)" } else { "" };
-        let Finding { verdict, check, detail, .. } = finding;
-        writeln!(out, "{:<7}  {check:<width$}  {nodes}{detail}{simulated}", verdict.word())?;
+        let (Finding { verdict, check, .. }, detail) = (finding, finding.described());
+        writeln!(out, "{:<7}  {check:<width$}  {nodes}{detail}", verdict.word())?;
         let next_shares_fix = first.get(place + 1).is_some_and(|next| next.fix == finding.fix);
         if let Some(fix) = finding.fix.as_ref().filter(|_| !next_shares_fix) {
             writeln!(out, "{:<7}  {:<width$}  fix: {fix}", "", "")?;
