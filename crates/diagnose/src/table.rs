@@ -9,7 +9,9 @@ use crate::pattern::Pattern;
 
 /// Entries that need the rest of a run to be judged are left out.
 pub fn known_failures() -> String {
-    let stands_alone = |entry: &&Entry| entry.is_recognised() && entry.role <= Role::General && entry.needs.is_empty() && !entry.survivable;
+    let stands_alone = |entry: &&Entry| {
+        entry.is_recognised() && entry.role <= Role::General && entry.needs.is_empty() && !entry.survivable
+    };
     let entries: Vec<Value> = CATALOGUE.entries.iter().filter(stands_alone).map(describe).collect();
     json!({ "entries": entries, "harmless": CATALOGUE.harmless.text }).to_string()
 }

@@ -5,7 +5,7 @@
 use std::process::Command;
 
 use inspan_core::objects::{entries, from_mapping, list, text, to_yaml};
-use inspan_test_support::{Run, User, has, scratch};
+use inspan_test_support::{Run, User, has, repository, scratch};
 use inspan_testbed::Tools;
 use serde_json::{Value, json};
 
@@ -122,4 +122,14 @@ fn every_query_of_the_dashboard_finds_something() {
         let test = json!({ "interval": "15s", "input_series": input.map(list).concat(), "promql_expr_test": queries });
         promtool(&user, &json!({ "rule_files": [rules], "evaluation_interval": "15s", "tests": [test] }).to_string());
     }
+}
+
+#[test]
+fn the_heads_collector_counts_gpu_time_and_diagnoses() {
+    let user = User::new();
+    user.write("table.json", inspan_diagnose::known_failures());
+    let mut python = Command::new("python3");
+    python.args(["-B", "-c", include_str!("collector.py")]).arg(user.path("table.json"));
+    let modules = repository("crates/core/src/machines/stacks/monitoring/collector");
+    Run::of(python.env("PYTHONPATH", modules)).exits(0).says(&["Ran 8 tests"]);
 }

@@ -38,7 +38,11 @@ fn rows(count: usize, change: impl Fn(usize, &mut Rank)) -> String {
 }
 
 fn one(count: usize, odd: usize, change: impl Fn(&mut Rank)) -> String {
-    rows(count, |number, rank| (number == odd).then(|| change(rank)).unwrap_or_default())
+    rows(count, |number, rank| {
+        if number == odd {
+            change(rank)
+        }
+    })
 }
 
 fn at(frame: &str) -> Vec<String> {

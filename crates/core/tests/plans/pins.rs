@@ -10,6 +10,7 @@ fn artifacts(facts: &str, settings: &str) -> Vec<Artifact> {
     let resources = stacks::desired(&fleet(&[facts], settings).unwrap()).unwrap().into_iter();
     resources
         .flat_map(|own| if let Kind::Command(command) = own.kind { command.artifacts } else { Vec::new() })
+        .filter(|artifact| !artifact.is_optional())
         .collect()
 }
 

@@ -51,6 +51,7 @@ fn the_probes_pytorch_suits_the_oldest_driver() {
             _ => None,
         });
         wheels
+            .filter(|artifact| !artifact.is_optional())
             .map(
                 |wheels| {
                     if let Artifact::Wheels(wheels) = wheels { wheels.requirements.concat() } else { String::new() }

@@ -1,3 +1,4 @@
+#!/usr/bin/perl
 # Prints those of the hosts that neither take nor refuse a connection. Arguments: PORT HOST...
 use strict;
 use Errno qw(ECONNREFUSED);

@@ -199,7 +199,11 @@ impl JobSpec<'_> {
         // Not every image has bash.
         let words =
             if let [line] = self.words { vec!["sh".into(), "-c".into(), line.clone()] } else { jobs::argv(self.words) };
-        let copier = if self.keeper_image.is_some() { concat!(include_str!("answer-watcher.pl"), include_str!("copy-output.pl")) } else { "" };
+        let copier = if self.keeper_image.is_some() {
+            concat!(include_str!("answer-watcher.pl"), include_str!("copy-output.pl"))
+        } else {
+            ""
+        };
         let command = ["sh", "-c", include_str!("task.sh"), "inspan", NODE_SETTINGS, copier];
         let command = command.into_iter().chain(words.iter().map(String::as_str));
         let rank = json!({ "fieldRef": { "fieldPath": format!("metadata.annotations['{INDEX}']") } });

@@ -36,7 +36,7 @@ pub(super) fn of_gpus(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Probl
         return Ok(Vec::new());
     }
     let judge =
-        File::public(path("gpu-fault.sh"), monitored_fault_script(node.shape.gpus.len() as u32, &fleet.cluster.check));
+        File::program(path("gpu-fault.sh"), monitored_fault_script(node.shape.gpus.len() as u32, &fleet.cluster.check));
     // Slurm says which GPUs a job has. The others say only how many.
     let text = include_str!("scripts/collect-gpus.pl")
         .replace("{address}", &node.address.to_string())
@@ -65,9 +65,9 @@ pub(super) fn of_jobs(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
         "ray": ray::DASHBOARD,
         "ray_token": ray::TOKEN_PATH,
     });
-    let modules = MODULES.map(|(name, text)| File::public(path(&format!("collector/{name}")), text));
+    let modules = MODULES.map(|(name, text)| File::program(path(&format!("collector/{name}")), text));
     let others =
-        [File::public(path("cluster.json"), format!("{settings:#}\n")), File::public(path("hang.sh"), hang::script())];
+        [File::public(path("cluster.json"), format!("{settings:#}\n")), File::program(path("hang.sh"), hang::script())];
     let mut resources: Vec<Resource> =
         modules.into_iter().chain(others).map(|file| Resource::file(head.name, file)).collect();
 

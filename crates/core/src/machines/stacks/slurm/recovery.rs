@@ -11,6 +11,6 @@ pub(super) fn resources(head: &Node) -> Result<Vec<Resource>, Problem> {
     let program = File::program("/etc/inspan/recovery/recover.sh", include_str!("scripts/recover.sh"));
     let (purpose, needs) = ("Restarts jobs that have lost a node", vec![file_id(PROBE)]);
     let mut resources = Timer { name: "inspan-recovery", purpose, seconds: 10, program, needs }.resources(head)?;
-    resources.push(Resource::file(head.name, File::public(PROBE, SILENT_HOSTS)));
+    resources.push(Resource::file(head.name, File::program(PROBE, SILENT_HOSTS)));
     Ok(resources)
 }

@@ -65,7 +65,9 @@ while survey && ((${#jobs[@]} && SECONDS < 300)); do
     done
     for node in "${lost[@]}"; do
         echo "$node has been silent for $patience s, and is set down."
-        timeout 10 scontrol update NodeName="$node" State=DOWN Reason='Not responding'
+        # One that is drained keeps its reason, by which whoever drained it knows it.
+        reason=$(timeout 10 sinfo --noheader --all --Node --states=drain --nodes="$node" --format=%E | head -n 1)
+        timeout 10 scontrol update NodeName="$node" State=DOWN "Reason=${reason:-Not responding}"
         since[lost]=$SECONDS
     done
     [[ -n $is_waiting$is_restarting ]] || break
