@@ -85,7 +85,7 @@ fn a_bundle_holds_the_build_and_an_older_one_its_distributions_slurm() {
     let file = "version: 1\nname: train\ntarget: {ssh: {hosts: a}}\nstack: slurm";
     let cluster = spec::parse("", file.as_bytes()).unwrap();
     let (packages, artifacts) = bundle::needs(&cluster, Os::Ubuntu2204, "x86_64").unwrap();
-    let labels = Vec::from_iter(artifacts.iter().map(Artifact::label));
+    let labels = Vec::from_iter(artifacts.iter().map(|artifact| artifact.label()));
     assert_eq!(labels, ["py-spy 0.4.4 for x86_64", "Slurm 25.11.8 for ubuntu-22.04 on x86_64"]);
     assert!(packages.contains("libpmix2") && packages.contains("python3") && !packages.contains("slurmd"));
     let mut fleet = fleet(&[H100], "").unwrap();

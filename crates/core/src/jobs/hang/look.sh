@@ -7,12 +7,16 @@ export INSPAN_WATCHER=1
 
 # On inspan's own machines, where root may read any stack. Arguments: SECONDS NODE...
 sample_by_ssh() {
-    local folder node line
+    local folder node line program
+    program=$(print_sampler)
     folder=$(mktemp -d) || return
     for node in "${@:2}"; do
         printf -v line '%q ' perl - "$node" "$1" "$py_spy" "$mark"
-        print_sampler | timeout $(($1 + 20)) ssh -T -o BatchMode=yes -o ConnectTimeout=5 -o LogLevel=QUIET "$node" \
-            "! sudo -n true || exec sudo -n $line; exec $line" >"$folder/$node" 2>/dev/null &
+        timeout $(($1 + 20)) ssh -T -o BatchMode=yes -o ConnectTimeout=5 -o LogLevel=QUIET "$node" bash -s >"$folder/$node" 2>/dev/null <<SCRIPT &
+exec \$(sudo -n true && echo sudo -n) $line <<'PROGRAM'
+$program
+PROGRAM
+SCRIPT
     done
     wait
     cat "$folder"/*

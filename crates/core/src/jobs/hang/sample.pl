@@ -10,6 +10,7 @@ my ($node, $seconds, $brought, $mark) = @ARGV;
 $node = $ENV{SLURMD_NODENAME} if $node eq '-';
 my $installed = '/opt/inspan/py-spy/py-spy';
 my $rays_own = qr{^(ray::(IDLE|DashboardAgent|RuntimeEnvAgent)|ray-dashboard|\S+/(raylet|gcs_server) |\S+ (-u )?\S+/site-packages/ray/(?!_private/workers))};
+my $our_own = qr{^\S*bash \S.*?/job-[0-9a-f]+/(hang|job)\.sh };
 my $recorder = do { local $/; <DATA> };
 $| = 1;
 $SIG{PIPE} = 'IGNORE';
@@ -60,7 +61,7 @@ sub processes {
         my ($parent) = slurp("/proc/$pid/status") =~ /^PPid:\s*(\d+)/m or next;
         my $program = readlink "/proc/$pid/exe" // '';
         $found{$pid} = { env => { map { /^(\w+)=(.*)/s } @variables }, title => $title, parent => $parent, program => $program }
-            if $title !~ $rays_own;
+            if $title !~ $rays_own && $title !~ $our_own;
     }
     return %found;
 }

@@ -15,4 +15,5 @@ if [ -n "$copier" ] && PERL_BADLANG=0 perl -MIO::Socket::INET -MPOSIX -e 1 2>/de
     # shellcheck disable=SC2016
     PERL_BADLANG=0 exec perl -e "$copier" -- sh -c 'exec "$@"' inspan "$@"
 fi
+[ -z "${INSPAN_STALL_TIMEOUT:-}" ] || echo 'inspan: --stall-timeout has no effect: it needs Perl in the image, and the pod that keeps the output.'
 exec "$@"

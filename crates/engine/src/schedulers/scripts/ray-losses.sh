@@ -25,6 +25,7 @@ failing_nodes() {
 # Keeps the record's notice. Argument: the nodes that were lost before this attempt.
 look_out() {
     local lost failing
+    export INSPAN_WATCHER=1
     while sleep 5 && [[ -e /proc/$$ ]]; do
         lost=$(comm -13 <(echo "$1") <(lost_nodes) | xargs) failing=$(failing_nodes)
         if [[ -n $lost ]]; then

@@ -12,16 +12,18 @@ find_silent() {
 
 setting() { timeout 10 scontrol show config | sed -n "s/^$1 *= //p"; }
 
-# As the job's user, whose folder it is. Arguments: USER RECORD TEXT, which is empty to withdraw it.
+# As the job's user, whose folder it is. Arguments: "RESTARTS USER RECORD", and the TEXT, which is empty to withdraw it.
 notify() {
-    [[ ${noticed[$2]:-} != "$3" ]] || return 0
-    noticed[$2]=$3
+    local user record
+    [[ ${noticed[$1]:-} != "$2" ]] || return 0
+    noticed[$1]=$2
+    read -r _ user record <<<"$1"
     # shellcheck disable=SC2016
-    timeout 5 setpriv --reuid="$1" --regid="$(id -g "$1")" --clear-groups \
-        sh -c 'if [ -n "$2" ]; then echo "$2" >"$1/notice"; else rm -f "$1/notice"; fi' inspan "$2" "$3" 2>/dev/null
+    timeout 5 setpriv --reuid="$user" --regid="$(id -g "$user")" --clear-groups \
+        sh -c 'if [ -n "$2" ]; then echo "$2" >"$1/notice"; else rm -f "$1/notice"; fi' inspan "$record" "$2" 2>/dev/null
 }
 
-# Sets `jobs`, each as "ID USER NODES RECORD". Slurm would hold one that it has queued again for two minutes.
+# Sets `jobs`, each as "ID NODES RESTARTS USER RECORD". Slurm would hold one that it has queued again for two minutes.
 survey() {
     local listed id state user restarts reason nodes script
     jobs=() is_restarting=''
@@ -32,13 +34,13 @@ survey() {
         if [[ $state == PENDING ]]; then
             [[ $restarts == 0 || $reason != BeginTime ]] || timeout 10 scontrol update JobId="$id" StartTime=now
         elif [[ $state == COMPLETING ]] || ((restarts < BASH_REMATCH[2])); then
-            jobs+=("$id $user $nodes ${BASH_REMATCH[1]}")
+            jobs+=("$id $nodes $restarts $user ${BASH_REMATCH[1]}")
         fi
         [[ $state != COMPLETING || ! -v since[lost] ]] || is_restarting=yes
     done <<<"$listed"
 }
 
-while survey && ((${#jobs[@]} && SECONDS < 300)); do
+while survey && ((${#jobs[@]} && SECONDS < 540)); do
     began=$SECONDS
     # Those that Slurm has given up already need no more.
     mapfile -t nodes < <(timeout 10 sinfo --noheader --all --Node --format='%N %T' | awk '$2 !~ /^(down|reboot|boot)/ && !seen[$1]++ { print $1 }')
@@ -48,7 +50,7 @@ while survey && ((${#jobs[@]} && SECONDS < 300)); do
     for node in "${!since[@]}"; do [[ " lost ${silent[*]} " == *" $node "* ]] || unset "since[$node]"; done
     is_waiting='' lost=()
     for job in "${jobs[@]}"; do
-        read -r id user list record <<<"$job"
+        read -r id list attempt <<<"$job"
         notice=''
         for node in $( ((!${#silent[@]})) || scontrol show hostnames "$list" | grep -Fx -f <(printf '%s\n' "${silent[@]}")); do
             is_waiting=yes
@@ -58,8 +60,8 @@ while survey && ((${#jobs[@]} && SECONDS < 300)); do
                 notice="$node is lost; the job restarts without it" lost+=("$node")
             fi
         done
-        [[ ${noticed[$record]:-} != *' is lost; '* ]] || continue
-        notify "$user" "$record" "$notice"
+        [[ ${noticed[$attempt]:-} != *' is lost; '* ]] || continue
+        notify "$attempt" "$notice"
         # Slurm's own number for aborting a step. After any other signal its daemons wait a minute for the lost one's.
         [[ $notice != *' is lost; '* ]] || { timeout 5 scancel --signal=997 "$id" && sleep 1; }
     done
@@ -73,4 +75,5 @@ while survey && ((${#jobs[@]} && SECONDS < 300)); do
     [[ -n $is_waiting$is_restarting ]] || break
     sleep 1
 done
+for job in "${!noticed[@]}"; do [[ ${noticed[$job]} == *' is lost; '* ]] || notify "$job" ''; done
 exit 0
