@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Args;
 use inspan_core::health::drain::Drains;
@@ -25,9 +26,12 @@ pub struct Check {
     /// The cluster's name, or the path of its file. With --from-log, only its floors are used
     #[arg(required_unless_present_any = ["from_log", "local"])]
     name: Option<String>,
-    /// Also load the links and run collectives, on the nodes that have no job
+    /// Also multiply matrices on each GPU, load the links and run collectives, on the nodes that have no job
     #[arg(long, conflicts_with = "from_log")]
     deep: bool,
+    /// After a deep check, keep the GPUs under load for this long, as in 30m or 2h, and check them again
+    #[arg(long, value_name = "TIME", value_parser = inspan_core::duration::parse, conflicts_with = "from_log")]
+    burn_in: Option<Duration>,
     /// Check this machine by itself, with no cluster. It changes nothing
     #[arg(long, conflicts_with_all = ["name", "from_log", "nodelist", "install_probe", "image", "drain"])]
     local: bool,
@@ -80,11 +84,12 @@ pub async fn run(flags: Check, format: Format) -> Result<u8> {
         inputs.and(logs.paths()).spare(path, "--report")?;
         check_writable(path)?;
     }
+    let (deep, burn_in) = (flags.deep || flags.burn_in.is_some(), flags.burn_in);
     let checked = match (&flags.from_log, definition) {
         (None, Some(definition)) => {
             let nodelist = hostlist::expand(&flags.nodelist.unwrap_or_default(), MAX_NODES)?;
-            let Check { deep, install_probe, image, drain, max_drain: most_drained, .. } = flags;
-            let options = Options { deep, nodelist, install_probe, image, drain, most_drained };
+            let Check { install_probe, image, drain, max_drain: most_drained, .. } = flags;
+            let options = Options { deep, burn_in, nodelist, install_probe, image, drain, most_drained };
             let checked = check::check(&definition, &options, &Terminal::new(true)).await?;
             if let Err(problem) = check::kept::keep(&definition, deep, &checked.report) {
                 tell(format_args!(
@@ -95,7 +100,7 @@ pub async fn run(flags: Check, format: Format) -> Result<u8> {
             checked
         }
         _ if flags.local => {
-            Checked { report: check::check_local(flags.deep, &Terminal::new(true)).await?, drains: None }
+            Checked { report: check::check_local(deep, burn_in, &Terminal::new(true)).await?, drains: None }
         }
         (_, definition) => {
             let Check { nodes, gpus_per_node, gpu, ports, .. } = flags;

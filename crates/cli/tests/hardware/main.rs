@@ -4,6 +4,7 @@
 
 mod judges;
 mod local;
+mod matmul;
 mod ports;
 mod programs;
 mod ray_sub;

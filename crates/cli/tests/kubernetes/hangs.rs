@@ -28,7 +28,10 @@ fn stacks_are_sampled_in_a_job_s_pods_and_in_ray_s() {
     let id = cluster.ask("run", &["--image", Image::Ray.name(), "--detach", "--", "python3", "-c", STOPS]).ok();
     wait_until("the job has begun", || cluster.ask("logs", &[id.trim()]).ok() == "begun\nbegun\n");
     let said = cluster.ask("diagnose", &["--job", id.trim()]).exits(1).stdout;
-    has(&said, &["Root cause (job-hung)", "Now rank 1 on gpu-", "is stopped by a signal in stops (<string>:2), while rank 0"]);
+    has(
+        &said,
+        &["Root cause (job-hung)", "Now rank 1 on gpu-", "is stopped by a signal in stops (<string>:2), while rank 0"],
+    );
     cluster.ask("cancel", &[id.trim()]).ok();
     cluster.down(&["--force"]).exits(0);
 
@@ -36,7 +39,8 @@ fn stacks_are_sampled_in_a_job_s_pods_and_in_ray_s() {
     cluster.describe("nodes: 2, cpus: 1, memory: 3Gi", &stack);
     cluster.up(&[]).exits(0);
     let task = "import ray, time\ndef naps(): time.sleep(3000)\nray.get(ray.remote(num_gpus=1)(naps).remote())";
-    let run = cluster.ask("run", &["--stall-timeout", "20s", "--", "python3", "-c", task]).exits(124).says(&["job-hung"]);
+    let run =
+        cluster.ask("run", &["--stall-timeout", "20s", "--", "python3", "-c", task]).exits(124).says(&["job-hung"]);
     has(&run.stdout, &["is in naps (<string>:2)"]);
 }
 
@@ -51,7 +55,8 @@ fn k3s_carries_the_monitoring() {
     cluster.up(&[]).exits(0);
     cluster.inside(0, "systemctl set-environment INSPAN_STALL_SECONDS=10");
     let id = jobs::sleeper(cluster);
-    let failed = jobs::run(cluster, &["-N1", "--json", "--", "echo 'OSError: [Errno 28] No space left on device'; exit 3"]);
+    let failed =
+        jobs::run(cluster, &["-N1", "--json", "--", "echo 'OSError: [Errno 28] No space left on device'; exit 3"]);
     let failed = failed.exits(3).json()["id"].as_str().unwrap().to_owned();
     let lines = |metric: &str, id: &str| {
         let all = cluster.inside(0, "cat /run/inspan-monitoring/jobs.prom");

@@ -16,6 +16,7 @@ mod hangs;
 mod interruptions;
 mod jobs;
 mod leaks;
+mod matmul;
 mod monitoring;
 mod old_ray;
 mod own_hosts;

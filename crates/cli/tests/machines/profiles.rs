@@ -10,7 +10,7 @@ use crate::jobs::Jobs;
 use crate::site::Site;
 
 /// The containers of a test may lock only 8 MiB, and share their processors.
-pub const SETTINGS: &str = "tools: {pdsh: false}\ncheck: {thresholds: {memlock_mib: 1}, floors: {tcp: 0.01}, deep: {sweeps: 1, collective_seconds: 120}}";
+pub const SETTINGS: &str = "tools: {pdsh: false}\ncheck: {thresholds: {memlock_mib: 1}, floors: {tcp: 0.01}, deep: {sweeps: 1, collective_seconds: 120, matmul_size: 72, matmul_seconds: 1}}";
 
 fn define(site: &Site, machines: u32, rest: &str) {
     let logins: Vec<String> = (0..machines).map(|machine| format!("ann@{machine}")).collect();
@@ -99,7 +99,7 @@ pub fn a_report_replays_and_holds_no_secret(site: &Site) {
 
 fn passes_deep(cluster: &Cluster, stages: &[&str]) {
     let report = checks_clean(cluster, "--deep");
-    for stage in ["cuda", "collective-node", "collective-pair", "collective-cluster"].iter().chain(stages) {
+    for stage in ["cuda", "matmul", "collective-node", "collective-pair", "collective-cluster"].iter().chain(stages) {
         assert!(!results(&report, stage, "pass").is_empty(), "{stage}: {report:#}");
     }
 }
@@ -128,7 +128,7 @@ fn the_deep_check_works_from_inside_an_allocation(site: &Site) {
     let settings = SETTINGS.lines().last().unwrap();
     site.cluster.user.write("guest.yaml", format!("version: 1\nname: guest\ntarget: {target}\n{settings}\n"));
     let report = check(&site.cluster.user, "guest.yaml", "--deep").json();
-    for stage in ["cuda", "collective-node", "collective-pair"] {
+    for stage in ["cuda", "matmul", "collective-node", "collective-pair"] {
         assert!(!results(&report, stage, "pass").is_empty(), "{stage}: {report:#}");
     }
     wait_until("the allocation has ended", || site.cluster.on(0, "squeue -h").is_empty());

@@ -24,7 +24,10 @@ const TURNS: usize = 8;
 pub fn trials() -> Vec<Trial> {
     vec![
         trial("checks::a_rounds_limit_starts_with_the_nodes_turn", a_rounds_limit_starts_with_the_nodes_turn),
-        trial("checks::an_allocation_outlasts_the_longest_dcgm_run", an_allocation_outlasts_the_longest_dcgm_run),
+        trial(
+            "checks::an_allocation_outlasts_the_longest_dcgm_run_and_a_burn_in",
+            an_allocation_outlasts_the_longest_dcgm_run_and_a_burn_in,
+        ),
         trial("checks::a_check_of_some_nodes_says_so_and_hides_no_other", a_check_of_some_nodes_hides_no_other),
         trial("checks::a_mark_belongs_to_one_machine_of_one_cluster", a_mark_belongs_to_one_machine_of_one_cluster),
     ]
@@ -81,9 +84,14 @@ fn a_mark_belongs_to_one_machine_of_one_cluster() {
     fail().says(&["warning", "check-failed.json"]);
 }
 
-fn an_allocation_outlasts_the_longest_dcgm_run() {
-    let world = World::new(&(file(existing_slurm::TARGET, StackName::None) + "check: {deep: {dcgm_level: 4}}\n"));
-    world.inspan(&format!("check {FILE} --deep")).exits(1).says(&["salloc: error"]);
+fn an_allocation_outlasts_the_longest_dcgm_run_and_a_burn_in() {
+    outlasts("check: {deep: {dcgm_level: 4}}\n", "--deep");
+    outlasts("", "--burn-in 4h30m");
+}
+
+fn outlasts(settings: &str, flags: &str) {
+    let world = World::new(&(file(existing_slurm::TARGET, StackName::None) + settings));
+    world.inspan(&format!("check {FILE} {flags}")).exits(1).says(&["salloc: error"]);
     let ran = world.read("fakes/ran");
     // Slurm may grant any limit between the two.
     for flag in [" --time=", " --time-min="] {

@@ -49,7 +49,11 @@ pub fn decide(report: &Report, checked: &[&str], deep: bool, out: &BTreeMap<Stri
         checked.contains(&node) && findings.all(|finding| finding.verdict <= Verdict::Warn)
     };
     let ours = || out.iter().filter_map(|(node, reason)| Some((node, reason, cause_of(reason)?)));
-    let returning = ours().filter(|(node, reason, _)| (deep || reason.starts_with(QUICK)) && is_cleared(node));
+    let has_burnt_in = report.results.iter().any(|finding| finding.check == "burn-in");
+    let looks_as_hard = |reason: &str, cause: &str| {
+        (deep || reason.starts_with(QUICK)) && (has_burnt_in || !cause.ends_with("burn-in"))
+    };
+    let returning = ours().filter(|(node, reason, cause)| looks_as_hard(reason, cause) && is_cleared(node));
     let mut drains = Drains { returned: returning.map(|(node, ..)| node.clone()).collect(), ..Drains::default() };
 
     let mut failing: BTreeMap<&str, BTreeSet<&String>> = BTreeMap::new();
@@ -145,5 +149,9 @@ mod tests {
             assert_eq!(decided(false, &[stays], 9), "[a, b] [] []", "{stays:?}");
         }
         assert_eq!(decided(true, &[("d", DEEP)], 9), "[a, b] [d] []");
+        let (burnt, mut report) = ([("d", "inspan-check-deep: burn-in: GPU 0")], Report::empty());
+        assert_eq!(decided(true, &burnt, 9), "[a, b] [] []");
+        report.add("burn-in", false, [Finding::pass("").on(NODES)]);
+        assert_eq!(decided_on(&report, true, &burnt, 9), "[] [d] []");
     }
 }

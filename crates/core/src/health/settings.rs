@@ -1,5 +1,7 @@
 //! Every threshold, with where it comes from. `docs/check.md` has the sources in full.
 
+use std::time::Duration;
+
 use crate::Problem;
 use crate::health::rules::LENIENT;
 use schemars::JsonSchema;
@@ -16,6 +18,9 @@ pub struct Settings {
     /// Set by `--install-probe`, never by the file.
     #[serde(skip)]
     pub install_probe: bool,
+    /// Set by `--burn-in`, never by the file.
+    #[serde(skip)]
+    pub burn_in: Option<Duration>,
 }
 
 /// Limits of the quick check, the periodic script, `--restarts` and the proof of `up`.
@@ -132,6 +137,8 @@ pub struct Floors {
     pub peer_share: f64,
     /// The same for TCP and gloo, which depend on the processor.
     pub cpu_peer_share: f64,
+    /// A GPU's matrix product, as a share of the median of its model.
+    pub matmul_share: f64,
 }
 
 impl Default for Floors {
@@ -144,6 +151,7 @@ impl Default for Floors {
             rdma_share: 0.8,
             peer_share: 0.85,
             cpu_peer_share: 0.4,
+            matmul_share: 0.85,
         }
     }
 }
@@ -157,6 +165,10 @@ pub struct Deep {
     pub sweeps: u32,
     /// The level of `dcgmi diag`, from 1 to 4; 0 leaves it out.
     pub dcgm_level: u8,
+    /// How long each GPU multiplies matrices; 0 leaves it out.
+    pub matmul_seconds: u32,
+    /// The rows and columns of those matrices.
+    pub matmul_size: u32,
     /// How long a node waits for its partner to start.
     pub patience_seconds: u32,
     /// How long one collective test may take.
@@ -172,6 +184,8 @@ impl Default for Deep {
         Self {
             sweeps: 3,
             dcgm_level: 1,
+            matmul_seconds: 10,
+            matmul_size: 4096,
             patience_seconds: 30,
             collective_seconds: 300,
             nccl_tests: None,
@@ -202,9 +216,13 @@ impl Settings {
         within("thresholds.port", thresholds.port.into(), 1024.0, 65000.0)?;
         within("deep.sweeps", deep.sweeps.into(), 1.0, 4096.0)?;
         within("deep.dcgm_level", deep.dcgm_level.into(), 0.0, 4.0)?;
+        within("deep.matmul_seconds", deep.matmul_seconds.into(), 0.0, 600.0)?;
+        // The sums of larger ones would not be exact.
+        within("deep.matmul_size", deep.matmul_size.into(), 64.0, 8192.0)?;
         within("deep.patience_seconds", deep.patience_seconds.into(), 2.0, 3600.0)?;
         within("deep.collective_seconds", deep.collective_seconds.into(), 1.0, 86400.0)?;
         within("floors.rdma_share", floors.rdma_share, 0.01, 1.0)?;
+        within("floors.matmul_share", floors.matmul_share, 0.01, 1.0)?;
         within("floors.peer_share", floors.peer_share, 0.01, 1.0)?;
         within("floors.cpu_peer_share", floors.cpu_peer_share, 0.01, 1.0)?;
         [("node", floors.node), ("pair", floors.pair), ("cluster", floors.cluster), ("tcp", floors.tcp)]

@@ -9,7 +9,7 @@ const TOOLS: &str = "@@ tools\nperl=yes\nib_write_bw=yes\nib_write_bw_closed=yes
 const DCGM: &str =
     r#"{"DCGM Diagnostic": {"test_categories": [{"tests": [{"name": "memory", "results": [{"status": "Pass"}]}]}]}}"#;
 
-fn healthy(round: &Round, group: &[String]) -> String {
+pub fn healthy(round: &Round, group: &[String]) -> String {
     let rail = |n| {
         format!(
             "@@ mlx5_{n}:1\n #bytes #iterations BW peak[Gb/sec] BW average[Gb/sec] MsgRate[Mpps]\n 1048576 9000 0.00 39{n}.00 0.04\n@status 0\n"
@@ -20,6 +20,7 @@ fn healthy(round: &Round, group: &[String]) -> String {
         title if title.contains("programs") => TOOLS.to_owned(),
         title if title.contains("CUDA") => "@@ cuda\nCUDA made a context on each GPU\n@status 0".to_owned(),
         title if title.contains("DCGM") => format!("@@ dcgm\n{DCGM}\n@status 0"),
+        title if title.contains("Multiplying") => products(),
         title if title.contains("TCP") => "@@ tcp\nreceived=20.0\n@status 0".to_owned(),
         title if title.contains("RDMA") => {
             format!(
@@ -92,7 +93,7 @@ fn a_healthy_cluster_passes_against_floors_from_its_hardware() {
     assert_eq!(figures("rdma-bandwidth"), (390.0, 390.0 * 0.85));
     assert_eq!(figures("collective-node"), (480.0, 408.0));
     assert_eq!(figures("collective-cluster"), (470.0, 300.0));
-    assert_eq!((rounds.len(), report.pairs.len(), report.series.len()), (13, 6 + 6 + 4, 4 + 1));
+    assert_eq!((rounds.len(), report.pairs.len(), report.series.len()), (14, 6 + 6 + 4, 4 + 1));
 }
 
 #[test]
@@ -105,6 +106,8 @@ fn each_fault_names_its_node_and_the_rest_are_still_tested() {
         ("RDMA", "@status 0", "@status 124", "rdma-bandwidth", "did not end"),
         ("CUDA", "made a context on each GPU\n@status 0", "makes no context on GPU 3\n@status 1", "cuda", "GPU 3"),
         ("DCGM", "Pass", "Fail", "dcgm", "memory: Fail"),
+        ("Multiplying", "15:00.0 done 600", "15:00.0 done 480", "matmul", "GPU 5 (0000:15:00.0): 480 TFLOPS"),
+        ("Multiplying", "17:00.0 done", "17:00.0 faulty wrong", "matmul", "GPU 7 (0000:17:00.0): wrong"),
         ("within", "480.00", "370.00", "collective-node", "85% of what peers reach"),
         ("within", "0 OK", "1 FAILED", "collective-node", "wrong"),
         ("within", "#  Rank  7", "#", "collective-node", "7 of 8 ranks"),
@@ -158,6 +161,7 @@ fn a_program_that_cannot_start_is_unknown_with_the_reason_on_one_node_or_all() {
             "error while loading shared libraries: libefa.so.1\n@status 127",
             "libefa",
         ),
+        ("Multiplying", "matmul", "matmul", "CUDA cannot be loaded\n@status 1", "cannot be loaded"),
         ("CUDA", "cuda", "cuda", "CUDA does not start, with error 803\n@status 3", "803"),
     ] {
         for everywhere in [false, true] {

@@ -23,6 +23,12 @@ pub fn query(gpus: usize) -> String {
     format!("Driver Version : 570.86.15\nAttached GPUs : {gpus}\n{}", (0..gpus).map(gpu).collect::<String>())
 }
 
+/// The matrix product of eight healthy GPUs.
+pub fn products() -> String {
+    let gpus: String = (0..8).map(|index| format!("0000:{:02X}:00.0 done 600.000 120901\n", 16 + index)).collect();
+    format!("@@ matmul\n\n{gpus}@status 0")
+}
+
 pub fn port(device: &str, state: &str, physical: &str, rate: &str, layer: &str) -> String {
     let folder = format!("/sys/class/infiniband/{device}");
     let files = [

@@ -5,6 +5,7 @@ mod fixtures;
 mod gpus;
 mod hosts;
 mod logs;
+mod matmul;
 mod periodic;
 mod properties;
 mod rdma;

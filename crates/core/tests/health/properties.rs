@@ -1,6 +1,6 @@
 //! Each parser gives back what was printed, and no text makes one panic or makes a check pass.
 
-use inspan_core::health::parse::{dcgm, df, nccl, network, nvlink, perftest, rdma, smi, xid};
+use inspan_core::health::parse::{dcgm, df, matmul, nccl, network, nvlink, perftest, rdma, smi, xid};
 use inspan_core::health::{Check, LogHints, Ports, Settings, Verdict, judge_log};
 use proptest::prelude::*;
 
@@ -31,7 +31,7 @@ proptest! {
     #[test]
     fn noise_holds_nothing(text in "(\\PC|[\n\t:(){}%#])*") {
         prop_assert!(smi::parse(&text).gpus.is_empty());
-        prop_assert!(xid::parse(&text).is_empty() && rdma::parse(&text).is_empty());
+        prop_assert!(xid::parse(&text).is_empty() && rdma::parse(&text).is_empty() && matmul::parse(&text).is_empty());
         prop_assert!(nvlink::parse(&text).iter().all(|gpu| gpu.active.is_empty()) && network::paths(&text).is_empty());
         prop_assert!(dcgm::parse(&text).is_empty() && df::parse(&text).is_empty() && perftest::parse(&text).is_none());
         prop_assert_eq!(judge_log(&text, &LogHints::default(), &Settings::default()).verdict, Verdict::Unknown);
@@ -117,6 +117,15 @@ proptest! {
         let path = network::Path { peer: peer.clone(), reach: network::Reach::SmallOnly, mtu };
         prop_assert_eq!(network::paths(&format!("{peer} small-only {mtu}")), [path]);
         prop_assert_eq!(network::names(&format!("{peer} {address}")), [(peer, vec![address])]);
+    }
+
+    #[test]
+    fn products_of_gpus(bus in "[0-9A-F]{4}:[0-9A-F]{2}:00\\.0", tflops in 1..9999_u32, why in "[a-z]{1,9}( [a-z0-9]{1,9}){0,3}") {
+        let read = |said: String| matmul::parse(&format!("a warning\n\n{bus} {said}\n")).remove(&bus);
+        let done = matmul::Outcome::Done { tflops: tflops.into(), library: "120901".into() };
+        prop_assert_eq!(read(format!("done {tflops}.000 120901")), Some(done));
+        prop_assert_eq!(read(format!("faulty {why}")), Some(matmul::Outcome::Faulty(why.clone())));
+        prop_assert_eq!(read(format!("done -{tflops} {why}")), None);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! `check --local`: this machine by itself, with no SSH and no cluster.
 
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
 use inspan_core::health::{self, Check, Outputs, Report, Round, Settings};
 use tokio::process::Command;
@@ -8,7 +9,7 @@ use tokio::process::Command;
 use super::{output_within, run_rounds, using_gpus};
 use crate::{Error, Reporter, Result};
 
-pub async fn check_local(deep: bool, reporter: &dyn Reporter) -> Result<Report> {
+pub async fn check_local(deep: bool, burn_in: Option<Duration>, reporter: &dyn Reporter) -> Result<Report> {
     if !cfg!(target_os = "linux") {
         return Err(Error::unsupported("--local checks a Linux machine", "run it on the GPU machine itself"));
     }
@@ -28,7 +29,7 @@ pub async fn check_local(deep: bool, reporter: &dyn Reporter) -> Result<Report> 
         health::Cluster::new(vec![health::Node { name: name.clone(), address: Ipv4Addr::LOCALHOST, gpus: None }]);
     let check = if deep {
         cluster.busy.extend(using_gpus(run, std::slice::from_ref(&name)).await);
-        Check::deep(cluster, Settings::default())
+        Check::deep(cluster, Settings { burn_in, ..Settings::default() })
     } else {
         Check::quick(cluster, Settings::default())
     };

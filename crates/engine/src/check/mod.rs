@@ -21,6 +21,8 @@ use crate::{Definition, Error, Reporter, Result};
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     pub deep: bool,
+    /// For how long a deep check also loads the GPUs.
+    pub burn_in: Option<Duration>,
     /// Empty means all of the user's own.
     pub nodelist: Vec<String>,
     pub install_probe: bool,
@@ -28,6 +30,12 @@ pub struct Options {
     pub image: Option<String>,
     pub drain: bool,
     pub most_drained: Option<usize>,
+}
+
+impl Options {
+    pub(crate) fn settings(&self, file: &Cluster) -> health::Settings {
+        health::Settings { burn_in: self.burn_in, ..file.check.clone() }
+    }
 }
 
 #[async_trait(?Send)]
@@ -79,16 +87,22 @@ async fn examine(
         Err(_) if !options.drain => BTreeMap::new(),
         out => out?,
     };
-    let (mut cluster, settings) = (nodes.cluster(), file.check.clone());
+    let (mut cluster, settings) = (nodes.cluster(), options.settings(file));
     cluster.nccl = nccl_variables(file);
     let names: Vec<String> = cluster.nodes.iter().map(|node| node.name.clone()).collect();
-    let hold = if options.deep { nodes.hold().await? } else { Hold::default() };
+    let mut hold = if options.deep { nodes.hold().await? } else { Hold::default() };
     if options.deep {
         cluster.busy = hold.busy.iter().filter(|name| names.contains(name)).cloned().collect();
         cluster.busy.extend(using_gpus(async |round| nodes.run(round).await, &names).await);
     }
     let check = if options.deep { Check::deep(cluster, settings) } else { Check::quick(cluster, settings) }?;
-    let report = run_rounds(check, async |round| nodes.run(round).await, reporter).await;
+    let run = async |round: &Round| {
+        if options.burn_in.is_some() {
+            hold.keep_alive().await;
+        }
+        nodes.run(round).await
+    };
+    let report = run_rounds(check, run, reporter).await;
     hold.release().await;
     let complaints = nodes.complaints().map(|all| relevant(all, &report, &names, &out));
     let is_whole =
@@ -123,7 +137,7 @@ pub(crate) fn nccl_variables(file: &Cluster) -> BTreeMap<String, String> {
 
 pub(crate) async fn run_rounds(
     mut check: Check,
-    run: impl AsyncFn(&Round) -> Outputs,
+    mut run: impl AsyncFnMut(&Round) -> Outputs,
     reporter: &dyn Reporter,
 ) -> Report {
     while let Some(round) = check.next_round() {

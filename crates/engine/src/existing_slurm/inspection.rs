@@ -64,7 +64,7 @@ async fn allocate(session: &SlurmSession, options: &Options, reporter: &dyn Repo
     let target = &session.target;
     let spec = slurm::spec(&session.store, &request, &target.placement, target.nodes, target.gpus_per_node).await?;
     reporter.stage(format!("Asking Slurm for {}", spec.describe()));
-    let minutes = health::time_limit(&session.definition.cluster.check, true).as_secs().div_ceil(60);
+    let minutes = health::time_limit(&options.settings(&session.definition.cluster), true).as_secs().div_ceil(60);
     // Most of an hour in that limit is slack, which a partition may take away.
     let (time, least) =
         (format!("--time={minutes}"), format!("--time-min={}", minutes.saturating_sub(50).max(60).min(minutes)));

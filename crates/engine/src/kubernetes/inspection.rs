@@ -89,7 +89,8 @@ impl InPods {
 
     async fn own_pods(&mut self, options: &Options, reporter: &dyn Reporter) -> Result<Vec<Member>> {
         // The first pod to start waits for the last.
-        let lifetime = START_LIMIT + health::time_limit(&self.session.definition.cluster.check, options.deep);
+        let lifetime =
+            START_LIMIT + health::time_limit(&options.settings(&self.session.definition.cluster), options.deep);
         let request = Request {
             // The job ends by itself if this process is killed.
             words: vec![format!("trap exit TERM; sleep {} & wait", lifetime.as_secs())],

@@ -12,13 +12,14 @@ use crate::error::at;
 use crate::{Reporter, local};
 
 const PACKAGES: &str = "systemd systemd-sysv dbus openssh-server iproute2 procps netcat-openbsd sudo ca-certificates";
-const CONTEXT: [(&str, &str); 7] = [
+const CONTEXT: [(&str, &str); 8] = [
     ("Containerfile", include_str!("image/Containerfile")),
     ("prepare.sh", include_str!("image/prepare.sh")),
     ("init.sh", include_str!("image/init.sh")),
     ("boot.sh", include_str!("image/boot.sh")),
     ("admit.sh", include_str!("image/admit.sh")),
     ("nvidia-smi.sh", include_str!("image/nvidia-smi.sh")),
+    ("matmul.sh", include_str!("image/matmul.sh")),
     ("sandbox-boot.service", include_str!("image/sandbox-boot.service")),
 ];
 const PULL_LIMIT: Duration = Duration::from_secs(300);

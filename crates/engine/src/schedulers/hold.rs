@@ -7,7 +7,7 @@ use std::time::Duration;
 use inspan_core::health::Node;
 use inspan_core::{Code, Problem, tail};
 use inspan_process::Process;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 
 use crate::{Result, Transport};
@@ -51,6 +51,13 @@ impl Hold {
         }
         let cause = format!("the scheduler did not give the nodes: {}", complaints.await.unwrap_or_default());
         Err(Problem::new(Code::SchedulerDown, cause, "see `inspan status`, and try again when nodes are free"))
+    }
+
+    /// Sends the keeper a line, since a pod's runtime, and proxies, close a stream that stays silent for long.
+    pub(crate) async fn keep_alive(&mut self) {
+        if let Some(input) = self.keeper.as_mut().and_then(|keeper| keeper.child.stdin.as_mut()) {
+            let _ = tokio::time::timeout(Duration::from_secs(5), input.write_all(b"\n")).await;
+        }
     }
 
     pub(crate) async fn release(self) {

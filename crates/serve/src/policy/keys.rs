@@ -31,6 +31,7 @@ pub const KEYS: &[(&str, Rule, &str)] = &[
     ("env", Secret, "*"),
     ("check", Harmless, "thresholds floors"),
     ("check.deep", Harmless, "sweeps dcgm_level patience_seconds collective_seconds nccl_tests probe"),
+    ("check.deep", Harmless, "matmul_seconds matmul_size"),
     ("monitoring", Secret, "webhook slack heartbeat"),
     ("monitoring", Harmless, "idle_minutes disk_gib"),
     ("slurm", Harmless, "partition containers conf users shared_homes accounting partitions topology"),

@@ -6,6 +6,7 @@ chmod 755 .
 install nvidia-smi /usr/bin/nvidia-smi
 install programs/libcuda.so.1 "/usr/lib/$(uname -m)-linux-gnu/"
 ldconfig
+install -D -t /usr/local/cuda-12.8/lib64 programs/libcublas.so.*
 install -m 666 /dev/null /run/cuda-contexts
 mount --bind sys/bus/pci/devices /sys/bus/pci/devices
 mount --bind proc/driver /proc/driver

@@ -11,7 +11,7 @@ use crate::{Cluster, Run, needs_program, podman, repository, scratch};
 
 /// On a machine: what its stand-ins print.
 pub const RECORDINGS: &str = "/srv/hardware/recordings";
-const STAND_INS: &str = "crates/test-support/src/profile/stand-ins";
+pub(super) const STAND_INS: &str = "crates/test-support/src/profile/stand-ins";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Image {
@@ -55,7 +55,14 @@ pub fn cuda_library() -> PathBuf {
 /// A real Open MPI from conda-forge, and the stand-ins that are compiled.
 fn built() -> PathBuf {
     let script = include_str!("build-programs.sh");
-    let sources = [script, include_str!("stand-ins/libcuda.c"), include_str!("stand-ins/nccl_tests.c")];
+    let sources = [
+        script,
+        include_str!("build-cuda.sh"),
+        include_str!("stand-ins/libcuda.h"),
+        include_str!("stand-ins/libcuda.c"),
+        include_str!("stand-ins/libcublas.c"),
+        include_str!("stand-ins/nccl_tests.c"),
+    ];
     let folder = scratch(&format!("profile-{:.12}", digest::of(sources.concat())));
     let lock = File::create(scratch("profile.lock")).unwrap();
     lock.lock().unwrap();

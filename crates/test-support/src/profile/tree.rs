@@ -8,7 +8,8 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::Hardware;
-use crate::Run;
+use super::image::STAND_INS;
+use crate::{Run, repository};
 
 const TURNED: [&str; 12] = [
     "/sys/",
@@ -48,6 +49,16 @@ impl Tree {
         tree
     }
 
+    /// Builds the stand-ins for the driver's library, which the loader finds, and for cuBLAS, which goes in `folder`.
+    pub fn fit_cuda(&self, folder: &str) {
+        let paths = [("RECORDINGS", "recordings"), ("DEVICES", "dev"), ("CONTEXTS", "contexts")];
+        [folder, "lib"].into_iter().for_each(|folder| fs::create_dir_all(self.path(folder)).unwrap());
+        let mut build = Command::new("sh");
+        build.args(["-c", include_str!("build-cuda.sh"), "sh"]).args([self.path(folder), repository(STAND_INS)]);
+        Run::of(build.args(paths.map(|(name, path)| format!("-D{name}={:?}", self.path(path))))).ok();
+        fs::rename(self.path(folder).join("libcuda.so.1"), self.path("lib/libcuda.so.1")).unwrap();
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.root.path().join(name)
     }
@@ -85,7 +96,12 @@ impl Tree {
     /// With the stand-ins first on its path.
     pub fn prepare<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         let path = format!("{}:/usr/bin:/bin", self.path("bin").display());
-        command.env_clear().env("PATH", path).env("HOME", self.path("home")).envs(self.env.iter().copied())
+        command
+            .env_clear()
+            .env("PATH", path)
+            .env("HOME", self.path("home"))
+            .env("LD_LIBRARY_PATH", self.path("lib"))
+            .envs(self.env.iter().copied())
     }
 
     fn turned(&self, text: &str) -> String {

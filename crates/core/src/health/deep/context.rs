@@ -26,6 +26,7 @@ impl Tools {
         let deep = &fleet.settings.deep;
         let script = probe_script!("programs.sh", "tools.sh")
             .args([deep.nccl_tests.as_deref().unwrap_or_default(), &deep.probe, &fleet.limits().fenced_ports()])
+            .arg(super::matmul::SIMULATION)
             .args(fleet.machines.iter().map(|machine| machine.node.entry()));
         let context = DeepContext { fleet, tools: &[], rounds: 0 };
         (!fleet.machines.is_empty())

@@ -6,6 +6,7 @@ mod cuda;
 mod dcgm;
 mod each_node;
 mod groups;
+mod matmul;
 mod pairs;
 mod rdma;
 mod search;
@@ -29,12 +30,14 @@ const START: &str = "repair that program; for a collective, `--install-probe` se
 const ALL: &[Start] = &[
     cuda::start,
     dcgm::start,
+    matmul::start,
     tcp::start,
     rdma::start,
     collectives::within_nodes,
     collectives::between_pairs,
     collectives::within_domains,
     collectives::across_all,
+    matmul::burn_in,
 ];
 
 trait Stage: Send + Sync {
@@ -182,7 +185,11 @@ pub fn time_limit(settings: &crate::health::Settings, is_deep: bool) -> Duration
     let (thresholds, deep) = (&settings.thresholds, &settings.deep);
     let quick = 300 + 10 * (thresholds.gpu_seconds + thresholds.command_seconds);
     let measuring = 12 * deep.collective_seconds.max(4 * deep.patience_seconds).max(300);
-    Duration::from_secs((quick + if is_deep { dcgm::seconds(deep.dcgm_level) + measuring } else { 0 }).into())
+    let testing = dcgm::seconds(deep.dcgm_level) + 2 * deep.matmul_seconds + measuring;
+    // Each round of a burn-in has to start, and the quick check follows the last.
+    let burning = settings.burn_in.map_or(Duration::ZERO, |time| time + time / 4 + Duration::from_secs(quick.into()));
+    Duration::from_secs(quick.into())
+        + if is_deep { Duration::from_secs(testing.into()) + burning } else { Duration::ZERO }
 }
 
 /// What a script needs beyond its own deadline, to start and to give up.

@@ -2,6 +2,7 @@
 
 pub mod dcgm;
 pub mod df;
+pub mod matmul;
 pub mod nccl;
 pub mod network;
 pub mod nvlink;

@@ -7,6 +7,7 @@ mod machine;
 
 use std::time::Duration;
 
+pub use self::checks::{throttle, worst};
 pub use self::fleet::{Fleet, commonest};
 pub use self::machine::Machine;
 use crate::health::round::{Round, probe_script};

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Lists what the deep check can use on this node.
-nccl_tests=$1 environment=$2 ports=$3
-shift 3
+nccl_tests=$1 environment=$2 ports=$3 simulation=$4
+shift 4
 
 is_fenced() { grep -qsF "$ports" /etc/inspan/firewall/settings && timeout 5 systemctl -q is-active inspan-firewall.service; }
 
@@ -14,6 +14,7 @@ echo '@@ tools'
 for program in perl ib_write_bw dcgmi; do
     if has $program; then echo "$program=yes"; fi
 done
+if [ -r "$simulation" ]; then echo simulated_matmul=yes; fi
 # Before 22.05 a step cannot share the GPUs of the one that starts it.
 if timeout 20 srun --mpi=list 2>&1 | grep -q pmix && ! srun --version | grep -qE ' (1.|2[01])\.'; then echo srun=yes; fi
 if perftest_binds || is_fenced || has_only_private_addresses; then echo ib_write_bw_closed=yes; fi

@@ -97,7 +97,8 @@ fn on_gpus(context: &DeepContext) -> bool {
 
 /// In a cluster with GPUs, only the nodes on which NCCL can use them.
 fn candidates(context: &DeepContext, report: &Report, checks: &[&str]) -> Vec<usize> {
-    let mut nodes = context.standing(report, &[checks, &["gpu-", "cuda", "dcgm", "shm", "collective-"]].concat());
+    let mut nodes =
+        context.standing(report, &[checks, &["gpu-", "cuda", "dcgm", "matmul", "shm", "collective-"]].concat());
     if on_gpus(context) {
         nodes.retain(|node| context.machine(*node).has_whole_gpus());
     }

@@ -21,7 +21,7 @@ mod rdma_ports;
 mod remap;
 mod shared;
 mod shm;
-mod throttle;
+pub mod throttle;
 mod xid;
 
 use super::Judge::{self, EachGpuNode, EachNode, Together};
@@ -59,7 +59,7 @@ pub const ALL: &[(&str, Judge)] = &[
 const MOST_DETAILS: usize = 3;
 
 /// One finding for a node from those for its parts: the worst, with the details of all that are as bad.
-fn worst(findings: impl IntoIterator<Item = Finding>) -> Option<Finding> {
+pub fn worst(findings: impl IntoIterator<Item = Finding>) -> Option<Finding> {
     let mut findings: Vec<Finding> = findings.into_iter().collect();
     let verdict = findings.iter().map(|finding| finding.verdict).max()?;
     findings.retain(|finding| finding.verdict == verdict);
