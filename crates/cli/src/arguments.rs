@@ -10,6 +10,7 @@ use inspan_core::spec::{Os, StackName};
 use crate::commands::check::Check;
 use crate::commands::diagnose::Diagnose;
 use crate::commands::jobs::JobCommand;
+use crate::commands::maintenance::Maintenance;
 use crate::commands::serve::Serve;
 use crate::commands::usage;
 
@@ -164,6 +165,8 @@ pub enum Command {
     Job(JobCommand),
     /// Check the health of each node; with --deep, links and collectives too
     Check(Check),
+    #[command(flatten)]
+    Maintenance(Maintenance),
     /// Find the root cause of a failure, its node and the fix
     Diagnose(Diagnose),
     /// Write one archive for a bug report: versions, facts, probe output and recent logs, with secrets masked

@@ -76,6 +76,7 @@ async fn run(command: Command, format: Format) -> Result<u8> {
         Command::PodExec { address, line } => inspan_engine::kubernetes::relay(&address, &line).await,
         Command::Job(command) => jobs::dispatch(command, format).await,
         Command::Check(options) => commands::check::run(options, format).await,
+        Command::Maintenance(command) => commands::maintenance::dispatch(command, format).await,
         Command::Diagnose(options) => commands::diagnose::run(options, format).await,
         Command::Report { name, output } => commands::report::run(&name, &output, format).await,
         Command::Serve(options) => commands::serve::run(options, format).await,

@@ -31,6 +31,11 @@ pub trait Backend: Lifecycle {
 
     async fn scheduler(&self) -> Result<Box<dyn Scheduler>>;
 
+    /// The nodes in a list such as `node-[0-3]`, as the scheduler names them. Never empty.
+    async fn nodes_in(&self, list: &str) -> Result<Vec<String>> {
+        crate::maintenance::named(list)
+    }
+
     /// The nodes that `options` lists, or else the user's own, ready to be checked.
     async fn inspect(&self, options: &check::Options, reporter: &dyn Reporter) -> Result<Box<dyn Inspection>>;
 

@@ -20,6 +20,7 @@ mod list;
 mod local;
 mod machines;
 pub mod monitoring;
+pub mod maintenance;
 mod node;
 mod packages;
 mod report;

@@ -93,11 +93,16 @@ pub fn list(all: bool, format: Format) -> Result<u8> {
     Ok(0)
 }
 
-fn consent(flags: &arguments::Consent) -> Result<Consent> {
-    if !flags.yes && !Terminal::is_interactive() {
+pub fn can_ask(yes: bool) -> Result<()> {
+    if !yes && !Terminal::is_interactive() {
         let fix = "add --yes";
         return Err(Error::new(Code::NeedsYes, "there is no terminal on which to ask before changing anything", fix));
     }
+    Ok(())
+}
+
+fn consent(flags: &arguments::Consent) -> Result<Consent> {
+    can_ask(flags.yes)?;
     Ok(Consent { end_work: flags.force, delete_data: flags.delete_data, skip_unreachable: flags.skip_unreachable })
 }
 

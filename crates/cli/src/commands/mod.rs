@@ -7,6 +7,7 @@ pub mod file;
 pub mod jobs;
 pub mod kubernetes;
 pub mod lifecycle;
+pub mod maintenance;
 pub mod report;
 pub mod sandbox;
 pub mod serve;

@@ -1,6 +1,6 @@
 //! The NVIDIA driver, from a stand-in for NVIDIA's repository. No real driver or GPU is involved.
 
-use inspan_test_support::{Background, FILE, NO_TOOLS, podman, sign_repository, wait_until};
+use inspan_test_support::{Background, FILE, NO_TOOLS, podman, sign_repository};
 
 use crate::site::Site;
 
@@ -36,9 +36,6 @@ fn a_pinned_driver_is_installed_and_the_machine_rebooted_only_when_allowed() {
     define(true);
     let mut up = Background::start(&mut cluster.user.command(&["up", FILE, "--yes", "--json"]));
     up.wait_for("Rebooting node-0");
-    // A container that reboots only stops.
-    wait_until("it has stopped", || podman(&["inspect", "--format={{.State.Running}}", &machine]) == "false");
-    podman(&["start", &machine]);
     assert_eq!(up.finish().exits(0).json()["nodes"][0]["gpus"], 2);
     assert!(cluster.changes().is_empty());
     cluster.inside(0, "systemctl is-active nvidia-persistenced");

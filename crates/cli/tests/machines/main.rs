@@ -17,6 +17,7 @@ mod interruptions;
 mod jobs;
 mod leaks;
 mod monitoring;
+mod maintenance;
 mod old_ray;
 mod own_hosts;
 mod packages;

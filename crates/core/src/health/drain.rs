@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{DRAIN_PREFIX, Finding, Report, Scope, Verdict};
 use crate::tail;
 
-const QUICK: &str = "inspan-check: ";
+pub(super) const QUICK: &str = "inspan-check: ";
 /// A quick check would not see what a deep one found, and so may not return such a node.
 const DEEP: &str = "inspan-check-deep: ";
 /// The checks that fail for a node which takes no jobs anyway.

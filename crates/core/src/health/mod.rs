@@ -31,6 +31,7 @@ mod log;
 pub mod marks;
 pub mod parse;
 mod quick;
+pub mod reasons;
 mod report;
 mod round;
 mod rules;

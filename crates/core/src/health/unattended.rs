@@ -1,10 +1,11 @@
 //! The scripts that judge a node on the node itself, by the quick check's rules: Slurm's periodic one, the one that
 //! `--restarts` leaves with a job, those of `diagnose` and the monitoring, and the proof of `up`.
 
-use crate::health::{Settings, rules};
+use crate::health::{Settings, reasons, rules};
 use crate::{Script, quote};
 
-/// Starts the reason of every drain by the periodic script. It touches no node that has another reason.
+/// Starts the reason of every drain by the periodic script. It touches no node that has another reason, but for
+/// ending a reboot that nobody attends.
 pub const DRAIN_PREFIX: &str = "inspan-health: ";
 
 /// The text of the `HealthCheckProgram` of the Slurm node `node`, which should have `gpus` GPUs.
@@ -13,6 +14,9 @@ pub fn periodic_script(node: &str, gpus: u32, settings: &Settings) -> String {
     let values = [
         ("node", node.to_owned()),
         ("prefix", DRAIN_PREFIX.to_owned()),
+        ("reboot", reasons::REBOOT.to_owned()),
+        ("afterwards", reasons::THEN.to_owned()),
+        ("reboot_due", "/run/inspan-rebooting".to_owned()),
         ("rdma_ports", limits.rdma_ports.filter(|_| gpus > 0).unwrap_or(0).to_string()),
         ("list_ports", super::PORTS_PROGRAM.to_owned()),
         ("disk_percent", limits.disk_fail_percent.to_string()),

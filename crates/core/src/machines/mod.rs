@@ -4,6 +4,7 @@ pub mod artifact;
 pub mod facts;
 pub mod fleet;
 pub mod plan;
+pub mod reboot;
 pub mod resource;
 pub mod stacks;
 pub mod status;

@@ -76,12 +76,12 @@ fn own_trouble(facts: &Facts, expected_gpus: Option<usize>) -> Option<String> {
         Some(Outcome::Unfinished) | None => return Some("`up` did not finish here".to_owned()),
         Some(Outcome::Proved) => {}
     }
+    stopped_units(facts).or_else(|| facts.gpus.shortfall(expected_gpus.unwrap_or(facts.gpus.present)))
+}
+
+pub(super) fn stopped_units(facts: &Facts) -> Option<String> {
     let units = facts.sections.text("units").lines().filter_map(|line| line.split_once('='));
     let stopped: Vec<String> =
         units.filter(|(_, state)| *state != "active").map(|(unit, state)| format!("{unit} is {state}")).collect();
-    if stopped.is_empty() {
-        facts.gpus.shortfall(expected_gpus.unwrap_or(facts.gpus.present))
-    } else {
-        Some(stopped.join(", "))
-    }
+    (!stopped.is_empty()).then(|| stopped.join(", "))
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
-use inspan_core::health::{Settings, periodic_script};
+use inspan_core::health::{Settings, periodic_script, reasons};
 use tempfile::TempDir;
 
 use crate::fixtures::query;
@@ -26,7 +26,8 @@ fn cluster(size: usize) -> Vec<Node> {
     let node = |name: String| {
         let node = Node { folder: cluster.path().join(&name), _cluster: Arc::clone(&cluster) };
         fs::create_dir(&node.folder).expect("a folder");
-        node.write("health.sh", &periodic_script(&name, 2, &settings).replace("/run/inspan-health", "state"));
+        let script = periodic_script(&name, 2, &settings).replace("/run/inspan-health", "state");
+        node.write("health.sh", &script.replace("/run/inspan-rebooting", "rebooting"));
         for program in ["nvidia-smi", "dmesg", "df", "scontrol", "sinfo"] {
             let stand_in = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/health/fixtures/stand-in.sh");
             std::os::unix::fs::symlink(stand_in, node.folder.join(program)).expect("a link");
@@ -133,6 +134,29 @@ fn it_neither_replaces_nor_lifts_someone_elses_drain() {
     let node = Node::new();
     assert_eq!(node.write("reason", "new fans").write("nvidia-smi.out", &query(1)).run(), "new fans");
     assert_eq!(node.write("nvidia-smi.out", &query(2)).run(), "new fans");
+}
+
+#[test]
+fn it_ends_a_reboot_that_nobody_attends_but_only_some_minutes_after_the_boot() {
+    let after_reboot = |reason: &str, gpus| {
+        let (node, reason) = (Node::new(), format!("{reason} : reboot issued"));
+        node.write("reason", &reason).write("rebooting", "").write("nvidia-smi.out", &query(gpus));
+        assert_eq!(node.run(), reason);
+        assert_eq!(node.write("state/booted", "1").run(), reason, "it has not rebooted");
+        ["rebooting", "state/booted"].iter().for_each(|file| fs::remove_file(node.folder.join(file)).unwrap());
+        assert_eq!(node.run(), reason, "an operator may be checking it");
+        node.write("state/booted", "1").run()
+    };
+    assert_eq!(after_reboot(&reasons::rebooting(None), 2), "");
+    assert!(after_reboot(&reasons::rebooting(None), 1).starts_with("inspan-health: "));
+    assert_eq!(after_reboot(&reasons::rebooting(Some("inspan-drain: fans")), 2), "inspan-drain: fans");
+}
+
+#[test]
+fn a_reason_that_has_outlived_its_drain_counts_for_nothing() {
+    let node = Node::new();
+    node.write("last-reason", &reasons::rebooting(Some("inspan-drain: fans"))).run();
+    assert!(node.write("nvidia-smi.out", &query(1)).run().starts_with("inspan-health: "));
 }
 
 #[test]

@@ -154,6 +154,11 @@ impl Scheduler for SlurmSession {
         self.store.transport.ask(&doing, slurm::DRAIN, &[node, reason.unwrap_or_default()]).await.map(drop)
     }
 
+    async fn resume(&self, node: &str) -> Result<()> {
+        let doing = format!("return {node}, which takes an operator's rights");
+        self.store.transport.ask(&doing, slurm::RESUME, &[node]).await.map(drop)
+    }
+
     fn endpoint(self: Box<Self>) -> Result<Box<dyn Destination>> {
         if !self.has_ray() {
             return no_endpoint(StackName::None);

@@ -22,7 +22,8 @@ pub async fn conclude(cluster: &Cluster, discovery: Discovery, members: &[Member
     let Discovery { nodes: mut connections, away, .. } = discovery;
     let outcome = |node: &NodeName| ending.outcomes.get(node).unwrap_or(&Outcome::Unfinished);
     connections.machines.iter_mut().for_each(|(node, machine)| machine.facts.conclude(outcome(node).clone()));
-    let on_head = TIDYING.to_owned() + &cache_facts(&connections.machines, ending);
+    let names: String = members.iter().map(|member| format!(" {}", member.node)).collect();
+    let on_head = format!("{TIDYING}forget_other_drains{names}\n{}", cache_facts(&connections.machines, ending));
 
     let member = |node| members.iter().find(|member| member.node == node).cloned();
     let observation = |node, host, facts| NodeObservation { node, host, member: member(node), facts };

@@ -10,6 +10,7 @@ mod execute;
 mod head;
 mod hosts;
 mod inspection;
+pub mod maintenance;
 mod members;
 mod reboot;
 mod status;
@@ -139,6 +140,11 @@ impl Backend for OwnMachines<'_> {
 
     async fn scheduler(&self) -> Result<Box<dyn Scheduler>> {
         self.scheduler_of(self.definition.cluster.stack).await
+    }
+
+    async fn nodes_in(&self, list: &str) -> Result<Vec<String>> {
+        let nodes = Nodes::of(self).await?;
+        Ok(nodes.select(nodes.members().await?, Some(list))?.iter().map(|member| member.node.to_string()).collect())
     }
 
     async fn inspect(&self, options: &check::Options, reporter: &dyn Reporter) -> Result<Box<dyn Inspection>> {

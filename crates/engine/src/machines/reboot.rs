@@ -1,4 +1,5 @@
-//! The one reboot that `up` may make: for a driver that cannot be loaded otherwise, and only when the file allows it.
+//! What every reboot shares, and the one that `up` may make: for a driver that cannot be loaded otherwise, and only
+//! when the file allows it.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,7 +15,12 @@ use super::discovery::Discovery;
 use crate::{Connection, Reporter, Result, connections};
 
 /// Servers with eight GPUs spend ten minutes in their firmware.
-const TIMEOUT: Duration = Duration::from_secs(1500);
+pub const TIMEOUT: Duration = Duration::from_secs(1500);
+pub const NOT_BACK: &str = "did not come back from its reboot";
+
+pub async fn begin(link: &mut Connection) -> Result<(), Problem> {
+    link.ask("reboot", "begin_reboot").await.map(drop)
+}
 
 /// The nodes that wait for a reboot and may have one. A node with a job never may.
 pub fn due(cluster: &Cluster, discovery: &Discovery, outcomes: &BTreeMap<NodeName, Outcome>) -> Vec<NodeName> {
@@ -32,7 +38,7 @@ pub fn due(cluster: &Cluster, discovery: &Discovery, outcomes: &BTreeMap<NodeNam
 pub async fn reboot(mut seen: Discovery, nodes: &[NodeName], target: &Machines, reporter: &dyn Reporter) -> Result<()> {
     reporter.stage(format!("Rebooting {} for the driver", NodeName::list(nodes.iter().copied())));
     let due = seen.nodes.links.iter_mut().filter(|(node, _)| nodes.contains(node));
-    connections::all(due.map(|(_, link)| link.ask("reboot", "begin_reboot"))).await?;
+    connections::all(due.map(|(_, link)| begin(link))).await?;
     let hosts: Vec<_> = nodes.iter().map(|node| seen.nodes.machines[node].host.clone()).collect();
     drop(seen);
     let waits = hosts.iter().map(async |host| {
@@ -42,7 +48,7 @@ pub async fn reboot(mut seen: Discovery, nodes: &[NodeName], target: &Machines, 
         };
         let gone = || {
             let fix = "look at its console, then run `up` again";
-            Problem::new(Code::TimedOut, "did not come back from its reboot", fix)
+            Problem::new(Code::TimedOut, NOT_BACK, fix)
         };
         poll(Backoff::millis(5000, 5000), TIMEOUT, look).await?.ok_or_else(|| gone().on(host))
     });

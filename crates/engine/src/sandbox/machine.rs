@@ -12,9 +12,11 @@ use crate::{Reporter, Result, connections};
 
 /// The first address for a machine, counted from the start of the subnet.
 const FIRST_ADDRESS: usize = 9;
-const MACHINE: [&str; 9] = [
+const MACHINE: [&str; 10] = [
     "run",
     "--detach",
+    // A reboot only ends a container. `podman stop` and `podman kill` still leave it off.
+    "--restart=unless-stopped",
     "--cgroupns=private",
     "--no-hosts",
     "--http-proxy=false",

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use inspan_core::health::Node;
+use inspan_core::health::{Node, reasons};
 use inspan_core::jobs::hang::Snapshot;
 use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::{Job, LAUNCHERS, argv, unfinished};
 use inspan_core::{StackName, Work, counted, join};
 
-use super::{Hold, Scheduler, Session, no_drain, no_endpoint, work_of};
+use super::{Hold, Scheduler, Session, no_endpoint, work_of};
 use crate::diagnose::hang::PySpy;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::{Poll, Request};
@@ -25,7 +25,8 @@ impl Scheduler for Bare {
             let fix = "use `stack: slurm`";
             return Err(Error::unsupported("--restarts needs a scheduler, and the stack is `none`", fix));
         }
-        let nodes = self.0.head.nodes().await?;
+        // The head watches over every job, so its reboot would end them.
+        let nodes = self.0.open_nodes(request, reasons::is_reboot).await?;
         let (count, gpus) = request.spread(&nodes, "the cluster")?;
         let fit = nodes
             .iter()
@@ -71,11 +72,11 @@ impl Scheduler for Bare {
     }
 
     async fn drained(&self) -> Result<BTreeMap<String, String>> {
-        no_drain(StackName::None)
+        self.0.marks().await
     }
 
-    async fn drain(&self, _: &str, _: Option<&str>) -> Result<()> {
-        no_drain(StackName::None)
+    async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()> {
+        self.0.mark(node, reason).await
     }
 
     fn endpoint(self: Box<Self>) -> Result<Box<dyn Destination>> {

@@ -3,6 +3,7 @@
 mod bare;
 pub(crate) mod hold;
 pub(crate) mod kube_jobs;
+mod marks;
 pub(crate) mod ray;
 pub(crate) mod ray_tunnel;
 pub(crate) mod slurm;
@@ -63,6 +64,11 @@ pub trait Scheduler {
 
     /// With no reason, returns the node.
     async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()>;
+
+    /// Returns the node, also from whatever else keeps it out, and fails unless it then takes jobs.
+    async fn resume(&self, node: &str) -> Result<()> {
+        self.drain(node, None).await
+    }
 
     /// The service that `tunnel` leads to.
     fn endpoint(self: Box<Self>) -> Result<Box<dyn Destination>>;
@@ -149,7 +155,8 @@ pub(crate) fn no_endpoint<T>(stack: StackName) -> Result<T> {
     Err(Error::unsupported(format!("the stack `{}` has no service to reach", stack.word()), fix))
 }
 
-fn no_drain<T>(stack: StackName) -> Result<T> {
-    let fix = "leave out --drain; to remove a node, take it out of the file and run `up`";
-    Err(Error::unsupported(format!("the stack `{}` cannot take a node out of service", stack.word()), fix))
+/// From lines of `NODE|REASON`.
+fn reasons_in(listed: &str) -> BTreeMap<String, String> {
+    let pairs = listed.lines().filter_map(|line| line.split_once('|'));
+    pairs.map(|(node, reason)| (node.to_owned(), reason.to_owned())).collect()
 }

@@ -10,11 +10,11 @@ use inspan_core::jobs::index::Kind;
 use inspan_core::jobs::ray::{self, Answer, RayJob};
 use inspan_core::jobs::{Job, RAY_HTTP, RAY_NODES, SILENT_HOSTS, argv};
 use inspan_core::spec::ray::Access;
-use inspan_core::{Cluster, Code, Problem, StackName, Work, join};
+use inspan_core::{Cluster, Code, NodeName, Problem, Work, join};
 use serde_json::{Value, json};
 
 use super::ray_tunnel::DashboardTunnel;
-use super::{Hold, Scheduler, Session, no_drain, work_of};
+use super::{Hold, Scheduler, Session, work_of};
 use crate::diagnose::hang::PySpy;
 use crate::error::at;
 use crate::jobs::archive::JobArchive;
@@ -33,7 +33,9 @@ impl Scheduler for Ray {
     async fn submit(&self, request: &Request, _: &dyn Reporter) -> Result<String> {
         request.refuse_slurm_flags("the stack is `ray`")?;
         let (head, store) = (&self.0.head, self.0.store().await?);
-        head.ray().0.submit(&store, head.cluster(), request, &head.nodes().await?).await
+        // Every job's driver runs on the head.
+        let nodes = self.0.open_nodes(request, |_| true).await?;
+        head.ray().0.submit(&store, head.cluster(), request, &nodes).await
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
@@ -66,16 +68,33 @@ impl Scheduler for Ray {
     }
 
     async fn drained(&self) -> Result<BTreeMap<String, String>> {
-        no_drain(StackName::Ray)
+        self.0.marks().await
     }
 
-    async fn drain(&self, _: &str, _: Option<&str>) -> Result<()> {
-        no_drain(StackName::Ray)
+    async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()> {
+        self.0.mark(node, reason).await?;
+        if reason.is_some() { self.tell_raylet("leave", node).await } else { Ok(()) }
+    }
+
+    async fn resume(&self, node: &str) -> Result<()> {
+        self.0.mark(node, None).await?;
+        self.tell_raylet("join", node).await
     }
 
     fn endpoint(self: Box<Self>) -> Result<Box<dyn Destination>> {
         let (cluster, dashboard) = (self.0.head.cluster().name.clone(), self.0.head.ray().0);
         Ok(Box::new(DashboardTunnel::new(cluster, self.0.head, dashboard)))
+    }
+}
+
+impl Ray {
+    /// The head's stays, since Ray would end with it.
+    async fn tell_raylet(&self, action: &str, node: &str) -> Result<()> {
+        let is_worker = |(_, name): &(String, String)| name == node && NodeName::parse(name) != Some(NodeName::HEAD);
+        let Some((address, _)) = self.0.head.addresses().await?.into_iter().find(is_worker) else { return Ok(()) };
+        let words = [self.0.head.ray().1, "-c", include_str!("scripts/drain_ray.py"), action, &address];
+        let doing = format!("have {node} {action} Ray");
+        self.0.head.transport().await?.ask(&doing, "timeout 180 \"$@\"", &words).await.map(drop)
     }
 }
 

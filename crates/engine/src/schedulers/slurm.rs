@@ -10,7 +10,7 @@ use inspan_core::jobs::queue::{self, NODE_FORMAT, SlurmNode};
 use inspan_core::jobs::{Job, LAUNCHERS, Placement, argv, unfinished};
 use inspan_core::{StackName, Work, join};
 
-use super::{Hold, Scheduler, Session, describe_shape, hold, no_endpoint, work_of};
+use super::{Hold, Scheduler, Session, describe_shape, hold, no_endpoint, reasons_in, work_of};
 use crate::diagnose::hang::PySpy;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::job_store::JobStore;
@@ -18,6 +18,7 @@ use crate::jobs::{Poll, Request, Variables};
 use crate::{Destination, Error, Reporter, Result};
 
 pub const DRAIN: &str = include_str!("scripts/drain.sh");
+pub const RESUME: &str = include_str!("scripts/resume.sh");
 
 pub(super) struct Slurm(pub Session);
 
@@ -59,13 +60,16 @@ impl Scheduler for Slurm {
     }
 
     async fn drained(&self) -> Result<BTreeMap<String, String>> {
-        let listed = self.0.head.transport().await?.run_as_root(DRAIN, &[]).await?;
-        let pairs = listed.lines().filter_map(|line| line.split_once('|'));
-        Ok(pairs.map(|(node, reason)| (node.to_owned(), reason.to_owned())).collect())
+        Ok(reasons_in(&self.0.head.transport().await?.run_as_root(DRAIN, &[]).await?))
     }
 
     async fn drain(&self, node: &str, reason: Option<&str>) -> Result<()> {
         let done = self.0.head.transport().await?.run_as_root(DRAIN, &[node, reason.unwrap_or_default()]).await;
+        Ok(done.map(drop).map_err(|problem| problem.on(node))?)
+    }
+
+    async fn resume(&self, node: &str) -> Result<()> {
+        let done = self.0.head.transport().await?.run_as_root(RESUME, &[node]).await;
         Ok(done.map(drop).map_err(|problem| problem.on(node))?)
     }
 

@@ -2,6 +2,7 @@
 # Slurm's HealthCheckProgram. It drains this node for a certain fault, and returns it only if it drained it itself.
 # What could not be checked does neither. It never has more than half of the nodes out.
 : "${node:?}" "${prefix:?}" "${state:?}" "${gpus:?}" "${rdma_ports:?}" "${fault?}" "${doubt?}" "${newest?}"
+: "${reboot:?}" "${afterwards:?}" "${reboot_due:?}"
 mkdir -p "$state"
 if [ "$gpus" -gt 0 ]; then check_gpus; fi
 check_disks
@@ -14,16 +15,18 @@ if [ "$rdma_ports" -gt 0 ]; then check_rdma; fi
 # Sets `reason` and `comment` to this node's, `verdict` to drain, spare or shared, and `excused` to the nodes that are
 # drained for a fault that most nodes have.
 look() {
-    listed=$(timeout 5 sinfo --all --noheader --Node --Format='NodeList:|,Reason:|,Comment:') || exit 0
+    listed=$(timeout 5 sinfo --all --noheader --Node --Format='NodeList:|,StateLong:|,Reason:|,Comment:') || exit 0
     judged=$(printf '%s\n' "$listed" | awk -F'|' -v node="$node" -v prefix="$prefix" -v own="$fault" '
         function ours(text) { return index(text, prefix) == 1 ? substr(text, length(prefix) + 1) : "" }
         function kind(text) { if (text !~ /^S?Xid/) gsub(/[0-9]+/, "", text); return text }
         !seen[$1]++ {
             total++
             sub(/ +$/, "")
-            if ($1 == node) { reason = $2; comment = $3 }
-            drained[$1] = kind(ours($2))
-            posted = $1 == node ? kind(own) : ours($3) ? kind(ours($3)) : drained[$1]
+            # With no accounting, Slurm 24.11 shows the reason of a returned node until it has had a job.
+            if ($2 ~ /^(idle|mixed|allocated|completing|reserved|planned)/) $3 = ""
+            if ($1 == node) { reason = $3; comment = $4 }
+            drained[$1] = kind(ours($3))
+            posted = $1 == node ? kind(own) : ours($4) ? kind(ours($4)) : drained[$1]
             if (posted) sharing[posted]++
         }
         END {
@@ -54,7 +57,20 @@ if [ "$comment" != "$posted" ] && { [ -z "$doubt" ] || [ -n "$fault" ]; } && is_
     update "NodeName=$node" "Comment=$posted"
     [ -z "$fault" ] || look
 fi
-is_ours "$reason" || exit 0
+case $reason in
+    # An `inspan reboot` that is still connected has four minutes for its own check, which sees more.
+    "$reboot"*)
+        [ ! -e "$reboot_due" ] || exit 0
+        [ -s "$state/booted" ] || date +%s >"$state/booted"
+        [ $(($(date +%s) - $(cat "$state/booted"))) -ge 240 ] || exit 0
+        lasting=${reason#"$reboot$afterwards"}
+        if [ "$lasting" != "$reason" ]; then
+            update "NodeName=$node" State=DRAIN "Reason=${lasting% : reboot issued}"
+            exit 0
+        fi
+        ;;
+    *) is_ours "$reason" || exit 0 ;;
+esac
 case $reason in
     "${prefix}Xid"* | "${prefix}SXid"*) [ ! -e "$state/xid" ] || exit 0 ;;
 esac

@@ -94,6 +94,7 @@ done
 lscpu -p=CORE,SOCKET | awk -F, '!/^#/ { cpus++; if (!core[$0]++) cores++; if (!socket[$2]++) sockets++ }
     END { print "cpus=" cpus; print "cores=" cores; print "sockets=" sockets }'
 yes_if systemd test -d /run/systemd/system
+yes_if rebooting test -e /run/inspan-rebooting
 yes_if container is_container
 yes_if firewall has_firewall
 yes_if wireguard has_wireguard

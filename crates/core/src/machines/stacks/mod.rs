@@ -44,12 +44,22 @@ pub trait Stack: Sync {
     /// What would end with this node. It has no `facts` if it does not answer.
     fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work;
 
+    /// What runs on this node now. Work that waits is left out, since it outlasts a reboot.
+    fn running(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+        self.work(head, node, facts)
+    }
+
     /// What a step on a node that stays would cost, beyond what `ends_work` and `end_work` declare.
     fn harm(&self, step: &Step, head: &Facts, nodes: &Nodes) -> Option<Harm>;
 
     /// What the stack itself holds against a node now.
     fn trouble(&self, _head: &Facts, _node: NodeName) -> Option<String> {
         None
+    }
+
+    /// As `trouble`, for a node that is drained and has rebooted: why it could not take jobs even if it were returned.
+    fn absence(&self, head: &Facts, node: NodeName) -> Option<String> {
+        self.trouble(head, node)
     }
 
     /// For the head: keeps new work off nodes that are leaving, and lets their jobs finish.

@@ -43,4 +43,11 @@ show_secrets() {
     done
 }
 
-forget() { rm -rf $state /var/cache/inspan /var/log/inspan-packages.log /var/log/inspan-services; }
+# Arguments: the members. A machine that is given the name of one that left must not find its drain.
+forget_other_drains() {
+    for mark in "$state"-drained/node-*; do
+        case " $* " in *" ${mark##*/} "*) ;; *) rm -f "$mark" ;; esac
+    done
+}
+
+forget() { rm -rf $state $state-drained /var/cache/inspan /var/log/inspan-packages.log /var/log/inspan-services; }

@@ -65,9 +65,11 @@ apply_command() {
 # As apply_command, for an install that must outlive the connection.
 provision() { runner=detached && apply_command "$@"; }
 
+expect_reboot() { touch /run/inspan-rebooting; }
+
 # After a moment, so that this step can still answer.
 begin_reboot() {
-    touch /run/inspan-rebooting
+    expect_reboot
     systemd-run --quiet --on-active=2 --timer-property=AccuracySec=1 systemctl reboot
 }
 

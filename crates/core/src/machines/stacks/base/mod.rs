@@ -27,7 +27,9 @@ use crate::machines::plan::{Nodes, Op, Step};
 use crate::machines::{Command, Facts, File, Fleet, Node, PACKAGES, Resource, Roster, unit_id};
 use crate::secret::{self, Secret};
 use crate::text::Text;
-use crate::{Harm, NodeName, Problem, Script, Work, counted, quote};
+use crate::{Harm, NodeName, Problem, Script, Work, counted, quote, tail};
+
+pub const LIST_DRAINS: &str = include_str!("scripts/list-drains.sh");
 
 pub struct Base;
 
@@ -36,6 +38,8 @@ impl Stack for Base {
         Some(concat!(
             include_str!("scripts/find-tasks.sh"),
             include_str!("scripts/probe.sh"),
+            "echo '@@ drained'\n",
+            include_str!("scripts/list-drains.sh"),
             include_str!("scripts/probe-mpi.sh")
         ))
     }
@@ -90,6 +94,14 @@ impl Stack for Base {
         is_used.then(|| Harm::ending(&nodes[&step.node].work))?
     }
 
+    fn trouble(&self, head: &Facts, node: NodeName) -> Option<String> {
+        drain_of(head, node).map(|reason| format!("it is drained: {}", tail(reason, 1)))
+    }
+
+    fn absence(&self, _head: &Facts, _node: NodeName) -> Option<String> {
+        None
+    }
+
     fn summary(&self, head: &Facts) -> String {
         format!("the base is on {}", counted(head.roster.as_ref().map_or(0, |roster| roster.members.len()), "node"))
     }
@@ -102,6 +114,11 @@ impl Stack for Base {
 /// The jobs that `inspan run` has on this machine with no scheduler.
 pub fn jobs(facts: &Facts) -> Work {
     Work::of(facts.sections.lines("bare_jobs"))
+}
+
+/// The reason that the head keeps for a drained node, where no scheduler keeps one.
+pub(super) fn drain_of(head: &Facts, node: NodeName) -> Option<&str> {
+    head.sections.rows("drained").find(|[name, _]| NodeName::parse(name) == Some(node)).map(|[_, reason]| reason)
 }
 
 pub(crate) fn end_jobs() -> Script {

@@ -71,16 +71,11 @@ impl Stack for K3s {
 
     /// The users' pods there, and on the head those that wait for a node. A DaemonSet's pod loses nothing with its node.
     fn work(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
-        let is_there =
-            |place| NodeName::parse(place).map_or(place.is_empty() && node == NodeName::HEAD, |name| name == node);
-        let pods = head.sections.rows("k3s_pods").filter(|[place, owner, _]| is_there(place) && *owner != "DaemonSet");
-        match facts {
-            _ if head.sections.has("k3s_pods_failed") => Work::Unknown("`kubectl get pods` failed".to_owned()),
-            _ if head.sections.has("k3s_pods") => Work::of(pods.map(|[.., pod]| pod.to_owned())),
-            Some(facts) => Work::unheard(SILENT, facts.sections.lines("k3s_traces")),
-            None if head.sections.has("k3s_server") => Work::Unknown(format!("{SILENT}, and neither does {node}")),
-            None => Work::Idle,
-        }
+        pods(head, node, facts, node == NodeName::HEAD)
+    }
+
+    fn running(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+        pods(head, node, facts, false)
     }
 
     /// Removing the cluster is what `down` is asked for, but another stack in the file only implies it.
@@ -126,6 +121,18 @@ impl Stack for K3s {
 
     fn examples(&self, _gpus: &[usize]) -> Vec<String> {
         vec!["kubectl get nodes".to_owned()]
+    }
+}
+
+fn pods(head: &Facts, node: NodeName, facts: Option<&Facts>, with_waiting: bool) -> Work {
+    let is_there = |place| NodeName::parse(place).map_or(place.is_empty() && with_waiting, |name| name == node);
+    let pods = head.sections.rows("k3s_pods").filter(|[place, owner, _]| is_there(place) && *owner != "DaemonSet");
+    match facts {
+        _ if head.sections.has("k3s_pods_failed") => Work::Unknown("`kubectl get pods` failed".to_owned()),
+        _ if head.sections.has("k3s_pods") => Work::of(pods.map(|[.., pod]| pod.to_owned())),
+        Some(facts) => Work::unheard(SILENT, facts.sections.lines("k3s_traces")),
+        None if head.sections.has("k3s_server") => Work::Unknown(format!("{SILENT}, and neither does {node}")),
+        None => Work::Idle,
     }
 }
 

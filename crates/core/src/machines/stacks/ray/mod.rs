@@ -6,7 +6,7 @@ mod service;
 
 use std::collections::BTreeSet;
 
-use super::{Stack, differing};
+use super::{Stack, base, differing};
 use crate::jobs::ray::{self, Answer, RayJob, RayNode};
 use crate::machines::plan::{Nodes, Step};
 use crate::machines::{Facts, Fleet, Machine, Node, Resource, own_python, unit_id};
@@ -85,6 +85,17 @@ impl Stack for Ray {
         })
     }
 
+    /// A drained worker's raylet ends by itself once it has no task, actor or object.
+    fn running(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+        let has_raylet = facts.is_some_and(|facts| facts.sections.value("ray", "running").is_some());
+        match self.work(head, node, facts) {
+            work if node == NodeName::HEAD => work,
+            _ if !has_raylet => Work::Idle,
+            Work::Idle if base::drain_of(head, node).is_some() => Work::Unknown("its raylet has not left".to_owned()),
+            work => work,
+        }
+    }
+
     /// Whatever causes the restart. The head's takes every node's work with it.
     fn harm(&self, step: &Step, _head: &Facts, nodes: &Nodes) -> Option<Harm> {
         let hit = nodes.iter().filter(|(node, _)| step.node == NodeName::HEAD || **node == step.node);
@@ -97,11 +108,19 @@ impl Stack for Ray {
             Err(why) => return (node == NodeName::HEAD).then_some(why),
         };
         let member = head.roster.as_ref()?.member(node)?;
+        if let Some(drained) = base::Base.trouble(head, node) {
+            return Some(drained);
+        }
         match nodes.iter().find(|alive| alive.address == member.address.to_string()) {
             None => Some("it is not alive in Ray".to_owned()),
             Some(alive) if alive.gpus as usize == member.gpus => None,
             Some(alive) => Some(format!("Ray has {} there, not {}", counted(alive.gpus as usize, "GPU"), member.gpus)),
         }
+    }
+
+    /// A drained worker does not join.
+    fn absence(&self, head: &Facts, _node: NodeName) -> Option<String> {
+        nodes(head).err()
     }
 
     fn unguarded_ports(&self, cluster: &Cluster) -> &'static [&'static str] {

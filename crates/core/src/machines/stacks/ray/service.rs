@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::environment::{GUARD, INSTALL, REQUIREMENTS};
 use super::{LAUNCH, PROOF, TOKEN, TOKEN_PATH, UNIT, closing};
-use crate::machines::stacks::base::{GPUS_ANSWER, HOSTS, cuda_program, ready_for_cuda, service, unit_file};
+use crate::machines::stacks::base::{GPUS_ANSWER, HOSTS, cuda_program, drain_of, ready_for_cuda, service, unit_file};
 use crate::machines::{File, Fleet, Node, Ref, Resource, Roster, Unit, block_id, command_id, file_id, unit_id};
 use crate::spec::ray::Access;
 use crate::template::render;
@@ -48,6 +48,7 @@ pub(super) fn resources(fleet: &Fleet, node: &Node) -> Result<Vec<Resource>, Pro
     let unit = Resource::unit(node.name, Unit { end_work, ..Unit::new(UNIT, ids) });
     let expected = format!("{}={}", node.address, node.shape.gpus.len());
     let proof = Script::new(include_str!("scripts/prove.sh")).args([login, PROOF, &expected, cuda_program(node)]);
+    let proof = proof.args(drain_of(&fleet.head().facts, node.name).filter(|_| !node.is_head()));
 
     let files = inputs.map(|file| File { ends_work: true, ..file }).into_iter();
     let files = files.chain([File::public("/etc/profile.d/inspan-ray.sh", include_str!("scripts/profile.sh"))]);
@@ -92,7 +93,8 @@ fn start_script(node: &Node, access: Access) -> String {
         format!("{}\n{}\n{call}\n", closing::CERTIFY, include_str!("scripts/close.sh"))
     };
     let close = if access == Access::Certificates { close() } else { String::new() };
-    format!("{LAUNCH}\n{close}{}", include_str!("scripts/start.sh"))
+    let stay_out = include_str!("scripts/stay-out.sh");
+    format!("{LAUNCH}\n{stay_out}\nnode='{}'\n{close}{}", node.name, include_str!("scripts/start.sh"))
 }
 
 /// Nothing here changes when nodes come and go, so a resize restarts no Ray.

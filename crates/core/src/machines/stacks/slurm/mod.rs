@@ -117,12 +117,20 @@ impl Stack for Slurm {
         queue::work(head, node, facts)
     }
 
+    fn running(&self, head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+        queue::running(head, node, facts)
+    }
+
     fn harm(&self, step: &Step, head: &Facts, nodes: &Nodes) -> Option<Harm> {
         Harm::ending(&queue::broken_by(step, head, nodes))
     }
 
     fn trouble(&self, head: &Facts, node: NodeName) -> Option<String> {
         view::trouble(head, node)
+    }
+
+    fn absence(&self, head: &Facts, node: NodeName) -> Option<String> {
+        view::trouble(head, node).filter(|_| !view::is_only_drained(head, node))
     }
 
     fn drain(&self, nodes: &[NodeName]) -> Option<Script> {
@@ -172,7 +180,8 @@ fn installed() -> [String; 2] {
 
 /// What both daemons need.
 fn groundwork(conf: &SlurmConfig, node: &Node, slurm_conf: &Text) -> Result<Vec<Resource>, Problem> {
-    let drop_in = render(include_str!("templates/slurmd.service.j2"), json!({ "node": node.name }))?;
+    let values = json!({ "node": node.name, "container": node.facts.is("container") });
+    let drop_in = render(include_str!("templates/slurmd.service.j2"), values)?;
     let files = [
         File::secret(MUNGE_KEY_PATH, MUNGE_KEY, "munge")
             .reloaded_by(Script::new(include_str!("scripts/reload-munge.sh"))),

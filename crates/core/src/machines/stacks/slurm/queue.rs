@@ -48,6 +48,15 @@ pub(super) fn work(head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work 
     })
 }
 
+/// One that is completing counts, since it may be writing its checkpoint.
+pub(super) fn running(head: &Facts, node: NodeName, facts: Option<&Facts>) -> Work {
+    if !head.sections.has("slurm_jobs") || head.sections.has("slurm_jobs_failed") {
+        return work(head, node, facts);
+    }
+    let there = head.sections.rows("slurm_jobs").filter(|[_, _, nodes, _]| names(nodes).contains(&node.to_string()));
+    Work::of(there.map(|[id, ..]| id.to_owned()))
+}
+
 /// The jobs that lose their GPUs, their user, their container runtime, their partition, or nodes that they wait for.
 pub(super) fn broken_by(step: &Step, head: &Facts, nodes: &Nodes) -> Work {
     let state = &nodes[&step.node];

@@ -35,6 +35,12 @@ pub(super) fn trouble(head: &Facts, node: NodeName) -> Option<String> {
     }
 }
 
+/// Whether it responds, and has no reboot ahead of it.
+pub(super) fn is_only_drained(head: &Facts, node: NodeName) -> bool {
+    let is_drained = |state| ["drained", "draining"].contains(&plain(state));
+    nodes(head).any(|[name, state, _]| NodeName::parse(name) == Some(node) && is_drained(state))
+}
+
 /// Each node that takes no new jobs, with the reason.
 pub fn drained(head: &Facts) -> BTreeMap<String, String> {
     let out = nodes(head).filter(|[_, state, _]| state.starts_with("drain"));

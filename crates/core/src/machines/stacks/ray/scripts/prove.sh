@@ -1,5 +1,9 @@
 #!/bin/sh
-# Runs the Python PROGRAM as USER, with ARGUMENT. Arguments: USER PROGRAM ARGUMENT CUDA_PROGRAM.
+# Runs the Python PROGRAM as USER, with ARGUMENT. Arguments: USER PROGRAM ARGUMENT CUDA_PROGRAM [DRAIN_REASON].
+if [ -n "${5:-}" ]; then
+    printf '%s\n' "It is drained: $5. \`inspan undrain\` returns it; then run \`up\` again."
+    exit 1
+fi
 deadline=$(($(date +%s) + 240))
 # After the head restarts, a worker's Ray takes a moment to notice and join again.
 until said=$(timeout -k 5 400 setpriv --reuid="$1" --regid="$(id -g "$1")" --init-groups --reset-env \

@@ -12,6 +12,7 @@ done < <(grep -s "^[A-Z]" /etc/environment | tr -d \" | tr '\n' '\0'; timeout 60
 export VIRTUAL_ENV=/opt/inspan/ray PATH=/opt/inspan/ray/bin:$PATH
 
 until [[ -z $head ]] || (: <>"/dev/tcp/$head") 2>/dev/null; do sleep 0.5; done
+[[ -z $head ]] || stay_out "${node:?}"
 # Ray's own error says only that the node timed out.
 launch_ray "${arguments[@]}" || { grep -sm 1 . "$RAY_TMPDIR/ray/session_latest/logs/raylet.err" || true; exit 1; }
 

@@ -94,6 +94,8 @@ while [ "$(date +%s)" -lt $deadline ]; do
             looked=yes
             ;;
         drain*'|inspan-check'*) fail "Slurm has $node $said. Once that is fixed, the same \`inspan check --drain\` returns it." ;;
+        *'|inspan-reboot: '*) fail "Slurm has $node $said. \`inspan reboot\` finishes that; then run \`up\` again." ;;
+        *'|inspan-drain: '*) fail "Slurm has $node $said. \`inspan undrain\` returns it; then run \`up\` again." ;;
         drain* | fail* | maint*) fail "Slurm has $node $said. Once that is dealt with: scontrol update NodeName=$node State=RESUME" ;;
     esac
     sleep 0.2
