@@ -6,6 +6,7 @@ use inspan_core::digest;
 use inspan_test_support::bed::tools_for_kubelets;
 use inspan_test_support::{Background, Cluster, NO_TOOLS, Run, has, sign_repository};
 use inspan_testbed::{Image, K3sRelease, Tools, wait_until};
+use serde_json::json;
 
 use crate::{checks, jobs};
 
@@ -75,6 +76,26 @@ fn a_mirror_cannot_vouch_for_its_own_files() {
     hosts.define_mirrored(0, &format!("{mirror}, sha256: '{}', toolkit_key: {key:?}", digest::of("forged")));
     cluster.up(&[]).exits(1).says(&["tar.zst has the checksum", "not 7f1cbfea", "not the list that was signed"]);
     cluster.inside(0, "test ! -e /var/lib/rancher/k3s/agent/images && test ! -e /usr/bin/nvidia-container-runtime");
+}
+
+#[test]
+#[ignore = "run by scripts/test --all"]
+fn a_reboot_waits_for_pods_and_keeps_a_cordon() {
+    let hosts = Hosts::rent(&tools_for_kubelets(), "k3s-reboot", 2);
+    let cluster = &hosts.cluster;
+    hosts.define_k3s(1, "");
+    cluster.up(&[]).exits(0);
+    let flags = ["--detach", "--nodelist", "node-1", "--image", Image::Shell.name(), "--", SLEEP];
+    let job = cluster.ask("run", &flags).ok();
+    wait_until("the job runs", || cluster.job_state(job.trim()) == "running");
+    cluster.ask("drain", &["-w", "node-0", "--reason", "fans"]).ok();
+    let words = ["reboot", &cluster.name, "-w", "node-[0-1]", "--yes", "--json"];
+    let mut reboot = Background::start(&mut cluster.user.command(&words));
+    reboot.wait_for(&format!("node-1 waits for default/{}", job.trim()));
+    cluster.ask("cancel", &[job.trim()]).ok();
+    let expected = json!({ "returned": ["node-1"], "drained": { "node-0": "inspan-drain: fans" }, "failed": {} });
+    assert_eq!(reboot.finish().exits(0).json(), expected);
+    assert_eq!(cluster.on(0, "kubectl get nodes --field-selector=spec.unschedulable=true -o name"), "node/node-0");
 }
 
 #[test]

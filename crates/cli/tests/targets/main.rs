@@ -12,6 +12,7 @@ mod job_records;
 mod kubernetes;
 mod loopback;
 mod machines;
+mod maintenance;
 mod traces;
 mod world;
 
@@ -26,7 +27,15 @@ fn main() {
     if std::env::var_os(checks::AS_OPERATOR).is_some() {
         return checks::run_a_round_by_a_paused_clock();
     }
-    let trials = [guard::trials, follow::trials, checks::trials, traces::trials, codes::trials, job_records::trials];
+    let trials = [
+        guard::trials,
+        follow::trials,
+        checks::trials,
+        traces::trials,
+        codes::trials,
+        job_records::trials,
+        maintenance::trials,
+    ];
     libtest_mimic::run(&Arguments::from_args(), trials.iter().flat_map(|module| module()).collect()).exit();
 }
 

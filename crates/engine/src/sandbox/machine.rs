@@ -69,6 +69,8 @@ impl Sandbox {
         args.extend([self.label(), format!("--label={SHAPE_LABEL}={}", shape_of(wanted))]);
         // A fixed address, so that a machine that is started again is where the others expect it.
         args.extend([format!("--network={}", self.network_name()), format!("--ip={address}")]);
+        // With a new one, the others would not reach it until their ARP caches had expired.
+        args.push(format!("--mac-address=02:00:{}", address.octets().map(|octet| format!("{octet:02x}")).join(":")));
         args.extend((!wanted.internet).then(|| "--dns=none".to_owned()));
         // The default profile forbids the mounts that systemd makes.
         args.extend(["--security-opt=apparmor=unconfined".to_owned(), format!("--env=SANDBOX_GPUS={}", wanted.gpus)]);

@@ -18,7 +18,8 @@ impl Session {
                 fix,
             ));
         }
-        Ok(reasons_in(&self.head.transport().await?.ask("list the drained nodes", LIST_DRAINS, &[]).await?))
+        // With no login shell, which may hang on a node that is being checked.
+        Ok(reasons_in(&self.head.transport().await?.run_as_root(LIST_DRAINS, &[]).await?))
     }
 
     pub(super) async fn mark(&self, node: &str, reason: Option<&str>) -> Result<()> {
@@ -34,12 +35,17 @@ impl Session {
         stops_all: fn(&str) -> bool,
     ) -> Result<Vec<(String, u32)>> {
         let mut nodes = self.head.nodes().await?;
-        let out = if self.head.cluster().target.is_machines() { self.marks().await? } else { BTreeMap::new() };
+        if !self.head.cluster().target.is_machines() {
+            return Ok(nodes);
+        }
+        let out = reasons_in(&self.head.transport().await?.ask("list the drained nodes", LIST_DRAINS, &[]).await?);
         let size = nodes.len();
         nodes.retain(|(name, _)| !out.contains_key(name));
         let is_short = (nodes.len() + 1..=size).contains(&(request.node_count(1) as usize));
         let is_needed = |(node, reason): &(&String, &String)| {
-            is_short || request.nodelist.contains(node) || (**node == NodeName::HEAD.to_string() && stops_all(reason))
+            (is_short && request.nodelist.is_empty())
+                || request.nodelist.contains(node)
+                || (**node == NodeName::HEAD.to_string() && stops_all(reason))
         };
         let needed: BTreeMap<_, _> = out.iter().filter(is_needed).collect();
         let Some(reason) = needed.values().next() else { return Ok(nodes) };
