@@ -46,7 +46,7 @@ mod tests {
     const DUE: &str = "@@ system\nrebooting=yes\n";
 
     fn facts(more: &str) -> Facts {
-        Facts::parse(&format!("{}{more}", include_str!("../bare-machine.txt")), 0).unwrap()
+        Facts::parse(&format!("{}{more}", include_str!("../bare-machine.txt").replace("{index}", "1")), 0).unwrap()
     }
 
     fn phases(stack: StackName, of_head: &str, of_worker: &str) -> [Phase; 2] {

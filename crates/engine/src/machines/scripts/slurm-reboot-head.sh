@@ -21,7 +21,10 @@ while true; do
         case $reason in "$1"*) ;; *) exit 0 ;; esac
         # `up` holds that lock.
         if is_quiet && { [ ! -e /run/inspan.lock ] || flock -n -s /run/inspan.lock true; }; then
-            systemctl reboot && paused= && exit 0
+            # The shutdown ends this script, which must not let jobs start then.
+            kept=$paused paused=
+            systemctl reboot && exit 0
+            paused=$kept
         fi
     fi
     sleep 2
