@@ -41,6 +41,9 @@ fn sbatch_works_in_the_login_pod_and_plain_jobs_follow() {
     checks::ready_means_a_cuda_context(&cluster, "node-1");
     checks::find_no_fault(&cluster, &["--deep"], &["gpu-count", "stack", "tcp"]);
 
+    cluster.ask("drain", &["-w", "node-0"]).ok();
+    assert_eq!(cluster.ask("ssh", &["--", "sinfo -hN -t drain -o '%N %E'"]).ok(), "node-0 inspan-drain: maintenance\n");
+    cluster.ask("undrain", &["-w", "node-0"]).ok();
     cluster.ask("ssh", &["--", "scontrol update NodeName=node-1 State=DRAIN Reason=test"]).ok();
     has(cluster.status().exits(1).json()["stack_detail"].as_str().unwrap(), &["node-1: Slurm has it drain"]);
     changes::resize_and_shrink(&cluster, describe, &["-N2", "--", "echo begun; sleep 600"]);
