@@ -17,6 +17,7 @@ mod interruptions;
 mod jobs;
 mod leaks;
 mod matmul;
+mod maintenance;
 mod monitoring;
 mod old_ray;
 mod own_hosts;
