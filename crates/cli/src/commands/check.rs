@@ -90,14 +90,7 @@ pub async fn run(flags: Check, format: Format) -> Result<u8> {
             let nodelist = hostlist::expand(&flags.nodelist.unwrap_or_default(), MAX_NODES)?;
             let Check { install_probe, image, drain, max_drain: most_drained, .. } = flags;
             let options = Options { deep, burn_in, nodelist, install_probe, image, drain, most_drained };
-            let checked = check::check(&definition, &options, &Terminal::new(true)).await?;
-            if let Err(problem) = check::kept::keep(&definition, deep, &checked.report) {
-                tell(format_args!(
-                    "warning: `status` and the cluster page will not show this check: {}",
-                    problem.cause
-                ));
-            }
-            checked
+            check::check(&definition, &options, &Terminal::new(true)).await?
         }
         _ if flags.local => {
             Checked { report: check::check_local(deep, burn_in, &Terminal::new(true)).await?, drains: None }

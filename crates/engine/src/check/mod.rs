@@ -74,7 +74,11 @@ pub async fn check(definition: &Definition, options: &Options, reporter: &dyn Re
     let inspection = definition.backend().inspect(options, reporter).await?;
     let checked = examine(&definition.cluster, &*inspection, options, reporter).await;
     inspection.end().await;
-    checked
+    let checked = checked?;
+    if let Err(problem) = kept::keep(definition, options.deep, &checked.report) {
+        reporter.warn(format!("`status` and the cluster page will not show this check: {}", problem.cause));
+    }
+    Ok(checked)
 }
 
 async fn examine(

@@ -39,8 +39,7 @@ pub async fn start_check(Named(cluster): Named, Query(depth): Query<Depth>) -> R
     cluster.require_idle().await?;
     let operation =
         cluster.checking.start(Kind::Check, live.definition.clone(), async move |definition, reporter| {
-            let checked = check::check(definition, &Options { deep, ..Options::default() }, reporter).await?;
-            Ok(kept::keep(definition, deep, &checked.report)?)
+            Ok(check::check(definition, &Options { deep, ..Options::default() }, reporter).await.map(drop)?)
         })?;
     Ok((StatusCode::ACCEPTED, Json(operation)))
 }

@@ -1,7 +1,9 @@
 #!/bin/sh
-# Drops all that comes to this machine or leaves it, for 30 seconds. With an argument, takes its link down instead.
+# Loses all that comes to this machine, for 30 seconds, so that TCP backs off at both ends. With an argument, takes its link down instead.
 if [ $# = 0 ]; then
-    tc qdisc add dev eth0 root tbf rate 8bit burst 1 limit 1 && sleep 30 && tc qdisc del dev eth0 root
+    ip rule add pref 10 lookup local && ip rule add pref 5 iif eth0 blackhole && ip rule del pref 0
+    sleep 30
+    ip rule add pref 0 lookup local && ip rule del pref 5 && ip rule del pref 10
 else
     ip link set eth0 down && sleep 30 && ip link set eth0 up
 fi

@@ -17,6 +17,7 @@ from local_access import get
 OWN = Path(__file__).parent.parent
 # A stored format.
 STATE = Path("/var/lib/inspan-monitoring/usage.json")
+DRAINS = Path("/var/lib/inspan-drained")
 VIEWS = {"slurm": "slurm_view", "ray": "ray_view", "kubernetes": "pod_view", "none": "base_view"}
 READINGS = "%7B__name__=~%22up%7Cinspan_gpu_(utilization_ratio%7Cfault%7Cprocess)%22%7D"
 
@@ -64,6 +65,9 @@ def main() -> None:
     view = importlib.import_module(VIEWS[settings["stack"]]).view(
         settings, min(state.get("time", now), now - job_troubles.TOLD_SECONDS)
     )
+    # Ray and the base have no drains of their own, and a drained raylet leaves.
+    view.drained |= {mark.name: mark.read_text().strip() for mark in DRAINS.glob("node-*")}
+    view.lost = {node: why for node, why in view.lost.items() if not (DRAINS / node).exists()}
     readings, devices = read_nodes(settings), {node["name"]: node["gpus"] for node in settings["nodes"]}
     readings.unwell |= view.lost.keys() | view.drained.keys()
 
