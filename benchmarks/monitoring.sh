@@ -4,19 +4,12 @@
 set -eu
 cd "$(dirname "$0")/.."
 stack=${1:-slurm} seconds=${2:-180} name=cost$$
-if [[ -z ${INSPAN_BINARY:-} ]]; then
-    cargo build --locked --release
-    INSPAN_BINARY=${CARGO_TARGET_DIR:-target}/release/inspan
-fi
-work=$(mktemp -d)
-export INSPAN_HOME=$work/state
-trap '(($? == 0)) || tail "$work/log"; "$INSPAN_BINARY" sandbox delete $name 2>/dev/null; rm -rf "$work"' EXIT
+# shellcheck source=benchmarks/sandbox.sh
+. benchmarks/sandbox.sh
 used() { podman stats --no-stream --format '{{.Name}} {{.CPUNano}}' "$name-0" "$name-1" | sort; }
 
 for monitoring in '' 'monitoring: {}'; do
-    printf '%s\n' 'version: 1' "name: $name" 'target: {sandbox: {nodes: 2, gpus: 8}}' "stack: $stack" \
-        'tools: {mpi: false, pdsh: false}' "$monitoring" >"$work/cluster.yaml"
-    "$INSPAN_BINARY" up "$work/cluster.yaml" --yes >>"$work/log" 2>&1
+    up 'nodes: 2, gpus: 8' "$stack" "$monitoring"
     sleep 30
     before=$(used)
     sleep "$seconds"

@@ -4,18 +4,10 @@
 set -eu
 cd "$(dirname "$0")/.."
 stack=${1:?give slurm or ray} rounds=${2:-4} name=recovery$$
-if [[ -z ${INSPAN_BINARY:-} ]]; then
-    cargo build --locked --release
-    INSPAN_BINARY=${CARGO_TARGET_DIR:-target}/release/inspan
-fi
-inspan() { "$INSPAN_BINARY" "$@" 2>>"$work/log"; }
-work=$(mktemp -d)
-export INSPAN_HOME=$work/state
-trap '(($? == 0)) || tail "$work/log"; inspan sandbox delete $name; rm -rf "$work"' EXIT
+# shellcheck source=benchmarks/sandbox.sh
+. benchmarks/sandbox.sh
 
-printf '%s\n' 'version: 1' "name: $name" "target: {sandbox: {nodes: 4, gpus: 2, os: ${3:-debian-12}}}" "stack: $stack" \
-    'tools: {mpi: false, pdsh: false}' >"$work/cluster.yaml"
-inspan up "$work/cluster.yaml" --yes >/dev/null
+up "nodes: 4, gpus: 2, os: ${3:-debian-12}" "$stack"
 if [[ $stack == ray ]]; then
     job=(-- python -c "$(<crates/cli/tests/machines/scripts/steady_actors.py)")
 else

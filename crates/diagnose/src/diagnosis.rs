@@ -24,6 +24,8 @@ pub struct Source {
     pub in_container: bool,
     /// It tells how a node is now, not what happened to a job.
     pub is_state: bool,
+    /// Its job still runs, so its last lines are no ending.
+    pub is_growing: bool,
     pub scope: Scope,
 }
 

@@ -57,7 +57,8 @@ fn excuse_outlived(seen: &mut [Seen], diagnosis: &Diagnosis) {
     let has_root = current.iter().any(|failure| failure.is_root());
     let only_exits = current.iter().all(|failure| failure.is_bare_exit());
     // A job's two streams are often two logs, of which only one says that it is done.
-    let has_finished = diagnosis.logs.iter().any(|log| log.has_finished);
+    // One that still runs has not ended of a mere message either.
+    let has_finished = diagnosis.logs.iter().any(|log| log.has_finished || log.source.is_growing);
     let counts = |failure: &Seen| match (failure.fate, failure.record.is_grave) {
         (Fate::Standing, is_grave) => is_grave || has_failed || !has_finished,
         (Fate::Doubtful, true) => has_failed,

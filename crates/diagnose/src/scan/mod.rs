@@ -78,7 +78,9 @@ impl<'a> Scan<'a> {
     pub fn finish(mut self) {
         let last = self.recent.lines().next().map(|kept| Sighting::of(self.source, &kept.line(), &(0..0)));
         let last_line = last.as_ref().map_or(0, |last| last.position.1);
-        self.look_for_complaint(last_line);
+        if !self.log.source.is_growing {
+            self.look_for_complaint(last_line);
+        }
         self.run.end(last_line, self.recent.lines().any(|kept| progress::of(&kept.line()).is_some()));
         self.file_closed();
         // Warnings have no episodes in the run.

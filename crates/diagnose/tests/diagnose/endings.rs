@@ -1,5 +1,7 @@
 //! A log that ends in a complaint shows it, though no entry knows it.
 
+use inspan_diagnose::{Diagnosis, Finding, Source};
+
 use crate::{diagnose, failures, ids, steps};
 
 fn cited(log: &str) -> Vec<u64> {
@@ -12,6 +14,17 @@ fn cited(log: &str) -> Vec<u64> {
 fn a_last_complaint_needs_no_word_such_as_error() {
     assert_eq!(cited("tuning\nCould not tune the widget\nCleaning up\n"), [2]);
     assert_eq!(diagnose(format!("Could not tune the widget\n{}", "tuning\n".repeat(9))), []);
+}
+
+#[test]
+fn the_log_of_a_running_job_has_no_ending() {
+    let fails = |log: &str| {
+        let mut diagnosis = Diagnosis::new();
+        diagnosis.read_bytes(Source { is_growing: true, ..Source::named("log") }, log.as_bytes());
+        diagnosis.findings().iter().any(Finding::is_failure)
+    };
+    assert!(!fails("tuning\nCould not tune the widget\n") && !fails("ERROR: no telemetry\n"));
+    assert!(fails("[rank3]: torch.OutOfMemoryError: CUDA out of memory.\n"));
 }
 
 #[test]

@@ -98,7 +98,8 @@ pub(crate) async fn job_log(
 fn begin(cluster: &Cluster, job: &Job, log: &[u8]) -> Diagnosis {
     let mut diagnosis = Diagnosis::of(Outcome::of_job(job));
     let in_container = cluster.target.is_kubernetes() || cluster.stack == StackName::Kubernetes;
-    diagnosis.read_bytes(Source { in_container, ..Source::named(format!("job {}", job.id)) }, log);
+    let is_growing = job.state == JobState::Running;
+    diagnosis.read_bytes(Source { in_container, is_growing, ..Source::named(format!("job {}", job.id)) }, log);
     diagnosis
         .read_bytes(Source { in_container, scope: Scope::Known, ..Source::named("scheduler") }, job.detail.as_bytes());
     diagnosis
