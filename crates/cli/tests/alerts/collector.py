@@ -71,12 +71,16 @@ class Diagnosis(unittest.TestCase):
                 self.assertFalse(known_failures.matches(pattern, "\n"), pattern)
 
     def test_the_cause_beats_its_echoes_and_a_retry_is_none(self):
-        log = "\x1b[31m[rank3]: OSError: [Errno 28] No space left on device\r\nRuntimeError: Connection closed by peer\n"
+        log = (
+            "\x1b[31m[rank3]: OSError: [Errno 28] No space left on device\r\nRuntimeError: Connection closed by peer\n"
+        )
         self.assertRegex(known_failures.diagnose(log), r"^A file system is full.*\(disk-full\) Its log says: \[rank3\]")
         self.assertEqual(known_failures.diagnose("CUDA out of memory, retrying\nbye\n"), "Its log says: bye")
 
     def test_no_secret_leaves_the_cluster(self):
-        said = known_failures.diagnose("OddError: https://me:hunter2@hub/x?sig=abc hf_4fGh1jKlMnOpQrStUvWxYz012 token=opensesame")
+        said = known_failures.diagnose(
+            "OddError: https://me:hunter2@hub/x?sig=abc hf_4fGh1jKlMnOpQrStUvWxYz012 token=opensesame"
+        )
         self.assertEqual(said, "Its log says: OddError: https://***hub/x?*** *** ***")
 
 

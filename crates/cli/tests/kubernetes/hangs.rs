@@ -38,9 +38,22 @@ fn stacks_are_sampled_in_a_job_s_pods_and_in_ray_s() {
     let stack = format!("stack: ray\nray: {{args: [--object-store-memory=100000000], env: {{{}}}}}", ray::PATIENCE);
     cluster.describe("nodes: 2, cpus: 1, memory: 3Gi", &stack);
     cluster.up(&[]).exits(0);
-    let task = "import ray, time\ndef naps(): time.sleep(3000)\nray.get(ray.remote(num_gpus=1)(naps).remote())";
+    let task = |body: &str| {
+        format!(
+            "import os, ray, time\ndef naps(): print('begun', flush=True); {body}\nray.get(ray.remote(num_gpus=1)(naps).remote())"
+        )
+    };
+    let id =
+        cluster.ask("run", &["--detach", "--", "python3", "-c", &task("time.sleep(3); os.kill(os.getpid(), 19)")]).ok();
+    wait_until("it has stopped", || {
+        cluster.ask("diagnose", &["--job", id.trim()]).stdout.contains("by a signal in naps (<string>:2)")
+    });
+    has(&cluster.ask("diagnose", &["--job", id.trim()]).exits(1).stdout, &["Nodes: gpu-"]);
+    cluster.ask("cancel", &[id.trim()]).ok();
+    // The image has no py-spy, and the watcher finds the one that `diagnose` brought.
+    let task = task("time.sleep(3000)");
     let run =
-        cluster.ask("run", &["--stall-timeout", "20s", "--", "python3", "-c", task]).exits(124).says(&["job-hung"]);
+        cluster.ask("run", &["--stall-timeout", "20s", "--", "python3", "-c", &task]).exits(124).says(&["job-hung"]);
     has(&run.stdout, &["is in naps (<string>:2)"]);
 }
 

@@ -144,6 +144,7 @@ fn a_job_of_plain_sbatch_is_sampled_too(cluster: &Cluster) {
 /// As on an existing Slurm: no key for the nodes, and no py-spy there.
 fn a_guest_needs_no_root(site: &Cluster) {
     (0..3).for_each(|machine| drop(site.inside(machine, "mv /opt/inspan/py-spy/py-spy /root/")));
+    site.inside(0, "chmod 1777 /shared");
     let guest = Guest::of(site);
     guest.define("nodes: 2", "");
     is_named(&guest.jobs("cluster.yaml"), "-w node-[1-2]", "sleeps", "is in sleeps (hanging_rank.py:13)");

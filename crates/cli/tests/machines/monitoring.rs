@@ -149,7 +149,7 @@ fn alerts_come_and_go(site: &Site) {
 
     let [failed, stalled, plain, idle] = [failed, stalled, plain, idle].map(|id| (format!("job_id={id}"), id));
     site.is_told("JobFailed", &failed.0, &[NAME, "status 1", "(cuda-out-of-memory)", "Tried to allocate"]);
-    site.is_told("JobStalled", &stalled.0, &["on node-0 is in the kernel's"]);
+    site.is_told("JobStalled", &stalled.0, &["rank 0 on node-0 is in the kernel's"]);
     site.is_told("JobStalled", &plain.0, &["of cleo"]);
     site.is_told("GpusIdle", &idle.0, &["2 of its GPUs"]);
     site.is_told("GpuFault", "node=node-3", &["GPU 1 has 2 uncorrectable ECC errors"]);
@@ -163,6 +163,10 @@ fn alerts_come_and_go(site: &Site) {
 
     // Neither daemon's restart tells of anything again.
     cluster.inside(0, "systemctl restart inspan-prometheus inspan-alertmanager");
+    wait_until("Alertmanager has them again", || {
+        let known = site.get(0, "127.0.0.1/6391", "/api/v2/alerts", "/etc/inspan/monitoring/token");
+        ["NodeLost", "NodeDrained", "GpusIdle", "/data"].iter().all(|word| known.contains(word))
+    });
     cluster.inside(1, "rm /data/file");
     cluster.inside(3, "rm /run/nvidia1.fault; scontrol update NodeName=node-3 State=UNDRAIN");
     podman(&["start", &cluster.machine(2)]);

@@ -52,11 +52,14 @@ pub(super) fn read(diagnosis: &mut Diagnosis, snapshot: &Snapshot) {
     diagnosis.read_bytes(Source { is_state: true, scope: Scope::Known, ..Source::named("stacks") }, line.as_bytes());
 }
 
-pub(super) fn add_details(findings: &mut [Finding], snapshot: &Snapshot) {
+pub(super) fn add_details(findings: &mut [Finding], snapshot: &Snapshot, addresses: &[(String, String)]) {
+    // Ray's own tasks know a node by its address.
+    let name =
+        |node: String| addresses.iter().find(|(address, _)| *address == node).map_or(node, |(_, name)| name.clone());
     for finding in findings.iter_mut().filter(|finding| finding.id == HUNG) {
         let summary = format!("Now {}.", printable(snapshot.summary()));
         finding.details = [vec![summary], snapshot.details()].concat();
-        finding.nodes = snapshot.nodes();
+        finding.nodes = snapshot.nodes().into_iter().map(name).collect();
         finding.evidence.retain(|evidence| evidence.file != "stacks");
         finding.confidence = if snapshot.is_certain() { Confidence::High } else { Confidence::Medium };
     }

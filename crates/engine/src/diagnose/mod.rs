@@ -46,12 +46,11 @@ pub async fn diagnose(definition: &Definition, job: Option<&str>, reporter: &dyn
         }
         reporter.warn(format!("the nodes' own logs were not read: {}", error.first_line()));
     }
-    for (address, node) in addresses(&status.nodes) {
-        diagnosis.name_address(&address, &node);
-    }
+    let addresses = addresses(&status.nodes);
+    addresses.iter().for_each(|(address, node)| diagnosis.name_address(address, node));
     snapshot.iter().for_each(|snapshot| hang::read(&mut diagnosis, snapshot));
     let mut findings = diagnosis.findings();
-    snapshot.iter().for_each(|snapshot| hang::add_details(&mut findings, snapshot));
+    snapshot.iter().for_each(|snapshot| hang::add_details(&mut findings, snapshot, &addresses));
     Ok(findings)
 }
 

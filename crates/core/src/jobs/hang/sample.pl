@@ -9,7 +9,7 @@ use POSIX ();
 my ($node, $seconds, $brought, $mark) = @ARGV;
 $node = $ENV{SLURMD_NODENAME} if $node eq '-';
 my $installed = '/opt/inspan/py-spy/py-spy';
-my $rays_own = qr{^(ray::(IDLE|DashboardAgent|RuntimeEnvAgent)|ray-dashboard|\S+/(raylet|gcs_server) |\S+ (-u )?\S+/site-packages/ray/(?!_private/workers))};
+my $rays_own = qr{^(ray::(IDLE|JobSupervisor|DashboardAgent|RuntimeEnvAgent)|ray-dashboard|\S+/(raylet|gcs_server) |\S+ (-u )?\S+/site-packages/ray/(?!_private/workers))};
 my $our_own = qr{^\S*bash \S.*?/job-[0-9a-f]+/(hang|job)\.sh };
 my $recorder = do { local $/; <DATA> };
 $| = 1;
@@ -52,6 +52,8 @@ sub together {
     return map { $said[$_] // '' } 0 .. $#work;
 }
 
+my %is_parent;
+
 sub processes {
     my %found;
     for my $pid (map { m{(\d+)$} } glob '/proc/[0-9]*') {
@@ -59,6 +61,7 @@ sub processes {
         next if !grep(/^(?:$mark)$/, @variables) || grep { $_ eq 'INSPAN_WATCHER=1' } @variables;
         my $title = slurp("/proc/$pid/cmdline") =~ tr/\0/ /r =~ s/\s+$//r;
         my ($parent) = slurp("/proc/$pid/status") =~ /^PPid:\s*(\d+)/m or next;
+        $is_parent{$parent} = 1;
         my $program = readlink "/proc/$pid/exe" // '';
         $found{$pid} = { env => { map { /^(\w+)=(.*)/s } @variables }, title => $title, parent => $parent, program => $program }
             if $title !~ $rays_own && $title !~ $our_own;
@@ -68,7 +71,6 @@ sub processes {
 
 my %job = processes;
 my @pids = sort { $a <=> $b } keys %job;
-my %is_parent = map { $_->{parent} => 1 } values %job;
 sub is_python { $job{ $_[0] }{program} =~ m{/python[^/]*$} }
 sub place { join '/', map { $job{ $_[0] }{env}{$_} // '' } qw(RANK LOCAL_RANK) }
 

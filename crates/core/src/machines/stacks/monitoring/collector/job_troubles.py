@@ -62,17 +62,10 @@ def watch(job: Job, name: str, watcher: Path) -> None:
         for folder in (WATCHED, STALLS, STALLS / name):
             folder.mkdir(mode=0o700, exist_ok=True)
         lifeline.touch()
-        words = [
-            "flock",
-            str(lifeline),
-            "bash",
-            str(watcher),
-            "watch",
-            str(STALLS / name),
-            job.log or os.devnull,
-            str(lifeline),
-            *job.watch,
-        ]
+        # It outlives this run of the collector's unit.
+        scope = ["systemd-run", "--quiet", "--scope"] if os.path.isdir("/run/systemd/system") else []
+        places = [str(STALLS / name), job.log or os.devnull, str(lifeline)]
+        words = [*scope, "flock", str(lifeline), "bash", str(watcher), "watch", *places, *job.watch]
         subprocess.Popen(
             words,
             stdin=subprocess.DEVNULL,

@@ -85,6 +85,7 @@ def diagnose(log: str) -> str:
     plain = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", log)
     lines = [line.strip()[:1000] for line in re.split(r"[\r\n]+", plain) if line.strip()][-LINES:]
     raised = [found[0] for found in map(EXCEPTION.search, lines) if found and not ECHO.search(found[0])]
-    entry, line = recognise(lines) or (None, raised[-1] if raised else lines[-1] if lines else "")
+    own = [line for line in lines if not line.startswith(("inspan: ", "srun: ", "slurmstepd"))]
+    entry, line = recognise(lines) or (None, "".join((raised or own)[-1:]))
     quote = f"Its log says: {SECRET.sub('***', line)[:300]}" if line else ""
     return f"{entry['cause']} ({entry['id']}) {quote}" if entry else quote
