@@ -116,7 +116,7 @@ fn each_kind_of_alert_comes_once_and_usage_agrees_with_sacct() {
     site.cluster.inside(0, "systemctl stop receiver; rm /root/received");
     site.cluster.down(&["--force"]).exits(0);
     let left = |machine| {
-        site.cluster.inside(machine, "ls -d /etc/inspan /opt/inspan /run/inspan-monitoring /etc/systemd/system/*prometheus* /etc/systemd/system/inspan* /var/lib/inspan-monitoring/* 2>/dev/null; grep -l '^prometheus' /proc/*/comm || true")
+        site.cluster.inside(machine, "ls -d /etc/inspan /opt/inspan /run/inspan-monitoring /etc/systemd/system/*prometheus* /etc/systemd/system/inspan* /var/lib/inspan-monitoring/* 2>/dev/null || true; grep -l '^prometheus' /proc/*/comm || true")
     };
     assert_eq!(left(0).replace("/var/lib/inspan-monitoring/", ""), "history\nstalls\nusage.json");
     assert_eq!(left(1), "");

@@ -6,12 +6,13 @@ use serde_json::json;
 use crate::jobs::Jobs;
 use crate::ray_sub::put;
 
+const TWO_WORKERS: &str = "--restarts 2 --nodes 2 --sbatch=--exclude=node-0";
 /// It outlasts SIGTERM, as a rank does that waits for a dead one.
 const STEADY: &str = "trap '' TERM; echo start $(hostname -I); while sleep 2; do echo step; done";
 
-fn cluster(stack: &str) -> Cluster {
-    let cluster = Cluster::named(&format!("loss{stack}"));
-    cluster.define(&format!("target: {{sandbox: {{nodes: 4, gpus: 2}}}}\nstack: {stack}\n{NO_TOOLS}"));
+fn cluster(stack: &str, os: &str) -> Cluster {
+    let cluster = Cluster::named(&format!("loss{stack}-{os}"));
+    cluster.define(&format!("target: {{sandbox: {{nodes: 4, gpus: 2, os: {os}}}}}\nstack: {stack}\n{NO_TOOLS}"));
     cluster.up(&[]).exits(0);
     cluster
 }
@@ -19,23 +20,36 @@ fn cluster(stack: &str) -> Cluster {
 #[test]
 #[ignore = "run by scripts/test --all"]
 fn slurm_outlasts_a_gap_and_its_controller_and_moves_off_a_dead_node() {
-    let cluster = cluster("slurm");
-    let id = Jobs::on(&cluster).detach("--restarts 2 --nodes 2 --sbatch=--exclude=node-0", STEADY);
+    let cluster = cluster("slurm", "debian-12");
+    let id = Jobs::on(&cluster).detach(TWO_WORKERS, STEADY);
     let nodes = started(&cluster, &id, 1);
     cluster.inside(0, "systemctl restart slurmctld");
     outlasts_gaps(&cluster, &id, &[nodes[0], nodes[1], 0]);
-    moves_off(&cluster, &id, nodes[1], 2);
+    moves_off_twice(&cluster, &id);
+}
+
+/// Its PMIx refuses the files that a crash has left.
+#[test]
+#[ignore = "run by scripts/test --all"]
+fn slurm_24_11_returns_a_job_to_the_node_that_it_crashed_on() {
+    let cluster = cluster("slurm", "debian-13");
+    moves_off_twice(&cluster, &Jobs::on(&cluster).detach(TWO_WORKERS, STEADY));
+}
+
+fn moves_off_twice(cluster: &Cluster, id: &str) {
+    let nodes = started(cluster, id, 1);
+    moves_off(cluster, id, nodes[1], 2);
     assert_eq!(cluster.on(0, &format!("sinfo -h -n node-{} -o %E", nodes[1])), "Not responding");
     podman(&["start", &cluster.machine(nodes[1])]);
     wait_until("the node is back", || cluster.on(0, &format!("sinfo -h -n node-{} -o %T", nodes[1])) == "idle");
     // The one that has the batch script.
-    moves_off(&cluster, &id, started(&cluster, &id, 2)[0], 3);
+    moves_off(cluster, id, started(cluster, id, 2)[0], 3);
 }
 
 #[test]
 #[ignore = "run by scripts/test --all"]
 fn ray_outlasts_a_gap_and_moves_off_a_dead_node() {
-    let cluster = cluster("ray");
+    let cluster = cluster("ray", "debian-12");
     put(&cluster, "/shared/steady.py", include_str!("scripts/steady_actors.py"));
     let id = Jobs::on(&cluster).detach("--restarts 1", "python /shared/steady.py");
     let nodes = started(&cluster, &id, 1);

@@ -25,6 +25,7 @@ class Worker:
         dist.all_reduce(torch.ones(1))
 
 
-workers = [Worker.options(runtime_env={"env_vars": {"RANK": str(rank)}}).remote() for rank in range(4)]
+NEWER_CPP = {"LD_PRELOAD": "/shared/torch/lib/libstdc++.so.6"}
+workers = [Worker.options(runtime_env={"env_vars": {"RANK": str(rank)} | NEWER_CPP}).remote() for rank in range(4)]
 first = ray.get(workers[0].address.remote())
 ray.get([worker.train.remote(first) for worker in workers])

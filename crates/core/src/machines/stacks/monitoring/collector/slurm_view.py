@@ -77,7 +77,10 @@ def view(_settings: Any, since: float) -> View:
         row[2] not in WAITING and (row[2] in RUNNING or row[6].isdigit() and int(row[6]) >= since) for row in listed
     )
     shown = output("scontrol", "--all", "--details", "show", "job") if has_begun else ""
-    details = dict(re.findall(r"(?ms)^JobId=(\d+) (.*?)(?=^JobId=\d+ |\Z)", shown))
+    details: dict[str, str] = {}
+    for number, text in re.findall(r"(?ms)^JobId=(\d+) (.*?)(?=^JobId=\d+ |\Z)", shown):
+        # A comment with line breaks can pose as another job, and then neither is believed.
+        details[number] = "" if number in details else text
     for number, known_as, state, user, is_batch, start, end, status, nodes, command, name in listed:
         job = Job(
             known_as,

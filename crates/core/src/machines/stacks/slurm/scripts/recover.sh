@@ -25,12 +25,13 @@ notify() {
 
 # Sets `jobs`, each as "ID NODES RESTARTS USER RECORD". Slurm would hold one that it has queued again for two minutes.
 survey() {
-    local listed id state user restarts reason nodes script
+    # A script's path may hold a line break, and so look like another user's job.
+    local seal=$SRANDOM$SRANDOM sealed listed id state user restarts reason nodes script
     jobs=() is_restarting=''
     listed=$(timeout 10 squeue --noheader --all --states=pending,running,completing \
-        --Format='JobID:|,State:|,UserName:|,RestartCnt:|,Reason:|,NodeList:|,Command:' 2>/dev/null) || return
-    while IFS='|' read -r id state user restarts reason nodes script; do
-        [[ $id =~ ^[0-9]+$ && $restarts =~ ^[0-9]+$ && $script =~ ^(/.*/job-[0-9a-f]+)/job-restarts-([0-9]+)\.sh ]] || continue
+        --Format="JobID:|x$seal|,State:|,UserName:|,RestartCnt:|,Reason:|,NodeList:|,Command:" 2>/dev/null) || return
+    while IFS='|' read -r id sealed state user restarts reason nodes script; do
+        [[ $sealed == "x$seal" && $script =~ ^(/.*/job-[0-9a-f]+)/job-restarts-([1-9][0-9]*)\.sh ]] || continue
         if [[ $state == PENDING ]]; then
             [[ $restarts == 0 || $reason != BeginTime ]] || timeout 10 scontrol update JobId="$id" StartTime=now
         elif [[ $state == COMPLETING ]] || ((restarts < BASH_REMATCH[2])); then
