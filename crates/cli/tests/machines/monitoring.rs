@@ -45,7 +45,7 @@ impl Site {
             &self.cluster.machine(machine),
             "bash",
             "-c",
-            &format!("exec 3<>/dev/tcp/{address}; echo -en \"{request}\" >&3; cat <&3"),
+            &format!("exec 3<>/dev/tcp/{address}; echo -en \"{request}\" >&3; cat <&3; true"),
         ])
     }
 
