@@ -1,19 +1,22 @@
 //! What the release of format 1 left behind, made here by that very program.
 
-use inspan_test_support::{FILE, NO_TOOLS, has, wait_until};
+use inspan_test_support::{FILE, has, wait_until};
 use serde_json::json;
 
 use crate::jobs::Jobs;
 use crate::site::Site;
 
-const TEAM: &str = "stack: slurm\nslurm: {users: [USERS], accounting: true, conf: {MinJobAge: 2}}";
+/// A file as that release read it.
+const TEAM: &str = "tools: {mpi: false, pdsh: false}
+stack: slurm
+slurm: {users: [USERS], accounting: true, conf: {MinJobAge: 2}}";
 
 #[test]
 #[ignore = "run by scripts/test --all"]
 fn a_released_slurm_is_taken_over_with_its_users_jobs_and_bundle() {
     let site = Site::bare("upgrade", 2, 2);
     let (cluster, name) = (&site.cluster, &*site.cluster.name);
-    let define = |users: &str| site.list("root@0, root@1", &format!("{NO_TOOLS}\n{}", TEAM.replace("USERS", users)));
+    let define = |users: &str| site.list("root@0, root@1", &TEAM.replace("USERS", users));
     define("{name: cleo}");
     cluster.user.released(&["bundle", FILE, "-o", "old.tar", "--os", "debian-12", "--arch", "x86_64"]).ok();
     cluster.user.released(&["up", FILE, "--yes", "--bundle", "old.tar"]).ok();
