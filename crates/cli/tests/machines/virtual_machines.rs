@@ -1,6 +1,6 @@
 //! What containers cannot show: kernel NFS, cgroup v2, WireGuard, RDMA, ufw, a choice of networks and a reboot.
 
-use inspan_test_support::{Cluster, FILE, NO_TOOLS, has, needs_program, needs_root, wait_until};
+use inspan_test_support::{Cluster, FILE, has, needs_program, needs_root, wait_until};
 
 use crate::faults::{check, results};
 use crate::guests::{self, Guest, inside};
@@ -99,7 +99,8 @@ fn booted(tag: &str, settings: &str) -> (Cluster, [Guest; 2]) {
 
 fn define(cluster: &Cluster, hosts: &str, rest: &str) {
     let target = format!("{{ssh: {{hosts: '{hosts}', config: ssh_config, accept_new_host_keys: true}}}}");
-    cluster.define(&format!("target: {target}\n{NO_TOOLS}\n{rest}"));
+    // The released program reads this file too, so it has none of the later keys.
+    cluster.define(&format!("target: {target}\ntools: {{mpi: false, pdsh: false}}\n{rest}"));
 }
 
 fn slurm_runs_on_nfs_and_cgroup_v2(cluster: &Cluster) {
