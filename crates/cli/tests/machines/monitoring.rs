@@ -121,14 +121,9 @@ fn each_kind_of_alert_comes_once_and_usage_agrees_with_sacct() {
     assert_eq!(left(0).replace("/var/lib/inspan-monitoring/", ""), "history\nstalls\nusage.json");
     assert_eq!(left(1), "");
     let after = site.cluster.inside(1, INVENTORY);
-    assert_eq!(
-        Vec::from_iter(
-            after.lines().filter(|line| !before.contains(line)
-                && !line.starts_with("/home/cleo")
-                && !line.contains(" /home/cleo"))
-        ),
-        [""; 0]
-    );
+    // A user's home stays, and so do the backups that useradd made.
+    let is_of_the_user = |line: &str| ["/home/cleo", "/etc/subuid-", "/etc/subgid-"].iter().any(|it| line.contains(it));
+    assert_eq!(Vec::from_iter(after.lines().filter(|line| !before.contains(line) && !is_of_the_user(line))), [""; 0]);
 }
 
 fn alerts_come_and_go(site: &Site) {

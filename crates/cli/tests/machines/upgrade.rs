@@ -34,7 +34,9 @@ fn a_released_slurm_is_taken_over_with_its_users_jobs_and_bundle() {
 
     assert_eq!(cluster.status().exits(0).json()["state"], "ready");
     assert_eq!(cluster.up(&[]).exits(0).json()["state"], "ready");
-    assert_eq!((daemons(), cluster.changes()), (before, vec![]));
+    // slurm.conf has gained `RebootProgram`, so the job must outlive a restart of the daemons.
+    assert_ne!(daemons(), before);
+    assert_eq!(cluster.changes(), [""; 0]);
     assert_eq!(cluster.on(0, &format!("squeue -h -j {running} -O State,RestartCnt | xargs")), "RUNNING 0");
     cluster.on(0, "touch /shared/end");
     assert_eq!(cluster.user.inspan(&["logs", name, &running, "-f"]).ok(), "begun\nfinished\n");
