@@ -36,7 +36,7 @@ pub enum Scope {
     All,
     /// A healthy machine calls many things errors.
     Known,
-    /// A daemon tells of everybody's jobs, so their own mistakes are left out too.
+    /// A daemon tells of everybody's jobs, so their own mistakes and exit codes are left out too.
     KnownOfTheCluster,
 }
 

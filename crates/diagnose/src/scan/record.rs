@@ -80,7 +80,7 @@ impl Scan<'_> {
             hit.entry.is_recognised() && !exception::is_catch_all(hit.entry) && !(is_exit && hit.entry.fallback);
         match self.log.source.scope {
             Scope::Known | Scope::KnownOfTheCluster if !is_known => return,
-            Scope::KnownOfTheCluster if hit.entry.fault == Fault::User => return,
+            Scope::KnownOfTheCluster if hit.is_exit || hit.entry.fault == Fault::User => return,
             _ => {}
         }
         self.lines_by_entry[hit.index] += 1;

@@ -1,6 +1,6 @@
 //! The root cause comes ahead of its echoes.
 
-use inspan_diagnose::{Confidence, Fault, Outcome, Role, Scope, Source};
+use inspan_diagnose::{Confidence, Diagnosis, Fault, Outcome, Role, Scope, Source};
 
 use crate::{KEY_ERROR, diagnose, diagnose_all, diagnose_job, ids};
 
@@ -149,4 +149,17 @@ fn what_a_node_says_of_other_jobs_does_not_outrank_this_ones_mistake() {
     assert_eq!(ids(&of(Scope::KnownOfTheCluster, refused)), ["python-exception"]);
     let killed = "Out of memory: Killed process 7012 (backup)\nACPI: ERROR: no widget";
     assert_eq!(ids(&of(Scope::Known, killed)), ["python-exception", "kernel-oom-kill"]);
+}
+
+#[test]
+fn how_somebodys_job_ended_is_no_fault_of_the_cluster() {
+    for code in [124, 134, 137, 139] {
+        let ended = format!("INFO job_supervisor.py:437 -- Job job-7 entrypoint command exited with code {code}");
+        let of = |scope| {
+            let mut diagnosis = Diagnosis::new();
+            diagnosis.read_bytes(Source { scope, ..Source::named("node") }, ended.as_bytes());
+            diagnosis.findings()
+        };
+        assert_eq!((of(Scope::All).len(), ids(&of(Scope::KnownOfTheCluster))), (1, vec![]), "{code}");
+    }
 }
