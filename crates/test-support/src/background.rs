@@ -50,5 +50,8 @@ impl Drop for Background {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("in the background: {:#?}", self.so_far());
+        }
     }
 }

@@ -39,6 +39,7 @@ fn slurm(tag: &str, os: &str) {
     slurm_finishes_with_nobody_connected(cluster);
     a_reboot_waits_for_the_job_and_is_resumed(cluster, "--nodelist node-1");
     one_that_fails_its_check_stays_out(cluster);
+    one_that_is_slow_to_come_right_is_returned(cluster);
     force_ends_the_job(cluster, "--nodelist node-1 --restarts 0");
     slurms_head_starts_no_job_while_it_waits(cluster);
     the_head_waits_for_every_job(cluster, "--nodelist node-1");
@@ -61,6 +62,7 @@ fn the_base_leaves_drained_nodes_out_and_reboots() {
     a_persons_drain_outlasts_all_but_undrain(cluster);
     a_reboot_waits_for_the_job_and_is_resumed(cluster, "--nodelist node-1");
     one_that_fails_its_check_stays_out(cluster);
+    one_that_is_slow_to_come_right_is_returned(cluster);
     force_ends_the_job(cluster, "--nodelist node-1");
     the_head_waits_for_every_job(cluster, "--nodelist node-1");
 
@@ -163,6 +165,22 @@ fn one_that_fails_its_check_stays_out(cluster: &Cluster) {
     cluster.inside(2, &format!("rm {rule} /run/nvidia0.fault"));
     assert_eq!(cluster.ask("check", &["-w", "node-2", "--drain", "--json"]).json()["returned"], json!(["node-2"]));
     wait_until("it is ready", || cluster.status().code == 0);
+}
+
+/// The fault is one that shows only beside a peer.
+fn one_that_is_slow_to_come_right_is_returned(cluster: &Cluster) {
+    let (unit, before) = (include_str!("scripts/small-mtu.service"), boots(cluster, 2));
+    cluster.inside(
+        2,
+        &format!("cat >/etc/systemd/system/small-mtu.service <<'END'\n{unit}END\nsystemctl -q enable small-mtu"),
+    );
+    let mut rebooting = reboot(cluster, "node-2", &[]);
+    rebooting.wait_for("node-2 has not passed yet: mtu: ");
+    has(&detail(cluster, 2), &["inspan-reboot: "]);
+    cluster.inside(2, "systemctl -q disable --now small-mtu");
+    assert_eq!(rebooting.finish().exits(0).json()["returned"], json!(["node-2"]));
+    assert_eq!(boots(cluster, 2), before + 1);
+    assert_eq!(cluster.status().exits(0).json()["nodes"][2]["failed_checks"], json!([]));
 }
 
 fn force_ends_the_job(cluster: &Cluster, flags: &str) {

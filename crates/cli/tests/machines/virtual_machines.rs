@@ -16,6 +16,7 @@ fn what_needs_a_kernel_works_on_real_ones() {
     down_leaves_the_data_and_no_listener(&cluster, ":22 ");
     a_mesh_works_behind_ufw(&cluster);
     a_rebooted_node_returns_by_itself(&cluster);
+    reboot_returns_a_worker_and_the_head_that_serves_it(&cluster);
     // The head's NFS server is now its own, with the default settings, and starts its own helpers for NFSv3.
     down_leaves_the_data_and_no_listener(&cluster, ":22 |:111 |rpc.statd");
     an_outside_server_can_hold_the_shared_folder(&cluster);
@@ -144,6 +145,17 @@ fn a_rebooted_node_returns_by_itself(cluster: &Cluster) {
     cluster.try_on(1, "sudo systemctl reboot");
     wait_until("node-1 has booted again", || matches!(boot_id(), run if run.code == 0 && run.stdout != before));
     wait_until("it is ready with no help", || cluster.status().code == 0);
+    assert_eq!(cluster.on(0, "srun -w node-1 --gres=gpu:2 cat /shared/note"), "from-head");
+}
+
+/// Here Slurm sees a real uptime, and the NFS server starts with a grace period.
+fn reboot_returns_a_worker_and_the_head_that_serves_it(cluster: &Cluster) {
+    let boot_ids = || [0, 1].map(|node| cluster.on(node, "cat /proc/sys/kernel/random/boot_id"));
+    let before = boot_ids();
+    let run = cluster.ask("reboot", &["-w", "node-[0-1]", "--yes", "--json"]).exits(0);
+    eprintln!("{}", run.stderr);
+    assert_eq!(run.json()["returned"].as_array().unwrap().len(), 2);
+    assert!(boot_ids().iter().all(|id| !before.contains(id)));
     assert_eq!(cluster.on(0, "srun -w node-1 --gres=gpu:2 cat /shared/note"), "from-head");
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::reasons::REBOOT;
 use super::{DRAIN_PREFIX, Finding, Report, Scope, Verdict};
 use crate::tail;
 
@@ -33,7 +34,7 @@ pub struct Limits {
 
 /// Whether a scheduler's words about a node only repeat a drain of inspan's.
 pub fn is_ours(reason: &str) -> bool {
-    [QUICK, DEEP, DRAIN_PREFIX].iter().any(|prefix| reason.contains(prefix))
+    [QUICK, DEEP, DRAIN_PREFIX, REBOOT].iter().any(|prefix| reason.contains(prefix))
 }
 
 /// A tenth of the nodes, since many suspects at once point at the check or the network more than at the nodes.

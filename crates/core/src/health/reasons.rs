@@ -1,6 +1,6 @@
 //! The reasons of `drain` and `reboot`. A node's reason is all that is stored, so any operator can carry on from it.
 
-use super::{DRAIN_PREFIX, Report, Verdict, drain};
+use super::{DRAIN_PREFIX, Finding, Report, Verdict, drain};
 use crate::{Problem, tail};
 
 /// Begins a person's reason, so that no words of theirs can be taken for a check's or the scheduler's.
@@ -12,6 +12,8 @@ pub const THEN: &str = "; then ";
 /// What Slurm appends to a reason.
 const SLURMS: [&str; 3] = [" : reboot issued", " : reboot timed out", " : Not responding"];
 const LONGEST: usize = 200;
+/// The checks that stay `unknown` on some sound machines, as where ICMP is filtered or the kernel's log is closed.
+const OFTEN_UNKNOWN: [&str; 4] = ["mtu", "gpu-xid", "gpu-pcie", "gpu-imex"];
 
 pub fn by_hand(text: &str) -> Result<String, Problem> {
     let text = text.trim();
@@ -51,7 +53,11 @@ pub fn rebooting(then: Option<&str>) -> String {
 /// Why a node has not passed. What the stack holds against it is left out, since that is its drain.
 pub fn fault(report: &Report, node: &str) -> Option<String> {
     let own = report.results.iter().filter(|found| found.check != "stack" && found.nodes.iter().any(|own| own == node));
-    let worst = own.filter(|found| found.verdict > Verdict::Warn).min_by_key(|found| found.verdict != Verdict::Fail)?;
+    let counts = |found: &&Finding| match found.verdict {
+        Verdict::Unknown => !OFTEN_UNKNOWN.contains(&found.check),
+        verdict => verdict == Verdict::Fail,
+    };
+    let worst = own.filter(counts).min_by_key(|found| found.verdict != Verdict::Fail)?;
     Some(format!("{}: {}", worst.check, worst.detail))
 }
 
@@ -66,7 +72,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::health::Finding;
 
     fn through_reboot(before: &str, fault: Option<&str>) -> Option<String> {
         let during = rebooting(lasting(before).as_deref());
@@ -96,6 +101,13 @@ mod tests {
         report.add("stack", false, [Finding::fail("drained", "").on(["c"])]);
         let faults = ["a", "b", "c"].map(|node| fault(&report, node));
         assert_eq!(faults, [Some("clock: no answer".into()), Some("disk: full".into()), None]);
+    }
+
+    #[test]
+    fn a_cloud_that_filters_icmp_gets_its_nodes_back() {
+        let mut report = Report::empty();
+        report.add("mtu", false, [Finding::unknown("filtered", "").on(["a"]), Finding::fail("small", "").on(["b"])]);
+        assert_eq!(["a", "b"].map(|node| fault(&report, node)), [None, Some("mtu: small".into())]);
     }
 
     #[test]

@@ -24,6 +24,8 @@ use crate::{Approver, Connection, Definition, Error, Reporter, Result, Scheduler
 
 /// For the units of a node that answers again. Fabric Manager takes minutes.
 const START_LIMIT: Duration = Duration::from_secs(300);
+/// For a check that fails at first. RDMA ports train for a minute, and NFS takes no write for 90 s after its server's boot.
+const SETTLE_LIMIT: Duration = Duration::from_secs(120);
 /// After this long with no job, Slurm's order cannot have reached the node.
 const SLURM_LIMIT: Duration = Duration::from_secs(60);
 const HEAD_NOTE: &str = "The head has /shared and the scheduler, so it waits for the jobs of every node.";
@@ -36,6 +38,8 @@ pub struct Reboot<'a> {
     stack: StackName,
     scheduler: Box<dyn Scheduler>,
     force: bool,
+    /// All of the cluster's.
+    members: Vec<NodeName>,
     pending: BTreeMap<NodeName, Progress>,
     result: Rebooted,
 }
@@ -46,6 +50,8 @@ struct Progress {
     since: Instant,
     /// Whether this run has given the order itself.
     is_ordered: bool,
+    /// When it first failed the check after its reboot.
+    failing_since: Option<Instant>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -70,16 +76,18 @@ impl<'a> Reboot<'a> {
         };
         let backend = OwnMachines { definition, source };
         let nodes = Nodes::of(&backend).await?;
-        let members = nodes.select(nodes.members().await?, Some(list))?;
+        let all = nodes.members().await?;
+        let members = all.iter().map(|member| member.node).collect();
+        let listed = nodes.select(all, Some(list))?;
         let head = facts_of(&nodes, NodeName::HEAD, nodes.target.head()).await?;
         let stack = head.roster.as_ref().and_then(|roster| StackName::from_word(&roster.stack));
         let stack = stack.ok_or_else(|| definition.not_up())?;
         let scheduler = backend.scheduler_of(stack).await?;
         let out = scheduler.drained().await?;
 
-        let seen = join_all(members.iter().map(|member| facts_of(&nodes, member.node, &member.host))).await;
+        let seen = join_all(listed.iter().map(|member| facts_of(&nodes, member.node, &member.host))).await;
         let (mut changes, mut pending, mut problems) = (Vec::new(), BTreeMap::new(), Vec::new());
-        for (member, facts) in members.into_iter().zip(seen) {
+        for (member, facts) in listed.into_iter().zip(seen) {
             let (node, host) = (member.node, member.host);
             let has_begun = out.get(&node.to_string()).is_some_and(|reason| reasons::is_reboot(reason));
             let change = |action, detail| Change::new(Subject::Node(node), "machine", action, detail);
@@ -102,14 +110,15 @@ impl<'a> Reboot<'a> {
                 _ => (Phase::Away, change(Action::Run, "check it after the reboot that has begun")),
             };
             changes.push(change);
-            pending.insert(node, Progress { host, phase, since: Instant::now(), is_ordered: false });
+            pending
+                .insert(node, Progress { host, phase, since: Instant::now(), is_ordered: false, failing_since: None });
         }
         Error::unless_empty(problems)?;
         let note = (pending.contains_key(&NodeName::HEAD) && !force).then_some(HEAD_NOTE);
         if !approver.approve(&Preview { note, ..Preview::bare(&definition.cluster.name, changes) }) {
             return Err(Error::new(Code::Cancelled, NOTHING_CHANGED, "run the command again and answer `y` to go on"));
         }
-        Ok(Self { definition, nodes, stack, scheduler, force, pending, result: Rebooted::default() })
+        Ok(Self { definition, nodes, stack, scheduler, force, members, pending, result: Rebooted::default() })
     }
 
     /// Whether the cluster finishes it by itself, once it has begun.
@@ -241,13 +250,14 @@ impl<'a> Reboot<'a> {
         if nodes.is_empty() {
             return Ok(());
         }
-        let options =
-            check::Options { nodelist: nodes.iter().map(ToString::to_string).collect(), ..Default::default() };
+        let nodelist = nodes.iter().chain(&self.peers().await?).map(ToString::to_string).collect();
+        let options = check::Options { nodelist, ..Default::default() };
         let report = check::check(self.definition, &options, reporter).await?.report;
         // Someone may have drained it meanwhile.
         let out = self.scheduler.drained().await?;
         for (node, name) in nodes.iter().zip(options.nodelist) {
-            let mut fault = match &self.pending[node].phase {
+            let Some(progress) = self.pending.get_mut(node) else { continue };
+            let mut fault = match &progress.phase {
                 Phase::Busy(_) | Phase::Free => Some("stack: it did not reboot when it was told to".to_owned()),
                 Phase::Away => Some(format!("probe: it {}", reboot::NOT_BACK)),
                 Phase::Starting(lacking) => reasons::fault(&report, &name).or(Some(format!("stack: {lacking}"))),
@@ -257,6 +267,14 @@ impl<'a> Reboot<'a> {
             if reasons::after_reboot(now, fault.as_deref()).is_none() {
                 fault = self.scheduler.resume(&name).await.err().map(|error| format!("stack: {}", error.first_line()));
             }
+            if let Some(fault) = fault.as_ref().filter(|_| progress.phase == Phase::Back)
+                && progress.failing_since.get_or_insert_with(Instant::now).elapsed() < SETTLE_LIMIT
+            {
+                // A return that failed halfway has lifted the drain.
+                self.scheduler.drain(&name, Some(&reason_for(&out, *node))).await?;
+                reporter.stage(format!("{node} has not passed yet: {fault}"));
+                continue;
+            }
             let reason = reasons::after_reboot(now, fault.as_deref());
             if reason.is_some() {
                 self.scheduler.drain(&name, reason.as_deref()).await?;
@@ -264,11 +282,22 @@ impl<'a> Reboot<'a> {
             match (fault, reason) {
                 (Some(fault), _) => _ = self.result.failed.insert(name, fault),
                 (None, Some(reason)) => _ = self.result.drained.insert(name, reason),
-                (None, None) => self.result.returned.push(name),
+                (None, None) => {
+                    reporter.stage(format!("{node} is returned"));
+                    self.result.returned.push(name);
+                }
             }
             self.pending.remove(node);
         }
         Ok(())
+    }
+
+    /// Nodes in service to check beside the others: a link, an MTU or a clock cannot be judged on one node.
+    async fn peers(&self) -> Result<Vec<NodeName>> {
+        let out = self.scheduler.drained().await?;
+        let is_serving = |node: &&NodeName| !self.pending.contains_key(node) && !out.contains_key(&node.to_string());
+        // With two, a fault between them shows whose it is.
+        Ok(self.members.iter().filter(is_serving).take(2).copied().collect())
     }
 
     fn those(&self, is_meant: impl Fn(&Progress) -> bool) -> Vec<NodeName> {
