@@ -99,7 +99,7 @@ fn ray_lets_a_node_go_once_its_tasks_have_ended() {
 
     ask(cluster, "drain", "node-1").exits(0);
     wait_until("its service waits", || cluster.inside(1, "ls /var/lib/inspan-ray").contains("drained"));
-    has(&cluster.on(0, "ray status"), &["/2.0 GPU"]);
+    wait_until("Ray's own report has caught up", || cluster.on(0, "ray status").contains("/2.0 GPU"));
     a_persons_drain_outlasts_all_but_undrain(cluster);
     the_head_waits_for_every_job(cluster, "");
 }
