@@ -64,6 +64,9 @@ pub struct Run {
     /// Ship this folder, less what .gitignore names, and start in it
     #[arg(long, value_name = "DIR")]
     workdir: Option<PathBuf>,
+    /// Run with these Python packages: a requirements.txt, or a pyproject.toml with its uv.lock
+    #[arg(short, long, value_name = "FILE")]
+    requirements: Option<PathBuf>,
     /// On plain Kubernetes and k3s: the image that the job runs in
     #[arg(long)]
     image: Option<String>,
@@ -131,6 +134,7 @@ async fn run(options: Run, format: Format) -> Result<u8> {
         nodelist: hostlist::expand(&options.nodelist.unwrap_or_default(), MAX_NODES)?,
         gpus_per_node: options.gpus_per_node,
         workdir: options.workdir,
+        requirements: options.requirements,
         restarts: options.restarts,
         stall_timeout: options.stall_timeout,
         env: Variables::gather(&definition, &options.env)?,

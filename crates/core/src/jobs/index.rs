@@ -201,7 +201,16 @@ impl JobIndex {
         let detail =
             if state == JobState::Failed && record.last_words == "STALLED" { STALLED.to_owned() } else { detail };
         let (submitted, ended) = (Some(submitted), state.is_over().then_some(ended));
-        let job = Job { id: self.id_of(record), name: record.name.clone(), state, exit_code, detail, submitted, ended };
+        let job = Job {
+            id: self.id_of(record),
+            name: record.name.clone(),
+            state,
+            exit_code,
+            detail,
+            submitted,
+            ended,
+            ..Job::default()
+        };
         Some(match state == JobState::Cancelled || (record.cancelled && state.is_over()) {
             true => Job { state: JobState::Cancelled, exit_code: None, detail: String::new(), ..job },
             false => job,

@@ -1,5 +1,6 @@
 //! Jobs, in the same terms whatever runs them.
 
+mod filter;
 pub mod hang;
 pub mod index;
 pub mod queue;
@@ -10,6 +11,7 @@ use serde::Serialize;
 use strum::{IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
+pub use self::filter::Filter;
 pub use self::queue::{QUEUE_FORMAT, Queued, SlurmNode};
 pub use self::ray::MAX_WORKDIR_BYTES;
 pub use self::sbatch::Placement;
@@ -26,10 +28,11 @@ pub const RAY_NODES: &str = include_str!("scripts/ray-nodes.sh");
 /// Perl that prints the hosts that do not answer.
 pub const SILENT_HOSTS: &str = include_str!("scripts/silent.pl");
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, IntoStaticStr, VariantArray)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "lowercase")]
 pub enum JobState {
+    #[default]
     Pending,
     Running,
     Succeeded,
@@ -37,7 +40,7 @@ pub enum JobState {
     Cancelled,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, ToSchema)]
 pub struct Job {
     pub id: String,
     pub name: String,
@@ -45,8 +48,19 @@ pub struct Job {
     pub exit_code: Option<i32>,
     /// Why it waits, what is wrong while it runs, or why it ended other than by itself.
     pub detail: String,
+    /// The login that submitted it.
+    pub user: Option<String>,
+    /// How many it has or waits for.
+    pub nodes: Option<u32>,
+    /// The nodes that it was given, that of rank 0 first. Of a Ray job, only the driver's.
+    pub nodelist: Vec<String>,
+    /// On all its nodes together.
+    pub gpus: Option<u32>,
+    /// Where it starts, and so leaves its results.
+    pub folder: Option<String>,
     /// Seconds since 1970, by the cluster's clock.
     pub submitted: Option<i64>,
+    pub started: Option<i64>,
     pub ended: Option<i64>,
 }
 

@@ -58,6 +58,7 @@ impl Queued {
             detail: detail.to_owned(),
             submitted: self.submitted,
             ended: self.end.filter(|_| state.is_over()),
+            ..Job::default()
         }
     }
 }

@@ -76,6 +76,7 @@ impl RayJob {
             detail: tail(message, 1),
             submitted: self.start_time.map(|time| time / 1000),
             ended: self.end_time.filter(|_| state.is_over()).map(|time| time / 1000),
+            ..Job::default()
         }
     }
 }

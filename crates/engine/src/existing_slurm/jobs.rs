@@ -14,6 +14,7 @@ use inspan_core::{StackName, State, Work};
 use super::session::{self, SlurmSession};
 use crate::diagnose::hang::PySpy;
 use crate::jobs::archive::JobArchive;
+use crate::jobs::python::{self, Runtime};
 use crate::jobs::{Poll, Request};
 use crate::schedulers::hold::Hold;
 use crate::schedulers::ray;
@@ -90,7 +91,10 @@ impl Scheduler for SlurmSession {
             if let Some(ray) = allocation.as_ref().and_then(|allocation| allocation.ray.as_ref()) {
                 let nodes: Vec<_> = ray.nodes.iter().map(|node| (node.name.clone(), node.gpus as u32)).collect();
                 let dashboard = self.store.ray.get_or_init(|| session::dashboard(ray));
-                return dashboard.submit(&self.store, &self.definition.cluster, request, &nodes).await;
+                let runtime = Runtime::Ray { python: "python" };
+                let environment = python::prepare(&self.store, request, runtime, reporter).await?;
+                let cluster = &self.definition.cluster;
+                return dashboard.submit(&self.store, cluster, request, &nodes, environment.as_ref()).await;
             }
         }
         let spec = self.spec(request).await?;
@@ -98,8 +102,10 @@ impl Scheduler for SlurmSession {
         if !self.has_ray() {
             return slurm::submit(&self.store, request, &spec, &self.definition.cluster.check, reporter).await;
         }
+        let mut request = request.clone();
+        request.env.activate(python::prepare(&self.store, &request, Runtime::Tasks, reporter).await?.as_ref());
         reporter.stage(format!("Asking Slurm for {}, for a Ray cluster that ends with the job", spec.describe()));
-        let id = self.submit_ray(request, &spec, None).await?;
+        let id = self.submit_ray(&request, &spec, None).await?;
         let logs = request.env.get("BASE_LOG_DIR").unwrap_or(&self.store.folder.path);
         let is_token = id.starts_with("job-");
         let folder =

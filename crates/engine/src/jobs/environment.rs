@@ -6,6 +6,7 @@ use inspan_core::spec::{Setting, check_variable_name};
 use inspan_core::{Code, quote};
 use secrecy::{ExposeSecret, SecretString};
 
+use super::python::Environment;
 use crate::{Definition, Error, Result, local};
 
 #[derive(Clone, Default)]
@@ -38,6 +39,11 @@ impl Variables {
 
     pub(crate) fn set(&mut self, name: &str, value: impl ToString) {
         self.values.insert(name.to_owned(), value.to_string().into());
+    }
+
+    /// The job's scripts put it first on the path, after any profile has had its say.
+    pub(crate) fn activate(&mut self, environment: Option<&Environment>) {
+        environment.iter().for_each(|environment| self.set("INSPAN_VENV", &environment.path));
     }
 
     /// Unless the user has set it.

@@ -6,6 +6,7 @@ pub(crate) mod archive;
 mod environment;
 mod follow;
 pub(crate) mod job_store;
+pub(crate) mod python;
 mod sample;
 pub(crate) mod workdir;
 
@@ -34,6 +35,8 @@ pub struct Request {
     pub gpus_per_node: Option<u32>,
     /// A folder of this machine, to ship and start in.
     pub workdir: Option<PathBuf>,
+    /// A `requirements.txt` or a `pyproject.toml` of this machine.
+    pub requirements: Option<PathBuf>,
     pub env: Variables,
     /// How often the scheduler runs it again after a node's fault. `None` leaves that to the cluster's settings.
     pub restarts: Option<u32>,

@@ -12,6 +12,7 @@ use inspan_core::{StackName, Work, counted, join};
 use super::{Hold, Scheduler, Session, no_endpoint, work_of};
 use crate::diagnose::hang::PySpy;
 use crate::jobs::archive::JobArchive;
+use crate::jobs::python::{self, Runtime};
 use crate::jobs::{Poll, Request};
 use crate::{Destination, Error, Reporter, Result};
 
@@ -32,6 +33,8 @@ impl Scheduler for Bare {
             .iter()
             .filter(|(name, has)| *has >= gpus && (request.nodelist.is_empty() || request.nodelist.contains(name)));
         let chosen: Vec<&str> = fit.take(count as usize).map(|(name, _)| &**name).collect();
+        let store = self.0.store().await?;
+        let environment = python::prepare(&store, request, Runtime::Tasks, reporter).await?;
         reporter.stage(format!("Starting on {}", counted(chosen.len(), "node")));
 
         let command = format!("exec {}", join(argv(&request.words)));
@@ -42,8 +45,8 @@ impl Scheduler for Bare {
             ("command", &command),
         ];
         let archive = JobArchive::pack(Kind::Bare, &request.job_name(), &files, request.workdir.as_deref())?;
-        let store = self.0.store().await?;
-        let env = request.variables(&archive.token, |_| false);
+        let mut env = request.variables(&archive.token, |_| false);
+        env.activate(environment.as_ref());
         store.submit(&archive, &env, &[&["start_bare", &gpus.to_string()], &*chosen].concat()).await
     }
 

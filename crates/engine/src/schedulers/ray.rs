@@ -19,6 +19,7 @@ use crate::diagnose::hang::PySpy;
 use crate::error::at;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::job_store::JobStore;
+use crate::jobs::python::{self, Environment, Runtime};
 use crate::jobs::{Poll, Request, workdir};
 use crate::transport::{Failure, Input};
 use crate::tunnel::Destination;
@@ -30,12 +31,14 @@ pub(super) struct Ray(pub Session);
 
 #[async_trait(?Send)]
 impl Scheduler for Ray {
-    async fn submit(&self, request: &Request, _: &dyn Reporter) -> Result<String> {
+    async fn submit(&self, request: &Request, reporter: &dyn Reporter) -> Result<String> {
         request.refuse_slurm_flags("the stack is `ray`")?;
         let (head, store) = (&self.0.head, self.0.store().await?);
         // Every job's driver runs on the head.
         let nodes = self.0.open_nodes(request, |_| true).await?;
-        head.ray().0.submit(&store, head.cluster(), request, &nodes).await
+        let (dashboard, python) = head.ray();
+        let environment = python::prepare(&store, request, Runtime::Ray { python }, reporter).await?;
+        dashboard.submit(&store, head.cluster(), request, &nodes, environment.as_ref()).await
     }
 
     async fn list(&self) -> Result<Vec<Job>> {
@@ -139,6 +142,7 @@ impl Dashboard {
         cluster: &Cluster,
         request: &Request,
         nodes: &[(String, u32)],
+        environment: Option<&Environment>,
     ) -> Result<String> {
         if !request.nodelist.is_empty() {
             return Err(Error::unsupported("Ray places a job's tasks itself", "leave out --nodelist"));
@@ -168,6 +172,7 @@ impl Dashboard {
         ];
         let archive = JobArchive::pack(Kind::Ray, &request.job_name(), &files, None)?;
         let mut env = request.variables(&archive.token, |name| cluster.ray.env.contains_key(name));
+        env.activate(environment);
         env.offer("WORLD_NODES", count);
         env.offer("GPUS_PER_NODE", gpus);
         env.offer("PYTHONUNBUFFERED", 1);

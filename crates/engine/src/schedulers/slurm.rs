@@ -14,6 +14,7 @@ use super::{Hold, Scheduler, Session, describe_shape, hold, no_endpoint, reasons
 use crate::diagnose::hang::PySpy;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::job_store::JobStore;
+use crate::jobs::python::{self, Runtime};
 use crate::jobs::{Poll, Request, Variables};
 use crate::{Destination, Error, Reporter, Result};
 
@@ -130,6 +131,7 @@ pub async fn submit(
     limits: &Settings,
     reporter: &dyn Reporter,
 ) -> Result<String> {
+    let environment = python::prepare(store, request, Runtime::Tasks, reporter).await?;
     let command = format!("exec {}", join(argv(&request.words)));
     // The head's `recover.sh` reads the restarts from the name, which is all that Slurm lists.
     let script = &request.restarts.map_or_else(|| "job.sh".to_owned(), |count| format!("job-restarts-{count}.sh"));
@@ -143,9 +145,9 @@ pub async fn submit(
     let files: Vec<(&str, &str)> = files.into_iter().chain(more.iter().map(|(name, text)| (*name, &**text))).collect();
     let archive = JobArchive::pack(Kind::Slurm, &request.job_name(), &files, request.workdir.as_deref())?;
     reporter.stage(format!("Asking Slurm for {}", spec.describe()));
-    Batch { script, output: "log", request, spec }
-        .submit(store, &archive, request.variables(&archive.token, |_| false))
-        .await
+    let mut env = request.variables(&archive.token, |_| false);
+    env.activate(environment.as_ref());
+    Batch { script, output: "log", request, spec }.submit(store, &archive, env).await
 }
 
 /// The script gets its record's path as its argument.

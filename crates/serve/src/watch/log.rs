@@ -115,6 +115,7 @@ mod tests {
             detail: String::new(),
             submitted: None,
             ended: None,
+            ..Job::default()
         };
         let tail = Tail { job, bytes: b"ab\xc3".to_vec(), end: 13, is_complete: false, findings: Vec::new() };
         assert_eq!(tail.since(0), (10, "ab".to_owned(), 12));

@@ -72,7 +72,7 @@ pub fn judge(object: &Value, snapshot: &PodSnapshot) -> Job {
     let job = |state: JobState, exit_code, detail: &str| {
         let (id, name) = (name(object).to_owned(), printable(text(&annotations[NAME])));
         let ended = changed.filter(|_| state.is_over());
-        Job { id, name, state, exit_code, detail: printable(detail), submitted, ended }
+        Job { id, name, state, exit_code, detail: printable(detail), submitted, ended, ..Job::default() }
     };
     match annotations[STOPPED].as_str() {
         _ if holds(object, "Complete") => job(JobState::Succeeded, Some(0), ""),

@@ -15,6 +15,7 @@ run_task() {
     while read -r _ pair; do export "${pair?}"; done < <(sh -c "$2" inspan "${@:4}")
     [[ -v CUDA_VISIBLE_DEVICES ]] || CUDA_VISIBLE_DEVICES=$(seq -s, 0 $(($6 - 1)))
     export CUDA_VISIBLE_DEVICES
+    [[ -z ${INSPAN_VENV:-} ]] || export VIRTUAL_ENV=$INSPAN_VENV PATH=$INSPAN_VENV/bin:$PATH
     # A process group of its own, which can be ended whole.
     set -m
     bash -c "$3" </dev/null &

@@ -7,6 +7,7 @@ echo $$ >"$record/pid"
 # Ray expands `$` in the values of variables, so those come once more, encoded.
 eval "$(printf %s "${INSPAN_EXACT_ENV:-}" | base64 -d)"
 unset INSPAN_EXACT_ENV
+[[ -z ${INSPAN_VENV:-} ]] || export VIRTUAL_ENV=$INSPAN_VENV PATH=$INSPAN_VENV/bin:$PATH
 # Ray unpacks a working folder without its modes.
 if [[ -s $record/executables ]]; then xargs -0 chmod +x -- <"$record/executables"; fi
 [[ ! -s $record/start ]] || cd "$(<"$record/start")" || exit

@@ -1,6 +1,7 @@
 #!/bin/bash
 # One node's part of a Slurm job. Argument: its record.
 while read -r _ pair; do export "${pair?}"; done < <(sh "$1/launchers.sh")
+[[ -z ${INSPAN_VENV:-} ]] || export VIRTUAL_ENV=$INSPAN_VENV PATH=$INSPAN_VENV/bin:$PATH
 # Slurm may signal only the task's first process, so signals are passed on to a process group of the command's.
 set -m
 bash "$1/command" &
