@@ -127,15 +127,15 @@ pub enum Command {
         #[arg(last = true, required = true, value_name = "CMD")]
         words: Vec<String>,
     },
-    /// Copy files or folders; a path on a cluster is NAME:PATH
-    Cp {
-        #[arg(value_name = "SRC")]
-        source: String,
-        #[arg(value_name = "DST")]
-        destination: String,
-        /// The node, as in node-2 [default: the head]
-        #[arg(long)]
-        node: Option<String>,
+    /// Copy files or folders; a path on a cluster is NAME:PATH, and one in a job's folder NAME:JOB/PATH
+    Cp(Paths),
+    /// Bring DST up to date with SRC through rsync, and resume what was interrupted; nothing is deleted
+    Sync {
+        #[command(flatten)]
+        paths: Paths,
+        /// Leave out what matches this pattern of rsync's, as in '*.tmp'
+        #[arg(long, value_name = "PATTERN")]
+        exclude: Vec<String>,
     },
     /// Print SSH settings that reach the nodes by name
     SshConfig {
@@ -150,17 +150,8 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
-    /// Bring the cluster's dashboard, API server or monitoring to a port of this machine, until interrupted
-    Tunnel {
-        #[command(flatten)]
-        cluster: Cluster,
-        /// prometheus or alertmanager [default: the stack's own service, or else prometheus]
-        #[arg(long, value_name = "SERVICE", value_parser = choice::<Service>)]
-        to: Option<Service>,
-        /// The port here; 0 takes any free one [default: the service's own]
-        #[arg(long)]
-        port: Option<u16>,
-    },
+    /// Bring a job's port, or the cluster's dashboard, API server or monitoring, to this machine, until interrupted
+    Tunnel(Tunnel),
     #[command(flatten)]
     Job(JobCommand),
     /// Check the health of each node; with --deep, links and collectives too
@@ -192,6 +183,41 @@ pub enum Command {
         #[arg(last = true)]
         line: String,
     },
+    /// What `sync` has rsync run in place of `ssh`
+    #[command(hide = true)]
+    RsyncShell {
+        #[arg(last = true)]
+        words: Vec<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Paths {
+    #[arg(value_name = "SRC")]
+    pub source: String,
+    #[arg(value_name = "DST")]
+    pub destination: String,
+    /// The node, as in node-2 [default: the head]
+    #[arg(long)]
+    pub node: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Tunnel {
+    #[command(flatten)]
+    pub cluster: Cluster,
+    /// prometheus or alertmanager [default: the stack's own service, or else prometheus]
+    #[arg(long, value_name = "SERVICE", value_parser = choice::<Service>)]
+    pub to: Option<Service>,
+    /// Reach --port on the first node of this job, as for Jupyter or TensorBoard
+    #[arg(long, requires = "port", conflicts_with = "to")]
+    pub job: Option<String>,
+    /// The port here; 0 takes any free one [default: the service's own]. With --job, the port on which the job listens
+    #[arg(long)]
+    pub port: Option<u16>,
+    /// With --job, the port here; 0 takes any free one [default: the same as --port]
+    #[arg(long, value_name = "PORT", requires = "job")]
+    pub local_port: Option<u16>,
 }
 
 #[derive(Subcommand)]

@@ -64,9 +64,10 @@ async fn run(command: Command, format: Format) -> Result<u8> {
         Command::Exec { cluster, nodelist, words } => {
             access::exec(&cluster.name, nodelist.as_deref(), &words, format).await
         }
-        Command::Cp { source, destination, node } => access::copy(&source, &destination, node.as_deref()).await,
+        Command::Cp(paths) => access::copy(&paths).await,
+        Command::Sync { paths, exclude } => access::sync(&paths, &exclude, format).await,
         Command::SshConfig { cluster } => access::ssh_config(&cluster.name, format).await,
-        Command::Tunnel { cluster, to, port } => access::tunnel(&cluster.name, to, port, format).await,
+        Command::Tunnel(options) => access::tunnel(&options, format).await,
         Command::Kubeconfig { cluster, output } => {
             kubernetes::kubeconfig(&cluster.name, output.as_deref(), format).await
         }
@@ -74,6 +75,7 @@ async fn run(command: Command, format: Format) -> Result<u8> {
             kubernetes::build(&file, builder.as_deref(), push, format).await
         }
         Command::PodExec { address, line } => inspan_engine::kubernetes::relay(&address, &line).await,
+        Command::RsyncShell { words } => inspan_engine::access::rsync_shell(&words).await,
         Command::Job(command) => jobs::dispatch(command, format).await,
         Command::Check(options) => commands::check::run(options, format).await,
         Command::Maintenance(command) => commands::maintenance::dispatch(command, format).await,

@@ -91,6 +91,12 @@ impl Reporter for Terminal {
         match event {
             Event::Stage { text } => self.line(&text),
             Event::Warning { text } => self.line(&format!("warning: {text}")),
+            Event::Moved { bytes, file, percent } => {
+                let style = ProgressStyle::with_template("{spinner} {bytes} at {bytes_per_sec}  {wide_msg}");
+                self.live.set_style(style.expect("the template is fixed"));
+                self.live.set_message(format!("{percent:3}% of {file}"));
+                return self.live.set_position(bytes);
+            }
             Event::Planned { resources } => {
                 self.live.set_style(style(true));
                 self.live.set_position(0);

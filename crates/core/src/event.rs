@@ -41,6 +41,12 @@ pub enum Event {
     Warning {
         text: String,
     },
+    /// A transfer has moved `bytes` in all, and is `percent` through `file`.
+    Moved {
+        bytes: u64,
+        file: String,
+        percent: u64,
+    },
 }
 
 impl Event {

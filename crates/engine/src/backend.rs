@@ -4,8 +4,10 @@
 use std::path::PathBuf;
 
 use async_trait::async_trait;
+use inspan_core::existing_slurm::ray_sub;
 use inspan_core::machines::NodeObservation;
 use inspan_core::spec::Target;
+use inspan_core::{Cluster, StackName};
 
 use crate::check::{self, Inspection};
 use crate::existing_slurm::ExistingSlurm;
@@ -57,6 +59,14 @@ pub struct Rendered {
     /// Relative to the output folder.
     pub path: PathBuf,
     pub text: String,
+}
+
+impl Rendered {
+    /// `ray.sub`, if the stack is a Slurm of inspan's own.
+    pub(crate) fn ray_sub(cluster: &Cluster) -> Result<Option<Self>> {
+        let text = (cluster.stack == StackName::Slurm).then(|| ray_sub::for_own_slurm(cluster)).transpose()?;
+        Ok(text.map(|text| Self { path: "ray.sub".into(), text }))
+    }
 }
 
 impl Definition {

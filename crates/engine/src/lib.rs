@@ -13,6 +13,7 @@ mod existing_slurm;
 mod forward;
 mod gke;
 mod inputs;
+mod job_tunnel;
 pub mod jobs;
 pub mod kubernetes;
 mod lifecycle;

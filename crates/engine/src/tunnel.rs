@@ -18,11 +18,21 @@ pub trait Destination {
     /// Where the service's clients expect it.
     fn usual_port(&self) -> u16;
 
+    /// The flag that chooses another port here.
+    fn port_flag(&self) -> &'static str {
+        "--port"
+    }
+
     /// Stores what clients need, such as a token, and says how to use the service on `port`.
     async fn introduce(&self, port: u16) -> Result<Introduction>;
 
     /// Carries one connection to its end, reaching the cluster anew if need be.
     async fn carry(&self, client: TcpStream) -> Result<(), Problem>;
+
+    /// Returns why, once the service is gone for good.
+    async fn ended(&self) -> String {
+        std::future::pending().await
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -31,6 +41,7 @@ pub struct Introduction {
     /// The variables that point the service's own client at the tunnel. None holds a secret.
     pub env: std::collections::BTreeMap<&'static str, String>,
     /// A command to try.
+    #[serde(skip_serializing_if = "str::is_empty")]
     pub example: &'static str,
     /// Other ways to use it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,7 +72,8 @@ impl Tunnel {
         let port = port.unwrap_or_else(|| destination.usual_port());
         let refusal = |error: std::io::Error| {
             let why = if error.kind() == ErrorKind::AddrInUse { "it is in use".into() } else { error.to_string() };
-            let fix = format!("choose another with --port, or see what has it with `lsof -i :{port}`");
+            let flag = destination.port_flag();
+            let fix = format!("choose another with {flag}, or see what has it with `lsof -i :{port}`");
             Problem::new(Code::LocalFailure, format!("port {port} of this machine cannot be had: {why}"), fix)
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(refusal)?;
@@ -69,11 +81,12 @@ impl Tunnel {
         Ok(Self { listener, destination, introduction })
     }
 
-    /// Never returns. A connection that fails is reported, and the next one tries again.
-    pub async fn serve(&self, reporter: &dyn Reporter) {
-        let mut connections = FuturesUnordered::new();
+    /// Returns why the service is gone, if it ever is. A connection that fails is reported, and the next one tries again.
+    pub async fn serve(&self, reporter: &dyn Reporter) -> String {
+        let (mut connections, mut ended) = (FuturesUnordered::new(), self.destination.ended());
         loop {
             tokio::select! {
+                why = &mut ended => return why,
                 accepted = self.listener.accept() => match accepted {
                     Ok((client, _)) => connections.push(self.destination.carry(client)),
                     // Out of descriptors, until some connection ends.

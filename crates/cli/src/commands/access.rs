@@ -1,15 +1,17 @@
-//! `ssh`, `exec`, `cp`, `ssh-config` and `tunnel`.
+//! `ssh`, `exec`, `cp`, `sync`, `ssh-config` and `tunnel`.
 
 use std::io::IsTerminal;
 
-use inspan_core::monitoring::Service;
-use inspan_core::{group, hostlist, quote, spec, without_controls};
-use inspan_engine::access::{Access, Ran};
+use indicatif::HumanBytes;
+use inspan_core::{counted, group, hostlist, quote, spec, without_controls};
+use inspan_engine::access::{Access, Moved, Ran, Tool, Transfer, Way};
 use inspan_engine::tunnel::Tunnel;
 use inspan_engine::{Definition, Error, Result};
 use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::PROBLEM;
+use crate::arguments::{self, Paths};
 use crate::output::{Format, tell};
 use crate::terminal::Terminal;
 
@@ -41,16 +43,31 @@ fn fold(results: &[Ran]) -> String {
     group::alike(results, is_alike).into_iter().map(describe).collect()
 }
 
-pub async fn copy(source: &str, destination: &str, node: Option<&str>) -> Result<u8> {
-    match (on_cluster(source), on_cluster(destination)) {
-        (None, Some((name, path))) => access(name).await?.upload(source, node, path).await?,
-        (Some((name, path)), None) => access(name).await?.download(node, path, destination).await?,
+pub async fn copy(paths: &Paths) -> Result<u8> {
+    transfer(paths, Tool::Copy).await.map(|_| 0)
+}
+
+pub async fn sync(paths: &Paths, excluded: &[String], format: Format) -> Result<u8> {
+    let moved = transfer(paths, Tool::Sync { excluded }).await?;
+    format.show(&moved, || match moved.files {
+        0 => "Already up to date\n".to_owned(),
+        files => format!("Updated {} ({})\n", counted(files, "file"), HumanBytes(moved.bytes)),
+    });
+    Ok(0)
+}
+
+async fn transfer(Paths { source, destination, node }: &Paths, tool: Tool<'_>) -> Result<Moved> {
+    let (way, (cluster, remote), local) = match (on_cluster(source), on_cluster(destination)) {
+        (None, Some(there)) => (Way::Up, there, source),
+        (Some(there), None) => (Way::Down, there, destination),
         _ => {
             let fix = "write one as NAME:PATH; a local name that has a colon needs ./ before it";
             return Err(Error::usage("exactly one of the two paths must be on a cluster", fix));
         }
-    }
-    Ok(0)
+    };
+    let (definition, reporter) = (&Definition::find(cluster)?, &Terminal::new(false));
+    let transfer = Transfer { definition, cluster, way, local, remote, tool, reporter };
+    definition.backend().access().await?.transfer(node.as_deref(), &transfer).await
 }
 
 fn on_cluster(path: &str) -> Option<(&str, &str)> {
@@ -64,18 +81,30 @@ pub async fn ssh_config(name: &str, format: Format) -> Result<u8> {
     Ok(0)
 }
 
-pub async fn tunnel(name: &str, to: Option<Service>, port: Option<u16>, format: Format) -> Result<u8> {
-    let tunnel = Tunnel::open(Definition::find(name)?.destination(to).await?, port).await?;
+pub async fn tunnel(options: &arguments::Tunnel, format: Format) -> Result<u8> {
+    let (name, terminal) = (&options.cluster.name, Terminal::plain());
+    let definition = Definition::find(name)?;
+    let tunnel = match options.job.as_ref().zip(options.port) {
+        Some((job, port)) => {
+            Tunnel::open(definition.job_destination(name, job, port).await?, options.local_port).await?
+        }
+        None => Tunnel::open(definition.destination(options.to).await?, options.port).await?,
+    };
     let introduction = &tunnel.introduction;
-    let export = |(name, value): (&&str, &String)| format!("export {name}={}\n", quote(value));
-    format.show(introduction, || introduction.env.iter().map(export).collect());
     let (url, example) = (&introduction.url, introduction.example);
-    tell(format_args!("{url} leads to the cluster until Ctrl-C. With those variables set, try:\n  {example}"));
+    let export = |(name, value): (&&str, &String)| format!("export {name}={}\n", quote(value));
+    // Ahead of the words that say so, Ctrl-C already ends it well.
+    let mut interrupt = signal(SignalKind::interrupt()).ok();
+    format.show(introduction, || match options.job {
+        Some(_) => format!("{url}\n"),
+        None => introduction.env.iter().map(export).collect(),
+    });
+    let advice = if example.is_empty() { "" } else { " With those variables set, try:\n  " };
+    tell(format_args!("{url} leads to the cluster until Ctrl-C.{advice}{example}"));
     introduction.note.iter().for_each(tell);
-    let terminal = Terminal::plain();
     tokio::select! {
-        () = tunnel.serve(&terminal) => {}
-        _ = tokio::signal::ctrl_c() => {}
+        why = tunnel.serve(&terminal) => tell(format_args!("The tunnel is closed: {why}")),
+        Some(()) = async { interrupt.as_mut()?.recv().await } => {}
     }
     Ok(0)
 }

@@ -151,6 +151,7 @@ async fn run(options: Run, format: Format) -> Result<u8> {
     let scheduler = definition.backend().scheduler().await?;
     let name = quote(&options.cluster.name);
     let terminal = Terminal::plain();
+    request.announce_workdir(&terminal)?;
     let id = tokio::select! {
         id = scheduler.submit(&request, &terminal) => id?,
         _ = tokio::signal::ctrl_c() => {

@@ -44,9 +44,11 @@ fn promtool(user: &User, tests: &str) {
 }
 
 #[test]
-fn machines_are_rendered_only_with_monitoring() {
+fn machines_are_rendered_only_with_monitoring_or_slurm() {
     let user = User::new();
-    render(&user, "name: lab\ntarget: {sandbox: {}}").exits(2).says(&["`monitoring`"]);
+    let both = render(&user, &format!("name: lab\ntarget: {{sandbox: {{}}}}\nstack: slurm\n{MONITORING}"));
+    assert_eq!(both.ok(), "./ray.sub\n./rules.yaml\n./dashboard.json\n");
+    render(&user, "name: lab\ntarget: {sandbox: {}}\nstack: ray").exits(2).says(&["`monitoring`"]);
     let labelled = "name: lab\ntarget: {sandbox: {}}\nmonitoring: {rule_labels: {release: a}}";
     render(&user, labelled).exits(2).says(&["c.yaml:4:", "Prometheus operator"]);
 

@@ -7,6 +7,7 @@ mod hosts;
 mod logs;
 mod outputs;
 mod secrets;
+mod sync;
 mod tree;
 
 use std::os::unix::fs::symlink;

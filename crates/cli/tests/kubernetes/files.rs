@@ -67,6 +67,7 @@ fn rendered_files_hold_no_secret_and_install_in_order() {
         assert!(written.lines().all(|path| !read(path).contains("hunter2")));
     }
     has(&read("ray/install.sh"), &["${NGC_API_KEY:?", "--from-file=.dockerconfigjson=/dev/stdin"]);
+    has(&read("slurm/ray.sub"), &["#SBATCH --job-name=b300"]);
     let script = read("slurm/install.sh");
     let steps = [
         "rollout status",

@@ -41,7 +41,7 @@ pub(crate) struct Section {
     assume_shared: Option<bool>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct SlurmTarget {
     pub login: Option<Host>,
     /// As written: relative to the cluster file.

@@ -2,6 +2,9 @@
 
 pub(crate) mod config;
 pub(crate) mod copy;
+mod meter;
+mod sync;
+mod transfer;
 
 use std::collections::BTreeSet;
 use std::process::Output;
@@ -10,7 +13,12 @@ use async_trait::async_trait;
 use inspan_core::jobs::command_line;
 use inspan_core::{Code, hostlist, join};
 use serde::Serialize;
+use tokio::process::Command;
 
+pub use self::meter::Moved;
+pub use self::sync::rsync_shell;
+pub(crate) use self::transfer::Far;
+pub use self::transfer::{Tool, Transfer, Way};
 use crate::{Error, Result};
 
 /// Without a node, each method means the head.
@@ -22,9 +30,10 @@ pub trait Access {
     /// On the nodes of a list such as `node-[0-3]`, or on all. In the order of the nodes.
     async fn exec(&self, list: Option<&str>, words: &[String]) -> Result<Vec<Ran>>;
 
-    async fn upload(&self, source: &str, node: Option<&str>, destination: &str) -> Result<()>;
+    async fn transfer(&self, node: Option<&str>, transfer: &Transfer<'_>) -> Result<Moved>;
 
-    async fn download(&self, node: Option<&str>, source: &str, destination: &str) -> Result<()>;
+    /// The command that runs `words` on a node of a running job, with no terminal.
+    async fn beside(&self, job: &str, node: &str, words: &[String]) -> Result<Command>;
 
     async fn ssh_config(&self) -> Result<String>;
 }

@@ -1,15 +1,15 @@
 //! Shells, commands and copies on an existing Slurm cluster: inside the allocation if there is one, else on the login host.
 
-use std::path::Path;
-
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use inspan_core::hostlist;
 use inspan_core::jobs::command_line;
+use inspan_core::jobs::index::Kind;
 use inspan_core::spec::MAX_NODES;
+use tokio::process::Command;
 
 use super::session::SlurmSession;
-use crate::access::{Access, Ran, config, copy, select};
+use crate::access::{Access, Far, Moved, Ran, Transfer, config, select};
 use crate::{Error, Result};
 
 /// sshd allows ten sessions on one connection.
@@ -23,11 +23,14 @@ impl SlurmSession {
         Ok(["env", &format!("COMMAND={command}"), "bash", &ray.attach_script, node].map(Into::into).into())
     }
 
-    fn refuse_node(&self, node: Option<&str>) -> Result<()> {
-        let fix = "leave out --node; the nodes see what is in a shared folder";
-        node.map_or(Ok(()), |_| {
-            Err(Error::unsupported("on an existing Slurm cluster, copies go to the login host", fix))
-        })
+    /// Slurm's id of the job itself or, for one of Ray's, of the allocation that it runs in.
+    async fn slurm_job(&self, id: &str) -> Result<String> {
+        if id.starts_with(|first: char| first.is_ascii_digit()) {
+            return Ok(id.to_owned());
+        }
+        let own = self.store.index_of(id).await?.records.pop().filter(|record| record.kind != Kind::Ray);
+        let id = own.map(|record| record.scheduler_id).or_else(|| Some(self.live()?.slurm_id.clone()));
+        id.ok_or_else(|| self.definition.not_up().into())
     }
 }
 
@@ -62,22 +65,21 @@ impl Access for SlurmSession {
         runs.buffered(SESSIONS).try_collect().await
     }
 
-    async fn upload(&self, source: &str, node: Option<&str>, destination: &str) -> Result<()> {
-        self.refuse_node(node)?;
-        if self.store.transport.login().is_none() {
-            copy::refuse_itself(Path::new(source), &copy::in_home(destination))?;
+    async fn transfer(&self, node: Option<&str>, transfer: &Transfer<'_>) -> Result<Moved> {
+        if node.is_some() {
+            let fix = "leave out --node; the nodes see what is in a shared folder";
+            return Err(Error::unsupported("on an existing Slurm cluster, copies go to the login host", fix));
         }
         let opened = self.store.transport.open().await?;
-        copy::upload(|line| opened.command(&format!("cd; {line}"), false), source, self.name(), destination).await
+        let reach = |line: &str| opened.command(&format!("cd; {line}"), false);
+        transfer.through(Far { is_this_machine: self.store.transport.login().is_none(), ..Far::by(&reach) }).await
     }
 
-    async fn download(&self, node: Option<&str>, source: &str, destination: &str) -> Result<()> {
-        self.refuse_node(node)?;
-        if self.store.transport.login().is_none() {
-            copy::refuse_itself(&copy::in_home(source), Path::new(destination))?;
-        }
-        let opened = self.store.transport.open().await?;
-        copy::download(|line| opened.command(&format!("cd; {line}"), false), self.name(), source, destination).await
+    async fn beside(&self, job: &str, node: &str, words: &[String]) -> Result<Command> {
+        let job = self.slurm_job(job).await?;
+        let start = ["bash", "-c", include_str!("scripts/beside.sh"), "inspan", &job, node];
+        let words: Vec<&str> = start.into_iter().chain(words.iter().map(String::as_str)).collect();
+        Ok(self.store.transport.open().await?.as_user(&words, false))
     }
 
     async fn ssh_config(&self) -> Result<String> {

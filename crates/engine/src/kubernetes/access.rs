@@ -2,17 +2,18 @@
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
-use inspan_core::hostlist;
 use inspan_core::jobs::command_line;
 use inspan_core::kubernetes::SHARED;
 use inspan_core::kubernetes::health::{PodSnapshot, node_name};
 use inspan_core::objects::{name, text};
 use inspan_core::spec::MAX_NODES;
+use inspan_core::{StackName, hostlist, join};
 use serde_json::Value;
+use tokio::process::Command;
 
 use super::exec::{AT_ONCE, PodExec};
 use super::session::KubeSession;
-use crate::access::{Access, Ran, copy, select};
+use crate::access::{Access, Far, Moved, Ran, Transfer, select};
 use crate::{Error, Result};
 
 pub struct Pods {
@@ -55,28 +56,6 @@ impl Pods {
             Err(_) => Err(Error::usage("--node takes one node", "use `inspan exec -w` for several")),
         }
     }
-
-    /// A relative path starts in the shared volume, where there is one.
-    async fn copy(
-        &self,
-        node: Option<&str>,
-        path: &str,
-        work: impl AsyncFnOnce(PodExec, String) -> Result<()>,
-    ) -> Result<()> {
-        let has_volume = self.session.settings.volume.is_some();
-        let path = if has_volume && !path.starts_with('/') {
-            format!("{SHARED}/{}", copy::without_home(path))
-        } else {
-            path.to_owned()
-        };
-        let is_shared = has_volume && format!("{path}/").starts_with(&format!("{SHARED}/"));
-        match (node, self.login_pod()) {
-            (Some(node), _) => work(self.one(node)?, path).await,
-            (None, Some(login_pod)) => work(login_pod, path).await,
-            (None, None) if is_shared => self.session.with_helper(async |exec| work(exec, path).await).await,
-            (None, None) => Err(self.session.no_login_pod().into()),
-        }
-    }
 }
 
 #[async_trait(?Send)]
@@ -109,19 +88,26 @@ impl Access for Pods {
         Ok(runs.buffered(AT_ONCE).collect().await)
     }
 
-    async fn upload(&self, source: &str, node: Option<&str>, destination: &str) -> Result<()> {
-        let name = self.session.name();
-        let upload =
-            async |exec: PodExec, path: String| copy::upload(|line| exec.command(line), source, name, &path).await;
-        self.copy(node, destination, upload).await
+    /// A relative path starts in the shared volume, where there is one.
+    async fn transfer(&self, node: Option<&str>, transfer: &Transfer<'_>) -> Result<Moved> {
+        let (start, path) = (self.session.settings.volume.is_some().then_some(SHARED), transfer.remote);
+        let is_shared = !path.starts_with('/') || format!("{path}/").starts_with(&format!("{SHARED}/"));
+        let work = async |exec: PodExec| transfer.through(Far { start, ..Far::by(&|line| exec.command(line)) }).await;
+        match (node, self.login_pod()) {
+            (Some(node), _) => work(self.one(node)?).await,
+            (None, Some(login_pod)) => work(login_pod).await,
+            (None, None) if start.is_some() && is_shared => self.session.with_helper(work).await,
+            (None, None) => Err(self.session.no_login_pod().into()),
+        }
     }
 
-    async fn download(&self, node: Option<&str>, source: &str, destination: &str) -> Result<()> {
-        let name = self.session.name();
-        self.copy(node, source, async |exec, path| {
-            copy::download(|line| exec.command(line), name, &path, destination).await
-        })
-        .await
+    async fn beside(&self, _job: &str, node: &str, words: &[String]) -> Result<Command> {
+        let pod = match self.session.stack() {
+            // Every driver runs on the head.
+            StackName::Ray => self.login_pod().ok_or_else(|| self.session.no_login_pod())?,
+            _ => self.one(node)?,
+        };
+        Ok(pod.command(&format!("exec {}", join(words))))
     }
 
     async fn ssh_config(&self) -> Result<String> {

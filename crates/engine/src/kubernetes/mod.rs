@@ -90,6 +90,7 @@ impl Backend for OnKubernetes<'_> {
     fn render(&self) -> Result<Vec<Rendered>> {
         let locate = |path: &str| self.definition.resolve(path).display().to_string();
         let files = render::files(&self.definition.cluster, &self.settings, &locate)?;
-        Ok(files.into_iter().map(|(path, text)| Rendered { path: PathBuf::from(path), text }).collect())
+        let files = files.into_iter().map(|(path, text)| Rendered { path: PathBuf::from(path), text });
+        Ok(files.chain(Rendered::ray_sub(&self.definition.cluster)?).collect())
     }
 }

@@ -6,7 +6,7 @@ use inspan_core::spec::{Host, MAX_NODES};
 use inspan_core::{Code, NodeName, Problem, State, hostlist};
 
 use super::{Machines, OwnMachines, exec};
-use crate::access::{Access, Ran, config, copy, in_login_shell, select};
+use crate::access::{Access, Far, Moved, Ran, Transfer, config, in_login_shell, select};
 use crate::{Connection, Error, Result, Ssh, Store, Transport, connections};
 
 pub struct Nodes {
@@ -84,14 +84,13 @@ impl Access for Nodes {
         exec::run(self, list, &in_login_shell(words)).await
     }
 
-    async fn upload(&self, source: &str, node: Option<&str>, destination: &str) -> Result<()> {
+    async fn transfer(&self, node: Option<&str>, transfer: &Transfer<'_>) -> Result<Moved> {
         let host = self.host(node).await?;
-        copy::upload(|line| self.target.ssh.unattended(&host, line), source, &self.name, destination).await
+        transfer.through(Far::by(&|line| self.target.ssh.unattended(&host, line))).await
     }
 
-    async fn download(&self, node: Option<&str>, source: &str, destination: &str) -> Result<()> {
-        let host = self.host(node).await?;
-        copy::download(|line| self.target.ssh.unattended(&host, line), &self.name, source, destination).await
+    async fn beside(&self, _job: &str, node: &str, words: &[String]) -> Result<tokio::process::Command> {
+        Ok(self.target.ssh.unattended(&self.host(Some(node)).await?, &format!("exec {}", inspan_core::join(words))))
     }
 
     /// Each node is `NAME-node-N` and `node-N`, and the head is also `NAME`.

@@ -162,12 +162,16 @@ impl Backend for OwnMachines<'_> {
 
     fn render(&self) -> Result<Vec<Rendered>> {
         let cluster = &self.definition.cluster;
-        let Some(settings) = &cluster.monitoring else {
+        let mut files = Vec::from_iter(Rendered::ray_sub(cluster)?);
+        if let Some(settings) = &cluster.monitoring {
+            let more = inspan_core::monitoring::files(&cluster.name, settings)?;
+            files.extend(more.into_iter().map(|(path, text)| Rendered { path: path.into(), text }));
+        }
+        if files.is_empty() {
             let cause = "what machines are given depends on what they are, and `render` contacts nothing";
-            let fix = "`inspan plan` shows every file; `render` is for existing clusters, and for `monitoring`";
+            let fix = "`plan` shows every file; `render` is for existing clusters, `stack: slurm` and `monitoring`";
             return Err(Error::unsupported(cause, fix));
-        };
-        let files = inspan_core::monitoring::files(&cluster.name, settings)?;
-        Ok(files.into_iter().map(|(path, text)| Rendered { path: path.into(), text }).collect())
+        }
+        Ok(files)
     }
 }

@@ -34,6 +34,11 @@ pub fn standalone(cluster: &Cluster, target: &SlurmTarget) -> Result<String, Pro
     script(cluster, target, &directives)
 }
 
+/// As [`standalone`], for a Slurm that inspan sets up. One whole node of the default partition, unless `sbatch` is told more.
+pub fn for_own_slurm(cluster: &Cluster) -> Result<String, Problem> {
+    standalone(cluster, &SlurmTarget { nodes: 1, exclusive: true, ..SlurmTarget::default() })
+}
+
 /// For inspan's own submissions, which give `sbatch` everything as arguments.
 pub fn submitted(cluster: &Cluster, target: &SlurmTarget) -> Result<String, Problem> {
     script(cluster, target, &[])

@@ -116,7 +116,7 @@ fi
 
 echo '@@ programs'
 for program in pdsh exportfs mount.nfs rpcbind munged slurmd slurmctld srun nft wg nvidia-smi slurmdbd mariadbd python3 \
-    prometheus prometheus-alertmanager prometheus-node-exporter; do
+    prometheus prometheus-alertmanager prometheus-node-exporter rsync; do
     if has "$program"; then echo "$program"; fi
 done
 

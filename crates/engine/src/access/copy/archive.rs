@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use tar::{Builder, EntryType};
 
 use super::CONTENTS;
+use crate::access::meter::Meter;
 use crate::local::tar_header;
 
 pub struct Archive {
@@ -16,6 +17,7 @@ pub struct Archive {
     /// The folders whose modes are set afterwards: tar drops the sticky bit, and may fail to fill a read-only folder.
     sticky: Vec<u8>,
     read_only: Vec<u8>,
+    meter: Meter,
 }
 
 pub enum Content<'a> {
@@ -28,13 +30,14 @@ pub enum Content<'a> {
 }
 
 impl Archive {
-    pub fn new(output: File, name: &str) -> Self {
+    pub fn new(output: File, name: &str, meter: &Meter) -> Self {
         let root = Path::new("tree").join(if name == CONTENTS { "contents" } else { name });
         Self {
             builder: Builder::new(BufWriter::with_capacity(256 << 10, output)),
             root,
             sticky: Vec::new(),
             read_only: Vec::new(),
+            meter: meter.clone(),
         }
     }
 
@@ -46,7 +49,8 @@ impl Archive {
             Content::File(bytes, length) => {
                 header.set_size(length);
                 let mut bytes = bytes.take(length);
-                self.builder.append_data(&mut header, &path, &mut bytes)?;
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                self.builder.append_data(&mut header, &path, self.meter.count(&name, length, &mut bytes))?;
                 let short = || {
                     io::Error::other(format!("{} ended early", path.strip_prefix("tree").unwrap_or(&path).display()))
                 };

@@ -15,6 +15,7 @@ use inspan_core::{Code, Script, tail};
 use tokio::process::Command;
 
 use self::archive::Archive;
+use super::meter::Meter;
 use crate::error::at;
 use crate::{Error, Result, local};
 
@@ -25,13 +26,19 @@ const RECEIVE: &str = include_str!("receive.sh");
 const CONTENTS: &str = ".";
 
 /// `reach` makes the command that runs a line of shell on the far side.
-pub async fn upload(reach: impl FnOnce(&str) -> Command, from: &str, cluster: &str, to: &str) -> Result<()> {
+pub(super) async fn upload(
+    reach: impl FnOnce(&str) -> Command,
+    from: &str,
+    cluster: &str,
+    to: &str,
+    meter: &Meter,
+) -> Result<()> {
     std::fs::symlink_metadata(from).map_err(|error| Error::usage(format!("{from}: {error}"), "check the path"))?;
     let (name, draft) = (name_of(from), draft_name()?);
     let script = Script::new(RECEIVE).args([&on_node(to), name, &draft]);
     let (receiver, input, greeting) = inspan_process::pipe(&mut reach(&script.command_line()))?;
     let (archive, mut greeting) =
-        (Archive::new(blocking(input.into_owned_fd())?, name), blocking(greeting.into_owned_fd())?);
+        (Archive::new(blocking(input.into_owned_fd())?, name, meter), blocking(greeting.into_owned_fd())?);
     tokio::task::spawn_blocking(move || io::copy(&mut greeting, &mut io::sink()));
     let from = PathBuf::from(from);
     let work = tokio::task::spawn_blocking(move || upload::pack(&from, &draft, archive));
@@ -39,18 +46,25 @@ pub async fn upload(reach: impl FnOnce(&str) -> Command, from: &str, cluster: &s
     conclude(work.await.unwrap_or_else(|error| Err(error.into())), None, receiver)
 }
 
-pub async fn download(reach: impl FnOnce(&str) -> Command, cluster: &str, from: &str, to: &str) -> Result<()> {
+/// `name` is what the source is called inside a folder that receives it.
+pub(super) async fn download(
+    reach: impl FnOnce(&str) -> Command,
+    cluster: &str,
+    from: &str,
+    name: &str,
+    to: &str,
+    meter: &Meter,
+) -> Result<()> {
     if to.is_empty() {
         return Err(Error::usage("the destination is empty", "write `.` for this folder"));
     }
     let (source, draft, marker) = (on_node(from), draft_name()?, local::random_hex(12)?);
-    let name = name_of(&source);
     // Not killed with this process: the end of its input makes it clean up.
     let mut receive = Command::new("sh");
     receive.args(["-c", RECEIVE, "inspan", to, name, &draft]).stdin(Stdio::piped()).stderr(Stdio::piped());
     let mut receiver = inspan_process::spawn(&mut receive)?;
     let input = receiver.child.stdin.take().expect("it was piped");
-    let archive = Archive::new(blocking(input.into_owned_fd())?, name);
+    let archive = Archive::new(blocking(input.into_owned_fd())?, name, meter);
     let script = Script::new(include_str!("send.sh")).args([&source, &marker, &draft]);
     let (sender, _, output) = inspan_process::pipe(&mut reach(&script.command_line()))?;
     let (output, fence) = (blocking(output.into_owned_fd())?, download::Fence::around(Path::new(to), name));
@@ -60,14 +74,12 @@ pub async fn download(reach: impl FnOnce(&str) -> Command, cluster: &str, from: 
     conclude(work, complaint(&format!("{cluster}:{from}"), &sender), complaint(to, &receiver))
 }
 
-/// For a cluster whose login host is this machine.
-pub fn refuse_itself(source: &Path, destination: &Path) -> Result<()> {
-    let name = name_of(&source.to_string_lossy()).to_owned();
-    let target = if destination.is_dir() { destination.join(name) } else { destination.to_owned() };
+/// For a cluster whose login host is this machine. `target` is the path of the copy.
+pub(super) fn refuse_itself(source: &Path, target: &Path) -> Result<()> {
     let folder = target.ancestors().find_map(|path| Path::new(".").join(path).canonicalize().ok());
     let is_inside = source.symlink_metadata().is_ok_and(|found| found.is_dir())
         && folder.zip(source.canonicalize().ok()).is_some_and(|(folder, source)| folder.starts_with(source));
-    if is_inside || local::is_same_file(source, &target) {
+    if is_inside || local::is_same_file(source, target) {
         let cause = format!("{} cannot be copied onto or into itself", source.display());
         return Err(Error::new(
             Code::CommandFailed,
@@ -79,22 +91,22 @@ pub fn refuse_itself(source: &Path, destination: &Path) -> Result<()> {
 }
 
 /// A path of such a cluster, as this process has it.
-pub fn in_home(path: &str) -> PathBuf {
+pub(super) fn in_home(path: &str) -> PathBuf {
     std::env::home_dir().unwrap_or_default().join(on_node(path))
 }
 
 /// `~` and `~/` mean what a relative path means already.
-pub fn without_home(path: &str) -> &str {
+pub(super) fn without_home(path: &str) -> &str {
     if path == "~" { "" } else { path.strip_prefix("~/").unwrap_or(path) }
 }
 
 /// Relative paths start in the home folder, and are spelled so that none looks like an option.
-fn on_node(path: &str) -> String {
+pub(super) fn on_node(path: &str) -> String {
     if path.starts_with('/') { path.to_owned() } else { format!("./{}", without_home(path)) }
 }
 
 /// What a source is called inside a folder that receives it.
-fn name_of(path: &str) -> &str {
+pub(super) fn name_of(path: &str) -> &str {
     match path.trim_end_matches('/').rsplit('/').next() {
         None | Some("" | "." | "..") => CONTENTS,
         Some(name) => name,
@@ -106,7 +118,7 @@ fn draft_name() -> Result<String> {
 }
 
 /// `tar` needs blocking pipes.
-fn blocking(end: io::Result<OwnedFd>) -> Result<File> {
+pub(super) fn blocking(end: io::Result<OwnedFd>) -> Result<File> {
     Ok(end.map(File::from).map_err(at(Path::new("a pipe")))?)
 }
 

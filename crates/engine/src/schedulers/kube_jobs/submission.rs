@@ -134,7 +134,7 @@ impl KubeJobs {
         if size > MAX_WORKDIR_BYTES {
             let (folder, size) = (folder.display(), size.div_ceil(1 << 20));
             let cause = format!("{folder} packs to {size} MiB, and without {SHARED} a job can carry 100 MiB");
-            return Err(Error::usage(cause, "list large files in .gitignore, or give the cluster a `volume`"));
+            return Err(Error::usage(cause, "list large files in .inspanignore, or give the cluster a `volume`"));
         }
         let bytes = std::fs::read(archive.path()).map_err(at(archive.path()))?;
         order.workdir = Some(Workdir::Secrets(bytes.chunks(PIECE_BYTES).len()));

@@ -53,7 +53,7 @@ impl Stack for Base {
     }
 
     fn packages(&self, fleet: &Fleet, node: &Node) -> BTreeSet<String> {
-        let tools = [gpus::python(node), fleet.cluster.pdsh.then_some(launch::PDSH)];
+        let tools = [gpus::python(node), fleet.cluster.pdsh.then_some(launch::PDSH), Some(("rsync", "rsync"))];
         let needed = [shared::program(fleet, node), firewall::program(fleet, node), mesh::program(node)];
         let programs: Vec<_> = tools.into_iter().chain(needed).flatten().collect();
         let others =
