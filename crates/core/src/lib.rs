@@ -49,5 +49,5 @@ pub use self::problem::{Problem, counted, nearest, printable, tail, without_cont
 pub use self::script::{Script, join, quote};
 pub use self::sections::Sections;
 pub use self::spec::{Cluster, Host, StackName};
-pub use self::status::{NodeStatus, State, Status, troubles};
+pub use self::status::{GpuCount, NodeStatus, State, Status, troubles};
 pub use self::work::Work;

@@ -1,5 +1,6 @@
 //! A cluster's state, on any target.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use strum::{IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
 use crate::health::FailedCheck;
-use crate::{Choice, Cluster, Host, group, hostlist};
+use crate::{Choice, Cluster, Host, counted, group, hostlist};
 
 /// How many nodes `stack_detail` tells about.
 const NODES_DETAILED: usize = 5;
@@ -31,7 +32,17 @@ pub struct Status {
     pub stack: &'static str,
     pub state: State,
     pub stack_detail: String,
+    pub gpus: GpuCount,
     pub nodes: Vec<NodeStatus>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
+pub struct GpuCount {
+    /// With those of nodes that are drained or lost.
+    pub total: usize,
+    /// Those that a job could have now. Null where no scheduler tells.
+    #[schema(required)]
+    pub free: Option<usize>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -53,7 +64,33 @@ impl Status {
     /// For a cluster that has no nodes to ask.
     pub fn bare(cluster: &Cluster, state: State, detail: &str) -> Self {
         let (target, stack) = (cluster.target.kind(), cluster.stack.word());
-        Self { name: cluster.name.clone(), target, stack, state, stack_detail: detail.to_owned(), nodes: Vec::new() }
+        let (name, stack_detail) = (cluster.name.clone(), detail.to_owned());
+        Self { name, target, stack, state, stack_detail, gpus: GpuCount::default(), nodes: Vec::new() }
+    }
+
+    pub fn with_nodes(self, nodes: Vec<NodeStatus>) -> Self {
+        Self { gpus: GpuCount { total: nodes.iter().map(|node| node.gpus).sum(), free: None }, nodes, ..self }
+    }
+
+    /// From a scheduler's count for each node. It may not have noticed yet that one is lost.
+    pub fn count_free(&mut self, by_node: Option<BTreeMap<String, usize>>) {
+        self.gpus.free = by_node.map(|free| {
+            let living = self.nodes.iter().filter(|node| node.state != State::Failed);
+            living.filter_map(|node| Some(node.gpus.min(*free.get(&node.name)?))).sum()
+        });
+    }
+
+    /// From a scheduler that says only how many are taken in all.
+    pub fn count_taken(&mut self, taken: Option<usize>) {
+        let open: usize = self.nodes.iter().filter(|node| node.state == State::Ready).map(|node| node.gpus).sum();
+        self.gpus.free = taken.map(|taken| open.saturating_sub(taken));
+    }
+}
+
+impl GpuCount {
+    /// Nothing for a cluster that has none, or where it is not known.
+    pub fn describe(self) -> Option<String> {
+        self.free.filter(|_| self.total > 0).map(|free| format!("{free} of {} free", counted(self.total, "GPU")))
     }
 }
 

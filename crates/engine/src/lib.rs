@@ -11,6 +11,7 @@ pub mod diagnose;
 mod error;
 mod existing_slurm;
 mod forward;
+mod free_gpus;
 mod gke;
 mod inputs;
 mod job_tunnel;

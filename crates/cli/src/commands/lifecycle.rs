@@ -111,8 +111,13 @@ fn show(status: &Status, format: Format) -> u8 {
     if status.state == State::Ready { 0 } else { PROBLEM }
 }
 
+pub(super) fn heading(status: &Status) -> String {
+    let free = status.gpus.describe().map(|free| indented(&free)).unwrap_or_default();
+    format!("{} is {}\n{}{free}", status.name, status.state.word(), indented(&status.stack_detail))
+}
+
 fn describe(status: &Status) -> String {
-    let mut text = format!("{} is {}\n{}", status.name, status.state.word(), indented(&status.stack_detail));
+    let mut text = heading(status);
     let row = |crowd: Vec<&NodeStatus>| {
         let (node, alone) = (crowd[0], crowd.first().filter(|_| crowd.len() == 1));
         [

@@ -9,7 +9,7 @@ use inspan_serve::Pace;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use crate::output::{Format, indented, print, table};
+use crate::output::{Format, print, table};
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 const NODES_A_ROW: usize = 50;
@@ -68,7 +68,7 @@ fn line(status: &Status, queue: &Result<Vec<Job>, String>) -> String {
 }
 
 fn describe(status: &Status, queue: &Result<Vec<Job>, String>) -> String {
-    let mut text = format!("{} is {}\n{}\n", status.name, status.state.word(), indented(&status.stack_detail));
+    let mut text = super::lifecycle::heading(status) + "\n";
     for row in status.nodes.chunks(NODES_A_ROW) {
         text.extend(row.iter().map(|node| look(node).0).chain(['\n']));
     }

@@ -80,7 +80,7 @@ impl Allocation {
             _ => (State::Terminated, format!("job {id} has ended{why}")),
         };
         let nodes = self.ray.iter().flat_map(|ray| ray.nodes.clone()).collect();
-        Status { nodes, ..Status::bare(cluster, state, &detail) }
+        Status::bare(cluster, state, &detail).with_nodes(nodes)
     }
 }
 

@@ -22,5 +22,5 @@ pub fn judge_partition(cluster: &Cluster, nodes: &[SlurmNode], place: &str) -> S
         detail: node.state.clone(),
         failed_checks: Vec::new(),
     };
-    Status { nodes: nodes.iter().map(node).collect(), ..Status::bare(cluster, state, &detail) }
+    Status::bare(cluster, state, &detail).with_nodes(nodes.iter().map(node).collect())
 }

@@ -1,6 +1,7 @@
 //! Jobs, in the same terms whatever runs them.
 
 mod filter;
+pub mod free;
 pub mod hang;
 pub mod index;
 pub mod queue;

@@ -1,11 +1,13 @@
 //! Judges a cluster on Kubernetes as a whole.
 
-use super::job;
+use super::pod::worker_pool;
+use super::{GPU, job};
 use crate::jobs::SlurmNode;
 use crate::kubernetes::{Node, Record};
+use crate::objects::quantity;
 use crate::spec::kubernetes::Settings;
 use crate::status::{self};
-use crate::{Cluster, NodeStatus, State, Status, counted};
+use crate::{Cluster, GpuCount, NodeStatus, State, Status, counted};
 
 /// What its nodes or pods showed.
 #[derive(Debug, Default)]
@@ -57,8 +59,18 @@ impl Observed {
             (State::Ready, None) => (State::Degraded, format!("pods are starting again; {summary}")),
             (_, None) => (State::Installing, format!("`up` has not finished; {summary}")),
         };
-        Status { nodes, ..Status::bare(cluster, state, &detail) }
+        Status::bare(cluster, state, &detail).with_nodes(nodes)
     }
+}
+
+/// With no stack. `knows_pods` says whether `all` were read with the pods of every namespace.
+pub fn count_gpus(settings: &Settings, all: &[Node], knows_pods: bool) -> GpuCount {
+    let pool = worker_pool(settings);
+    let is_selected = |node: &&Node| pool.selector.iter().all(|(key, value)| node.labels[key] == **value);
+    let free =
+        job::eligible(settings, all, settings.gpus).iter().map(|node| node.free(GPU) / quantity::ONE).sum::<i64>();
+    let total = all.iter().filter(is_selected).map(|node| node.gpus() as usize).sum();
+    GpuCount { total, free: knows_pods.then_some(free as usize) }
 }
 
 pub(super) fn ready(name: &str, address: &str, gpus: u32) -> NodeStatus {

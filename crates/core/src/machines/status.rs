@@ -41,7 +41,9 @@ impl Status {
             }
             (Some(_), None) => (State::Degraded, troubles(by_blame.iter().map(|(node, _)| *node))),
         };
-        Self { stack: stack.word(), nodes, ..Self::bare(cluster, state, &detail) }
+        let mut status = Self { stack: stack.word(), ..Self::bare(cluster, state, &detail).with_nodes(nodes) };
+        head.inspect(|head| stacks::get(stack).count_free_gpus(head, &mut status));
+        status
     }
 }
 
@@ -61,8 +63,9 @@ impl NodeStatus {
             name: observation.node.to_string(),
             host: Some(observation.host.clone()),
             address: observation.member.as_ref().map(|member| member.address),
-            gpus: gpus.map_or(0, |gpus| gpus.answering.min(expected_gpus.unwrap_or(usize::MAX))),
-            simulated: gpus.is_some_and(|gpus| gpus.simulated),
+            gpus: gpus
+                .map_or(expected_gpus.unwrap_or(0), |gpus| gpus.answering.min(expected_gpus.unwrap_or(usize::MAX))),
+            simulated: gpus.or(head.map(|head| &head.gpus)).is_some_and(|gpus| gpus.simulated),
             state,
             detail,
             failed_checks: Vec::new(),

@@ -10,11 +10,11 @@ use inspan_core::{Preview, State, Status, spec};
 use inspan_process::{Backoff, poll};
 
 use super::ExistingSlurm;
-use super::session::SlurmSession;
+use super::session::{self, SlurmSession};
 use crate::jobs::{Request, Variables};
 use crate::lifecycle::{Approved, Context, Proposal, Run, Target};
 use crate::schedulers::slurm::{self, JobSpec};
-use crate::{Definition, Reporter, Result, Saved, Scheduler};
+use crate::{Definition, Reporter, Result, Saved, Scheduler, free_gpus};
 
 pub struct SlurmPlan {
     session: SlurmSession,
@@ -130,9 +130,15 @@ impl SlurmSession {
         let cluster = &self.definition.cluster;
         if !self.has_ray() {
             let (nodes, place) = slurm::eligible(&self.store, &self.target.placement).await?;
-            return Ok(judge_partition(cluster, &nodes, &place));
+            let mut status = judge_partition(cluster, &nodes, &place);
+            free_gpus::ask_slurm(&self.store.transport, &mut status).await;
+            return Ok(status);
         }
         let none = || Status::bare(cluster, State::Terminated, "it holds no allocation, so each `run` is a batch job");
-        Ok(allocation.map_or_else(none, |held| held.status(cluster)))
+        let mut status = allocation.map_or_else(none, |held| held.status(cluster));
+        if let Some(ray) = allocation.and_then(|held| held.ray.as_ref()) {
+            free_gpus::ask_ray(&self.store.transport, &session::dashboard(ray), &mut status).await;
+        }
+        Ok(status)
     }
 }

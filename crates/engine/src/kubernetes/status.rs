@@ -1,13 +1,15 @@
 //! `status` on Kubernetes.
 
-use inspan_core::kubernetes::Record;
-use inspan_core::kubernetes::status::Observed;
-use inspan_core::{Choice, StackName, State, Status};
+use inspan_core::kubernetes::status::{Observed, count_gpus};
+use inspan_core::kubernetes::{Node, Record};
+use inspan_core::{Choice, GpuCount, StackName, State, Status};
 
 use super::discovery::empty_nodes;
-use super::session::KubeSession;
+use super::session::{KubeSession, core};
 use super::watch;
-use crate::Result;
+use crate::schedulers::Head;
+use crate::transport::Reach;
+use crate::{Result, free_gpus};
 
 impl KubeSession {
     pub async fn status(&self) -> Result<Status> {
@@ -17,12 +19,35 @@ impl KubeSession {
             let detail = kept.unwrap_or_else(|| format!("inspan has nothing in the namespace {}", self.namespace()));
             return Ok(Status::bare(cluster, State::Terminated, &detail));
         };
-        let observed = if record.groups.is_empty() {
-            empty_nodes(&self.api).await?.map(|all| Observed::of_nodes(&self.settings, &all)).unwrap_or_default()
-        } else {
-            self.observe_pods(record).await?
+        let judge = |observed: Observed| Status {
+            stack: self.stack().word(),
+            ..observed.judge(cluster, self.namespace(), record)
         };
-        Ok(Status { stack: self.stack().word(), ..observed.judge(cluster, self.namespace(), record) })
+        if record.groups.is_empty() {
+            let all = empty_nodes(&self.api).await?;
+            let status = judge(all.map(|all| Observed::of_nodes(&self.settings, &all)).unwrap_or_default());
+            return Ok(Status { gpus: self.count_gpus().await.unwrap_or(status.gpus), ..status });
+        }
+        let mut status = judge(self.observe_pods(record).await?);
+        if status.nodes.iter().any(|node| node.state == State::Ready)
+            && let Ok(transport) = self.transport().await
+        {
+            match self.stack() {
+                StackName::Ray => free_gpus::ask_ray(&transport, &self.ray().0, &mut status).await,
+                _ => free_gpus::ask_slurm(&transport, &mut status).await,
+            }
+        }
+        Ok(status)
+    }
+
+    /// A user who may not list every namespace's pods cannot know what they take.
+    async fn count_gpus(&self) -> Option<GpuCount> {
+        let (node, pod) = (core("Node"), core("Pod"));
+        let unfinished = "status.phase!=Succeeded,status.phase!=Failed";
+        let (nodes, pods) = tokio::join!(self.api.list(&node, "", "", ""), self.api.list(&pod, "", "", unfinished));
+        let others: Vec<_> = pods.iter().flatten().collect();
+        let all: Vec<Node> = nodes.ok()?.iter().map(|node| Node::read(node, &others)).collect();
+        Some(count_gpus(&self.settings, &all, pods.is_ok()))
     }
 
     async fn observe_pods(&self, record: &Record) -> Result<Observed> {

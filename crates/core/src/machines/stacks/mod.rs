@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::plan::{Nodes, Step};
 use crate::machines::{Facts, Fleet, Machine, Node, Packages, Resource};
 use crate::secret::Secret;
-use crate::{Cluster, Harm, NodeName, Problem, Script, StackName, Work};
+use crate::{Cluster, Harm, NodeName, Problem, Script, StackName, Status, Work};
 
 pub const ALL: [&dyn Stack; 4] = [&base::Base, &slurm::Slurm, &k3s::K3s, &ray::Ray];
 
@@ -76,6 +76,9 @@ pub trait Stack: Sync {
     fn own_links(&self) -> &'static [&'static str] {
         &[]
     }
+
+    /// Says how many of the GPUs are free, if it can tell.
+    fn count_free_gpus(&self, _head: &Facts, _status: &mut Status) {}
 
     /// One line on a cluster that has no trouble.
     fn summary(&self, head: &Facts) -> String;

@@ -10,7 +10,7 @@ use crate::machines::fleet::{Fleet, Node, list_where};
 use crate::machines::plan::{Nodes, Step};
 use crate::machines::{Facts, Resource, command_id};
 use crate::secret::{Secret, Shape};
-use crate::{Cluster, Harm, NodeName, Problem, Script, Work, counted};
+use crate::{Cluster, Harm, NodeName, Problem, Script, Status, Work, counted};
 
 /// On the head, where the login user can read it.
 pub const KUBECONFIG: &str = "/etc/rancher/k3s/k3s.yaml";
@@ -111,6 +111,20 @@ impl Stack for K3s {
     /// The pods' bridge comes first.
     fn own_links(&self) -> &'static [&'static str] {
         &["cni0", "flannel.1"]
+    }
+
+    fn count_free_gpus(&self, head: &Facts, status: &mut Status) {
+        if !head.sections.has("k3s_requests") {
+            return;
+        }
+        let free = |(name, _, gpus): (&str, bool, usize)| {
+            let pods = head.sections.rows("k3s_requests").filter(|[node, _]| *node == name);
+            let taken = pods.flat_map(|[_, counts]| counts.split(' ')).filter_map(|count| count.parse().ok());
+            (name.to_owned(), taken.fold(gpus, usize::saturating_sub))
+        };
+        let is_cordoned = |name: &str| head.sections.text("k3s_cordoned").lines().any(|node| node == name);
+        status
+            .count_free(Some(nodes(head).filter(|(name, ready, _)| *ready && !is_cordoned(name)).map(free).collect()));
     }
 
     fn summary(&self, head: &Facts) -> String {

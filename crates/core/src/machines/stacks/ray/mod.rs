@@ -7,12 +7,13 @@ mod service;
 use std::collections::BTreeSet;
 
 use super::{Stack, base, differing};
+use crate::jobs::free;
 use crate::jobs::ray::{self, Answer, RayJob, RayNode};
 use crate::machines::plan::{Nodes, Step};
 use crate::machines::{Facts, Fleet, Machine, Node, Resource, own_python, unit_id};
 use crate::secret::{Secret, Shape};
 use crate::spec::ray::{Access, Python};
-use crate::{Cluster, Harm, NodeName, Problem, Work, counted};
+use crate::{Cluster, Harm, NodeName, Problem, Status, Work, counted};
 
 /// On the head.
 pub const DASHBOARD: &str = "127.0.0.1:8265";
@@ -130,6 +131,10 @@ impl Stack for Ray {
         } else {
             &["tcp dport 2050-2999", "tcp dport 6379-6388"]
         }
+    }
+
+    fn count_free_gpus(&self, head: &Facts, status: &mut Status) {
+        status.count_taken(free::taken_in_ray(head.sections.text("ray_usage")));
     }
 
     fn summary(&self, head: &Facts) -> String {

@@ -23,7 +23,7 @@ pub use self::view::drained;
 use super::Stack;
 use super::base::{GPUS_ANSWER, HOSTS, SYSTEMD_UNITS, cuda_program, ready_for_cuda, service, unit_file};
 use crate::health::periodic_script;
-use crate::jobs::LAUNCHERS;
+use crate::jobs::{LAUNCHERS, free};
 use crate::machines::plan::{Nodes, Step};
 use crate::machines::{
     Facts, File, Fleet, Machine, Node, PACKAGES, Ref, Resource, Unit, block_id, command_id, file_id, unit_id,
@@ -31,7 +31,7 @@ use crate::machines::{
 use crate::secret::{Secret, Shape};
 use crate::template::render;
 use crate::text::Text;
-use crate::{Choice, Cluster, Harm, NodeName, Problem, Script, Work};
+use crate::{Choice, Cluster, Harm, NodeName, Problem, Script, Status, Work};
 
 const MUNGE_KEY: Secret = Secret { name: "munge_key", shape: Shape::Random(64) };
 const MUNGE_KEY_PATH: &str = "/etc/munge/munge.key";
@@ -55,7 +55,13 @@ pub struct Slurm;
 
 impl Stack for Slurm {
     fn probe(&self) -> Option<&'static str> {
-        Some(concat!(include_str!("scripts/probe.sh"), include_str!("scripts/probe-ids.sh")))
+        Some(concat!(
+            "gpus_in_use() {\n",
+            include_str!("../../../jobs/scripts/gpus-in-use.sh"),
+            "}\n",
+            include_str!("scripts/probe.sh"),
+            include_str!("scripts/probe-ids.sh")
+        ))
     }
 
     fn conflict(&self, facts: &Facts) -> Option<Problem> {
@@ -135,6 +141,10 @@ impl Stack for Slurm {
 
     fn drain(&self, nodes: &[NodeName]) -> Option<Script> {
         Some(Script::new(include_str!("scripts/drain.sh")).arg(NodeName::list(nodes.iter().copied())))
+    }
+
+    fn count_free_gpus(&self, head: &Facts, status: &mut Status) {
+        status.count_free(free::in_slurm(head.sections.text("slurm_gpus")));
     }
 
     fn summary(&self, head: &Facts) -> String {

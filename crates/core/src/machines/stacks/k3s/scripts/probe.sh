@@ -11,12 +11,18 @@ if [ -f /etc/inspan/k3s/server-token ]; then
     echo '@@ k3s_server'
     ask() { timeout 30 /usr/local/bin/k3s kubectl --kubeconfig=/etc/rancher/k3s/k3s.yaml --cache-dir=/run/k3s/cache get "$@"; }
     ready='{.status.conditions[?(@.type=="Ready")].status}' gpus='{.status.allocatable.nvidia\.com/gpu}'
-    if nodes=$(ask nodes -o jsonpath="{range .items[*]}{.metadata.name}|$ready|$gpus{'\n'}{end}"); then
-        printf '@@ k3s_nodes\n%s\n@@ k3s_pods\n' "$nodes"
+    if nodes=$(ask nodes -o jsonpath="{range .items[*]}{.metadata.name}|$ready|$gpus|{.spec.unschedulable}{'\n'}{end}"); then
+        echo '@@ k3s_nodes' && echo "$nodes" | cut -d'|' -f1-3
+        echo '@@ k3s_cordoned' && echo "$nodes" | sed -n 's/|.*|true$//p'
         pod='{.spec.nodeName}|{.metadata.ownerReferences[0].kind}|{.metadata.namespace}/{.metadata.name}'
+        pod="$pod|{.spec.containers[*].resources.limits.nvidia\\.com/gpu}"
         unfinished=status.phase!=Succeeded,status.phase!=Failed,metadata.namespace!=kube-system
-        ask pods --all-namespaces --field-selector=$unfinished --selector='!inspan/output-of' -o jsonpath="{range .items[*]}$pod{'\n'}{end}" ||
-            printf '\n@@ k3s_pods_failed\n'
+        if pods=$(ask pods --all-namespaces --field-selector=$unfinished --selector='!inspan/output-of' -o jsonpath="{range .items[*]}$pod{'\n'}{end}"); then
+            echo '@@ k3s_pods' && echo "$pods" | cut -d'|' -f1-3
+            echo '@@ k3s_requests' && echo "$pods" | cut -d'|' -f1,4
+        else
+            printf '@@ k3s_pods\n@@ k3s_pods_failed\n'
+        fi
     fi
 fi
 # Pods outlive k3s. containerd keeps such a file for as long as it has the container.

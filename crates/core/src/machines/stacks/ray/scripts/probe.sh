@@ -9,7 +9,8 @@ if grep -qsx '    --head' /etc/inspan/ray/node.sh; then
     ask() { echo "@@ $1" && ray_http 127.0.0.1:8265 /etc/inspan/ray/token GET "$2"; }
     # A dashboard that hangs is waited for only once.
     ask ray_nodes '/api/v0/nodes?limit=10000&detail=true' && ask ray_jobs /api/jobs/ &&
-        ask ray_actors '/api/v0/actors?limit=10000&filter_keys=state&filter_predicates=%21%3D&filter_values=DEAD'
+        ask ray_actors '/api/v0/actors?limit=10000&filter_keys=state&filter_predicates=%21%3D&filter_values=DEAD' &&
+        ask ray_usage '/api/cluster_status?format=1'
 fi
 # Work outlives the dashboard, so each node also tells of its submitted jobs, busy workers and other drivers.
 printf '\n@@ ray_traces\n'

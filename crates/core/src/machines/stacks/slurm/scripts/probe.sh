@@ -33,6 +33,8 @@ if [ -f /etc/systemd/system/slurmctld.service.d/inspan.conf ]; then
     if ! systemctl -q is-active slurmctld.service; then
         echo 'it is not running'
     elif timeout 20 sinfo --noheader --Node --format='%N|%T|%E' 2>&1; then
+        echo '@@ slurm_gpus'
+        gpus_in_use
         echo '@@ slurm_jobs'
         timeout 20 squeue --noheader --noconvert --all --format='%i|%T|%N|%u|%P|%D|%n' || echo '@@ slurm_jobs_failed'
     fi
