@@ -5,6 +5,8 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::Stdio;
 
+use rustix::io::ioctl_fionbio;
+use rustix::stdio::{stdin, stdout};
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
@@ -29,10 +31,7 @@ pub(super) fn route(rsync: &mut Command, command: &Command, marker: String) -> R
     let route =
         Route { program: text(command.get_program()), arguments: command.get_args().map(text).collect(), marker };
     let program = std::env::current_exe().map_err(at("this program".as_ref()))?;
-    rsync
-        .args([START, "--blocking-io"])
-        .env("INSPAN_PROGRAM", program)
-        .env(ROUTE, serde_json::json!(route).to_string());
+    rsync.arg(START).env("INSPAN_PROGRAM", program).env(ROUTE, serde_json::json!(route).to_string());
     Ok(())
 }
 
@@ -42,6 +41,10 @@ pub async fn rsync_shell(words: &[String]) -> Result<u8> {
     let (Some(route), [_, _, options @ .., _, _]) = (route, words) else {
         return Err(Error::usage("`rsync-shell` is only for inspan's own use", "use `inspan sync`"));
     };
+    // rsync gives sockets that do not wait, and openrsync does so even with `--blocking-io`.
+    for end in [stdin(), stdout()] {
+        ioctl_fionbio(end, false).map_err(|error| at("the connection to rsync".as_ref())(error.into()))?;
+    }
     let mut command = Command::new(route.program);
     let mut server = inspan_process::spawn(command.args(route.arguments).stdin(Stdio::piped()).stdout(Stdio::piped()))?;
     let (input, output) = server.child.stdin.take().zip(server.child.stdout.take()).expect("both were piped");
