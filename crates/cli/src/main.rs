@@ -5,11 +5,12 @@ mod commands;
 mod inputs;
 mod logs;
 mod output;
+mod subject;
 mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 use inspan_core::Kind;
 use inspan_engine::{Error, Result};
 use serde_json::json;
@@ -27,7 +28,10 @@ const INTERRUPTED: u8 = 130;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let Arguments { command, json, verbose } = Arguments::parse();
+    let matches = Arguments::command().get_matches();
+    let Arguments { command, json, verbose } =
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    subject::remember(&matches);
     output::trace(verbose);
     let format = if json { Format::Json } else { Format::Text };
     let error = match run(command, format).await {

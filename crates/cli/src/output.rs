@@ -4,9 +4,13 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
 use comfy_table::{Table, presets};
+use inspan_core::Suggestions;
 use serde::Serialize;
+use serde_json::Value;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::{fmt, prelude::*};
+
+use crate::subject;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -19,9 +23,22 @@ impl Format {
     pub fn show(self, value: &impl Serialize, text: impl FnOnce() -> String) {
         match self {
             Self::Text => print(text()),
-            Self::Json => print(format_args!("{:#}\n", serde_json::json!(value))),
+            Self::Json => print(format_args!("{:#}\n", json(value))),
         }
     }
+
+    /// A result that is in inspan's own words, and may suggest commands.
+    pub fn advise(self, value: &impl Serialize, text: impl FnOnce() -> String) {
+        self.show(value, || subject::completed(text()));
+    }
+}
+
+pub fn json(value: &impl Serialize) -> Value {
+    let mut value = serde_json::json!(value);
+    if Suggestions::are_in(&value.to_string()) {
+        subject::suggestions().complete_json(&mut value);
+    }
+    value
 }
 
 pub fn print(text: impl Display) {
@@ -36,7 +53,7 @@ pub fn print(text: impl Display) {
 
 /// A line for the person, not for a program that reads the result.
 pub fn tell(line: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{line}");
+    let _ = writeln!(std::io::stderr(), "{}", subject::completed(line.to_string()));
 }
 
 /// Only inspan's own traces: a library's may hold a token.

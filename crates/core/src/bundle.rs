@@ -90,8 +90,9 @@ impl Manifest {
 
     /// Refuses a plan that would need anything from elsewhere.
     pub fn covers(&self, fleet: &Fleet, plan: &Plan) -> Result<(), Problem> {
-        let fix =
-            |facts: &Facts| format!("make one with `inspan bundle FILE --os {} --arch {}`", facts.os_name, facts.arch);
+        let fix = |facts: &Facts| {
+            format!("make one with `inspan bundle -o PATH --os {} --arch {}`", facts.os_name, facts.arch)
+        };
         let is_other_system = |facts: &Facts| (&facts.os_name, &facts.arch) != (&self.os, &self.arch);
         if let Some(node) = fleet.nodes().iter().find(|node| is_other_system(&node.facts)) {
             let (facts, Self { os, arch, .. }) = (&node.facts, self);

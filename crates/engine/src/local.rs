@@ -104,7 +104,10 @@ pub fn random_hex(bytes: usize) -> Result<String, Problem> {
 
 /// `user@host`, for other operators to read.
 pub fn identity() -> String {
-    let user = std::env::var("USER").unwrap_or_else(|_| format!("user {}", rustix::process::getuid().as_raw()));
+    // Services, cron and containers often have no USER.
+    let user = std::env::var("USER").ok().filter(|user| !user.is_empty());
+    let user = user.or_else(|| uzers::get_current_username()?.into_string().ok());
+    let user = user.unwrap_or_else(|| format!("uid-{}", uzers::get_current_uid()));
     format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy())
 }
 

@@ -17,7 +17,7 @@ pub async fn drain(definition: &Definition, list: &str, text: &str, reporter: &d
     let (nodes, scheduler) = (backend.nodes_in(list).await?, backend.scheduler().await?);
     let out = scheduler.drained().await?;
     if definition.cluster.stack == StackName::Ray && nodes.contains(&NodeName::HEAD.to_string()) {
-        reporter.warn("Ray would end with its head, so that stays in Ray; `inspan run` takes no job until `undrain`");
+        reporter.warn("Ray would end with its head, so that stays in Ray; `run` takes no job until `undrain`");
     }
     let after_reboot = reasons::rebooting(Some(&reason));
     let is_rebooting = |node: &str| out.get(node).is_some_and(|now| reasons::is_reboot(now));

@@ -10,7 +10,7 @@ use std::time::Duration;
 use inspan_core::machines::Member;
 use inspan_core::record::{FORMAT, parse_versioned};
 use inspan_core::spec::{self, Cluster};
-use inspan_core::{Code, Event, Problem, State, nearest};
+use inspan_core::{Code, Event, Problem, State, Suggestions, nearest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -25,6 +25,8 @@ pub struct Definition {
     pub text: String,
     /// Paths in the file are relative to this.
     pub folder: PathBuf,
+    /// Where it was read from, unless it was posted.
+    pub file: Option<PathBuf>,
     /// The user gave a name, and this is the file as it was at the last `up`.
     pub remembered: bool,
     /// The text of the inventory that it names.
@@ -38,6 +40,8 @@ pub struct Saved {
     format: u32,
     text: String,
     folder: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    file: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     inventory: Option<String>,
     pub members: Vec<Member>,
@@ -63,7 +67,8 @@ impl Definition {
         };
         let (cluster, text) = (spec::parse_with(&label, &bytes, &read)?, spec::text(&label, &bytes)?);
         cluster.ray.check_release()?;
-        Ok(Self { cluster, text, folder, remembered: false, inventory: inventory.into_inner(), bundle: None })
+        let file = path.file_name().and_then(|name| name.to_str()).map(|name| folder.join(name));
+        Ok(Self { cluster, text, folder, file, remembered: false, inventory: inventory.into_inner(), bundle: None })
     }
 
     /// Reads nothing, so the text of any inventory must be given too.
@@ -76,16 +81,22 @@ impl Definition {
     fn parse(label: &str, text: String, folder: PathBuf, inventory: Option<String>) -> Result<Self> {
         let read = |_: &str| inventory.clone().map(String::into_bytes).ok_or_else(|| "it is not at hand".to_owned());
         let cluster = spec::parse_with(label, text.as_bytes(), &read)?;
-        Ok(Self { cluster, text, folder, remembered: false, inventory, bundle: None })
+        Ok(Self { cluster, text, folder, file: None, remembered: false, inventory, bundle: None })
     }
 
     pub(crate) fn store(&self) -> Result<Store, Problem> {
         Store::of(&self.cluster.name)
     }
 
+    /// For a cluster that this machine knows by its name.
+    pub fn suggestions(&self) -> Suggestions {
+        let file = self.file.as_ref().filter(|file| file.is_file()).map(|file| file.display().to_string());
+        Suggestions { name: Some(self.cluster.name.clone()), file }
+    }
+
     pub(crate) fn not_up(&self) -> Problem {
         let cause = format!("the cluster `{}` is not up", self.cluster.name);
-        Problem::new(Code::NotUp, cause, "run `inspan up` with its file")
+        Problem::new(Code::NotUp, cause, "run `inspan up`")
     }
 
     /// A path in the file, as this machine has it.
@@ -139,8 +150,8 @@ fn read_limited(path: &Path) -> std::io::Result<Vec<u8>> {
 
 impl Saved {
     pub fn new(definition: &Definition, state: State, members: Vec<Member>) -> Self {
-        let Definition { text, folder, inventory, .. } = definition.clone();
-        Self { format: FORMAT, text, folder, inventory, members, state, seen: local::now() }
+        let Definition { text, folder, file, inventory, .. } = definition.clone();
+        Self { format: FORMAT, text, folder, file, inventory, members, state, seen: local::now() }
     }
 
     /// Whether this very file was the last that `up` was given.
@@ -149,11 +160,11 @@ impl Saved {
     }
 
     pub fn definition(&self) -> Result<Definition> {
-        let Self { text, folder, inventory, .. } = self.clone();
+        let Self { text, folder, file, inventory, .. } = self.clone();
         let open = |inventory| Definition::parse("the saved cluster file", text.clone(), folder.clone(), inventory);
         // A `host:N` that is ambiguous in a hostfile can only have been saved as a port, which it is under a section.
         let with_ports = |error| open(inventory.as_ref().map(|hosts| format!("[all]\n{hosts}"))).map_err(|_| error);
-        Ok(Definition { remembered: true, ..open(inventory.clone()).or_else(with_ports)? })
+        Ok(Definition { remembered: true, file, ..open(inventory.clone()).or_else(with_ports)? })
     }
 }
 

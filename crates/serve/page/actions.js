@@ -1,113 +1,132 @@
-// Retry and terminate, and the dialogs that ask first.
+// Retry and terminate, the dialogs that ask first, and what came of them.
 
 import { ask } from "./api.js";
-import { html, notice, redraw } from "./dom.js";
+import { confirmed } from "./dialog.js";
+import { html, notice, prose, redraw } from "./dom.js";
+import { isQueued, workInWords } from "./jobs.js";
+import { dismissal, refusalPlace } from "./refusal.js";
 
 /** @import { Answer } from "./api.js" */
-/** @import { Cluster, Scope } from "./types.js" */
-
-const LEAVES = {
-  force: "End jobs that are still running",
-  skip_unreachable: "Forget nodes that cannot be reached",
-};
-
-/** @type {(scope: Scope, label: string, content: HTMLElement) => HTMLDialogElement} */
-export function openDialog(scope, label, content) {
-  const dialog = html("dialog", { class: "panel", "aria-label": label }, content);
-  dialog.addEventListener("close", () => dialog.remove());
-  scope.signal.addEventListener("abort", () => dialog.close());
-  document.body.append(dialog);
-  dialog.showModal();
-  return dialog;
-}
+/** @import { Cluster, Job, Scope } from "./types.js" */
 
 /**
- * Resolves to the server's answer, or to nothing if the user thinks better of it.
- * @param {Scope} scope
- * @param {string} title
- * @param {string} verb
- * @param {(form: FormData) => Promise<Answer<any>>} send
- * @param {HTMLElement[]} fields
+ * What the user can allow. Work that lacks NAME is refused with the code `needs_NAME`.
+ * @type {Record<string, string>}
  */
-export function confirmed(scope, title, verb, send, fields) {
-  const [go, refusal] = [html("button", { class: "danger solid" }, verb), html("div", { role: "alert" })];
-  const back = html("button", { type: "button", click: () => dialog.close() }, "Back");
-  const form = html(
-    "form",
-    { class: "stack" },
-    html("h2", {}, title),
-    fields,
-    refusal,
-    html("div", { class: "buttons" }, back, go),
-  );
-  const validate = () => (go.disabled = !form.checkValidity());
-  form.addEventListener("input", validate);
-  validate();
-  const dialog = openDialog(scope, title, form);
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(undefined));
-    form.addEventListener("submit", async (event) => {
-      event.preventDefault();
-      go.disabled = true;
-      const answer = await send(new FormData(form));
-      validate();
-      if (!answer.ok) return refusal.replaceChildren(notice(answer.trouble));
-      resolve(answer.value);
-      dialog.close();
-    });
-  });
-}
+const LEAVES = {
+  force: "End jobs that are running or waiting",
+  skip_unreachable: "Forget nodes that cannot be reached",
+  delete_data: "Delete that data for good",
+};
+
+/** @type {(leave: string, required: boolean) => HTMLElement} */
+const choice = (leave, required) =>
+  html("label", { class: "choice" }, html("input", { type: "checkbox", name: leave, required }), LEAVES[leave]);
 
 /**
  * @param {Scope} scope
  * @param {(cluster: Cluster) => void} show
+ * @param {() => Job[] | null} jobs Null while the queue is unknown.
  */
-export function actions(scope, show) {
-  const [element, refusal] = [html("div", { class: "buttons" }), html("div", { role: "alert" })];
+export function actions(scope, show, jobs) {
+  const [element, outcome, refusal] = [html("div", { class: "buttons" }), html("div", { role: "alert" }), refusalPlace()];
+  const work = html("p", { class: "work" });
+  /** @type {Cluster} */
+  let cluster;
+  /** The start of the work that this page asked for, and what it allowed. */
+  let asked = { started: -1, leaves: /** @type {string[]} */ ([]) };
+  let dismissed = -1;
 
-  async function retry() {
-    const answer = await ask("POST", `${scope.path}/retry`);
-    refusal.replaceChildren(...(answer.ok ? [] : [notice(answer.trouble)]));
-    if (answer.ok) show(answer.value);
+  /** @type {(method: string, route: string, form?: FormData) => Promise<Answer<Cluster>>} */
+  async function send(method, route, form) {
+    const leaves = Object.keys(LEAVES).filter((leave) => form?.has(leave));
+    const query = leaves.map((leave) => `${leave}=true`).join("&");
+    const answer = await ask(method, `${scope.path}${route}${query && "?"}${query}`);
+    if (!answer.ok) return answer;
+    [asked, dismissed] = [{ started: answer.value.operation?.started, leaves }, -1];
+    show(answer.value);
+    return answer;
   }
 
-  async function terminate() {
+  const nameField = () => {
     const typed = html("input", { required: true, pattern: scope.name, autocomplete: "off", autocapitalize: "none" });
-    const choice = (/** @type {string[]} */ [name, text]) =>
-      html("label", { class: "choice" }, html("input", { type: "checkbox", name }), text);
-    const send = (/** @type {FormData} */ form) =>
-      ask(
-        "DELETE",
-        `${scope.path}?${Object.keys(LEAVES)
-          .map((name) => `${name}=${form.has(name)}`)
-          .join("&")}`,
-      );
-    const cluster = await confirmed(scope, `Terminate ${scope.name}?`, "Terminate", send, [
-      html(
-        "p",
-        { class: "muted" },
-        "This undoes what inspan did. Your data stays, except in a sandbox, which is deleted whole.",
-      ),
-      html("label", {}, "Type ", html("b", {}, scope.name), " to confirm", typed),
-      ...Object.entries(LEAVES).map(choice),
+    return html("label", {}, "Type ", html("b", {}, scope.name), " to confirm", typed);
+  };
+
+  /** @type {(cause: string, needed: string[]) => void} */
+  const retryAnyway = (cause, needed) =>
+    confirmed(scope, `Retry ${scope.name} anyway?`, "Retry", (form) => send("POST", "/retry", form), [
+      html("p", { class: "muted" }, prose(cause)),
+      work,
+      ...needed.map((leave) => choice(leave, true)),
+      ...(needed.includes("delete_data") ? [nameField()] : []),
     ]);
-    if (cluster) show(cluster);
+
+  /** @type {(cause: string, needed: string[]) => void} */
+  function terminate(cause, needed) {
+    const isSandbox = cluster.target === "sandbox";
+    const offered = isSandbox ? [] : cluster.target === "ssh" ? ["force", "skip_unreachable"] : ["force"];
+    const effect = isSandbox
+      ? "A sandbox is deleted whole, with its files and any jobs."
+      : "This undoes what inspan did. Your data stays.";
+    confirmed(scope, `Terminate ${scope.name}?`, "Terminate", (form) => send("DELETE", "", form), [
+      html("p", { class: "muted" }, prose(cause || effect)),
+      work,
+      nameField(),
+      ...[...new Set([...offered, ...needed])].map((leave) => choice(leave, needed.includes(leave))),
+    ]);
+  }
+
+  function failure() {
+    const { state, operation } = cluster;
+    if (!operation?.error || operation.started === dismissed || state === "terminated") return null;
+    const { error, kind, started } = operation;
+    const lacking = Object.keys(LEAVES).find((leave) => error.code === `needs_${leave}`);
+    const isRefusal = lacking !== undefined || error.code === "locked";
+    const [isOwn, isTroubled] = [started === asked.started, state === "degraded" || state === "failed"];
+    const leftItsMark = state !== "ready" || (!isRefusal && (kind === "down" || operation.state === "interrupted"));
+    if (!isOwn && !leftItsMark) return null;
+    const [verb, insist] = kind === "down" ? ["Terminate", terminate] : ["Retry", retryAnyway];
+    const click = () => lacking && insist(error.cause, [...(isOwn ? asked.leaves : []), lacking]);
+    const dismiss = () => {
+      dismissed = started;
+      draw();
+    };
+    const buttons = html(
+      "div",
+      { class: "buttons" },
+      lacking && scope.mayChange && html("button", { "data-key": "insist", class: "danger", click }, `${verb} anyway…`),
+      (isRefusal || !isTroubled) && dismissal(dismiss),
+    );
+    // The server's fix names a parameter, for which the button stands here.
+    const told = lacking ? { cause: `${verb} was refused: ${error.cause}`, fix: "" } : error;
+    return notice(told, isRefusal ? "unknown" : isTroubled ? state : "degraded", [], buttons);
+  }
+
+  function draw() {
+    const { state, operation, busy: disabled } = cluster;
+    const isOffered = scope.mayChange && state !== "terminated";
+    const isNeeded = state === "degraded" || state === "failed";
+    const shared = { disabled, title: disabled && "The cluster is being set up or taken down" };
+    const retry = async () => refusal.show(await send("POST", "/retry"));
+    const end = () => terminate("", []);
+    redraw(element, [isOffered, disabled, isNeeded], () => [
+      isOffered && html("button", { ...shared, "data-key": "retry", class: isNeeded && "primary", click: retry }, "Retry"),
+      isOffered && html("button", { ...shared, "data-key": "terminate", class: "danger", click: end }, "Terminate…"),
+    ]);
+    redraw(outcome, [state, operation, asked, dismissed], () => [failure()]);
+    redraw(work, workInWords(jobs()), () => [workInWords(jobs())]);
+    work.dataset.state = jobs()?.some(isQueued) === false ? "unknown" : "warn";
   }
 
   return {
     element,
-    refusal,
-    /** @param {Cluster} cluster */
-    update({ state, operation }) {
-      const isOffered = scope.mayChange && state !== "terminated";
-      const disabled = operation?.state === "running";
-      const isNeeded = state === "degraded" || state === "failed";
-      redraw(element, [isOffered, disabled, isNeeded], () => [
-        isOffered &&
-          html("button", { "data-key": "retry", class: isNeeded && "primary", disabled, click: retry }, "Retry"),
-        isOffered &&
-          html("button", { "data-key": "terminate", class: "danger", disabled, click: terminate }, "Terminate…"),
-      ]);
+    notices: [refusal.element, outcome],
+    /** @param {Cluster} latest */
+    update(latest) {
+      cluster = latest;
+      refusal.update(cluster);
+      draw();
     },
   };
 }

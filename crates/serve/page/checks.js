@@ -3,19 +3,19 @@
 import { ask, repeat } from "./api.js";
 import { empty, html, loading, notice, panel, redraw } from "./dom.js";
 import { reportView } from "./findings.js";
+import { refusalPlace } from "./refusal.js";
 
 /** @import { Checks, Cluster, Scope } from "./types.js" */
 
 /** @param {Scope} scope */
 export function checksPanel(scope) {
-  const [buttons, refusal] = [html("div", { class: "buttons" }), html("div", { role: "alert" })];
+  const [buttons, refusal] = [html("div", { class: "buttons" }), refusalPlace()];
   const [work, reports] = [html("div"), html("div", { class: "stack" }, loading("Loading…"))];
   let [isUp, isRunning] = [false, false];
 
   /** @param {boolean} deep */
   async function start(deep) {
-    const answer = await ask("POST", `${scope.path}/checks?deep=${deep}`);
-    refusal.replaceChildren(...(answer.ok ? [] : [notice(answer.trouble)]));
+    refusal.show(await ask("POST", `${scope.path}/checks?deep=${deep}`));
     await refresh();
   }
 
@@ -35,9 +35,10 @@ export function checksPanel(scope) {
     const { checks, partial, operation } = /** @type {Checks} */ (answer.value);
     isRunning = operation?.state === "running";
     drawButtons();
-    redraw(work, operation, () => [
+    const isOutdated = checks.some((check) => check.time > (operation?.ended ?? Infinity));
+    redraw(work, [operation, isOutdated], () => [
       isRunning && loading(operation?.stage ?? "Checking…"),
-      operation?.error && notice(operation.error),
+      !isOutdated && operation?.error && notice(operation.error, "unknown"),
     ]);
     // A deep check includes a quick one, so only a newer quick one adds anything.
     const shown = [...(checks[0]?.deep ? checks.slice(0, 1) : checks), ...partial];
@@ -55,10 +56,11 @@ export function checksPanel(scope) {
 
   repeat(scope.signal, 3000, refresh);
   return {
-    element: panel("checks", "Health", buttons, html("div", { class: "stack" }, refusal, work, reports)),
+    element: panel("checks", "Health", buttons, html("div", { class: "stack" }, refusal.element, work, reports)),
     /** @param {Cluster} cluster */
-    update({ state }) {
-      isUp = state === "ready" || state === "degraded";
+    update(cluster) {
+      isUp = !cluster.busy && (cluster.state === "ready" || cluster.state === "degraded");
+      refusal.update(cluster);
       drawButtons();
     },
   };

@@ -5,13 +5,23 @@ import { html, panel, redraw } from "./dom.js";
 /** @import { Cluster, Scope } from "./types.js" */
 
 /** @param {Cluster} cluster */
-function commands({ name, stack, target }) {
+const isBareKubernetes = ({ stack, target }) => stack === "none" && !["ssh", "sandbox", "slurm"].includes(target);
+
+/** @type {(cluster: Cluster, line: string, options?: string) => string} */
+export function runCommand(cluster, line, options = "") {
+  const image = cluster.stack === "kubernetes" || isBareKubernetes(cluster) ? " --image python:3" : "";
+  return `inspan run ${cluster.name}${image}${options} -- ${line}`;
+}
+
+/** @param {Cluster} cluster */
+function commands(cluster) {
+  const { name, stack, target } = cluster;
   const isMachines = target === "ssh" || target === "sandbox";
   const tunnel = stack === "kubernetes" ? ` && inspan tunnel ${name}` : "";
   const hasKubernetes = stack === "kubernetes" || (!isMachines && target !== "slurm");
   return [
-    ["Shell", `inspan ssh ${name}`],
-    ["Run a job", `inspan run ${name} --workdir . -- python train.py`],
+    ...(isBareKubernetes(cluster) ? [] : [["Shell", `inspan ssh ${name}`]]),
+    ["Run a job", runCommand(cluster, "python train.py", " --workdir .")],
     ...(stack === "ray" ? [["Ray dashboard", `inspan tunnel ${name}`]] : []),
     ...(hasKubernetes ? [["kubectl", `inspan kubeconfig ${name} -o ${name}.kubeconfig${tunnel}`]] : []),
     ...(isMachines ? [["Your own SSH", `inspan ssh-config ${name} > ${name}.ssh_config`]] : []),

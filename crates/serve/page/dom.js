@@ -39,8 +39,21 @@ export const svg = (tag, attributes = {}, ...children) =>
 /** @type {WeakMap<Element, string>} */
 const drawnFrom = new WeakMap();
 
+/** Returns a function that focuses what has the focus now, or its successor by `data-key`, or else the part around it. */
+export function focusKeeper() {
+  const focused = document.activeElement;
+  const [key, part] = [focused?.getAttribute("data-key"), focused?.closest("section, main")];
+  return () => {
+    const successor = key && part?.querySelector(`[data-key="${CSS.escape(key)}"]`);
+    for (const candidate of [focused, successor, part, document.querySelector("main")]) {
+      if (candidate instanceof HTMLElement) candidate.focus({ preventScroll: true });
+      if (document.activeElement === candidate) return;
+    }
+  };
+}
+
 /**
- * Redraws only when `data` has changed, so that selections survive, and returns the focus by `data-key`.
+ * Redraws only when `data` has changed, so that selections survive, and keeps the focus.
  * @param {HTMLElement} place
  * @param {unknown} data
  * @param {() => Child[]} build
@@ -49,12 +62,11 @@ export function redraw(place, data, build) {
   const text = JSON.stringify(data);
   if (drawnFrom.get(place) === text) return;
   drawnFrom.set(place, text);
-  const focused = place.contains(document.activeElement) && document.activeElement?.getAttribute("data-key");
+  const returnFocus = place.contains(document.activeElement) && focusKeeper();
   const children = build();
   place.replaceChildren();
   filled(place, {}, children);
-  const successor = focused && place.querySelector(`[data-key="${CSS.escape(focused)}"]`);
-  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+  if (returnFocus) returnFocus();
 }
 
 /** @param {string} word A state or a verdict. */
@@ -63,33 +75,44 @@ export const pill = (word) => html("span", { class: "pill", "data-state": word }
 /** @param {string} text */
 export const tag = (text) => html("span", { class: "tag" }, text);
 
-/** @type {(title: string, ...hint: Child[]) => HTMLElement} */
-export const empty = (title, ...hint) =>
-  html("div", { class: "empty" }, html("strong", {}, title), html("p", {}, hint));
-
-/** @param {string} text */
-export const loading = (text) => html("div", { class: "empty loading", role: "status" }, text);
-
 /**
- * Advice sets its commands off with backticks.
+ * For every message, since they set commands and names off with backticks. Never for what a user wrote.
  * @param {string} text
  */
 export const prose = (text) =>
-  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? html("code", {}, part) : part));
+  text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? html("code", {}, part) : part));
 
-/** @type {(trouble: Trouble, state?: string, ...more: Child[]) => HTMLElement} */
-export const notice = ({ cause, fix }, state = "failed", ...more) =>
+/** @type {(title: string, hint: string | Node) => HTMLElement} */
+export const empty = (title, hint) =>
+  html(
+    "div",
+    { class: "empty" },
+    html("strong", {}, prose(title)),
+    html("p", {}, typeof hint === "string" ? prose(hint) : hint),
+  );
+
+/** @param {string} text */
+export const loading = (text) => html("div", { class: "empty loading", role: "status" }, prose(text));
+
+/** @type {(trouble: Trouble, state?: string, details?: Child[], buttons?: Child) => HTMLElement} */
+export const notice = ({ cause, fix }, state = "failed", details = [], buttons = null) =>
   html(
     "div",
     { class: "notice", "data-state": state },
-    html("p", { class: "cause" }, cause),
-    more,
+    html("p", { class: "cause" }, prose(cause)),
+    details,
     fix && html("p", { class: "fix" }, html("b", {}, "Fix: "), prose(fix)),
+    buttons,
   );
 
 /** @type {(id: string, title: string, aside: Child, ...body: Child[]) => HTMLElement} */
 export const panel = (id, title, aside, ...body) =>
-  html("section", { id, class: "panel", "aria-label": title }, html("header", {}, html("h2", {}, title), aside), body);
+  html(
+    "section",
+    { id, class: "panel", "aria-label": title, tabindex: -1 },
+    html("header", {}, html("h2", {}, title), aside),
+    body,
+  );
 
 /** @type {(count: number, noun: string) => string} */
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -19,7 +19,7 @@ function resultRow({ verdict, check, nodes, detail, fix, simulated }) {
       "div",
       {},
       html("p", { class: "tags" }, html("b", {}, check), where, simulated && tag("simulated")),
-      html("p", {}, detail),
+      html("p", {}, prose(detail)),
       fix && html("p", { class: "muted" }, "Fix: ", prose(fix)),
     ),
   );

@@ -1,27 +1,25 @@
 // A job's log as it grows, with the diagnosis once it has failed.
 
-import { openDialog } from "./actions.js";
 import { ask, repeat } from "./api.js";
+import { openDialog } from "./dialog.js";
 import { abridged, empty, html, loading, notice, pill, prose, redraw } from "./dom.js";
+import { screen } from "./screen.js";
 
 /** @import { Finding, Job, Log, Scope } from "./types.js" */
 
-const MOST_CHARACTERS = 1_000_000;
-/** Colours and other terminal sequences. */
-const ESCAPES = /\x1b\[[0-9;?]*[A-Za-z]/g;
+/** @param {string} word For a shell, which would take the brackets of a range for a pattern. */
+const quoted = (word) => (/^[\w.+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 /** @param {Finding} finding */
 function diagnosis({ cause, confidence, details, candidates, fix, nodes, evidence }) {
   const lines = evidence.map(({ line, text }) => `${line}: ${text}`).join("\n");
   const where = nodes.length ? ` (${abridged(nodes)})` : "";
   const listed = candidates.map(({ cause, check }) => html("li", {}, prose(`${cause} Check: ${check}`)));
-  return notice(
-    { cause: cause + where, fix },
-    "failed",
-    html("p", {}, [...details, `Confidence: ${confidence}.`].join(" ")),
+  return notice({ cause: cause + where, fix }, "failed", [
+    html("p", {}, prose([...details, `Confidence: ${confidence}.`].join(" "))),
     listed.length > 0 && html("ol", {}, listed),
     lines && html("pre", {}, lines),
-  );
+  ]);
 }
 
 /**
@@ -38,18 +36,15 @@ export function openLog(scope, job) {
   dialog.classList.add("wide");
   const following = new AbortController();
   dialog.addEventListener("close", () => following.abort());
-  let [offset, length] = [0, 0];
+  const print = screen(output);
+  const whole = html("code", {}, `inspan logs ${scope.name} ${quoted(job.id)}`);
+  let [offset, isWhole] = [0, true];
 
   /** @param {string} text */
   function append(text) {
     const isAtEnd = output.scrollTop + output.clientHeight >= output.scrollHeight - 8;
     output.hidden = false;
-    output.append(text);
-    length += text.length;
-    while (length > MOST_CHARACTERS && output.firstChild !== output.lastChild) {
-      length -= output.firstChild?.textContent?.length ?? 0;
-      output.firstChild?.remove();
-    }
+    print(text);
     if (isAtEnd) output.scrollTop = output.scrollHeight;
   }
 
@@ -59,19 +54,17 @@ export function openLog(scope, job) {
     const log = /** @type {Log} */ (answer.value);
     // The server reads a log anew after a pause, and may not have caught up with this page.
     if (log.offset < offset) return;
-    const gap = log.start > offset ? `[… inspan logs ${scope.name} ${job.id} shows what is left out here]\n` : "";
-    // A progress bar redraws its line; only the last drawing is kept.
-    const lines = log.text
-      .replace(ESCAPES, "")
-      .split("\n")
-      .map((line) => line.split("\r").findLast(Boolean) ?? "");
-    if (log.text) append(gap + lines.join("\n"));
+    const hasGap = log.start > offset;
+    if (hasGap) append(`${offset ? "\n" : ""}[…]\n`);
+    if (log.text) append(log.text);
+    isWhole &&= !hasGap;
     offset = log.offset;
     redraw(state, log.job.state, () => [pill(log.job.state)]);
-    redraw(notes, [log.findings, log.error, log.complete, log.job.detail, length > 0], () => [
+    redraw(notes, [log.findings, log.error, log.complete, log.job.detail, offset > 0, isWhole], () => [
       log.error && notice(log.error, "unknown"),
       ...log.findings.map(diagnosis),
-      length === 0 && empty(log.complete ? "It printed nothing" : "No output yet", log.job.detail),
+      !isWhole && html("p", { class: "muted" }, "Some of it is left out here. For all of it: ", whole),
+      offset === 0 && empty(log.complete ? "It printed nothing" : "No output yet", log.job.detail),
     ]);
     if (log.complete) following.abort();
   });

@@ -1,6 +1,6 @@
 // A cluster's nodes as a grid. Colour and a sign give the health, and the filled part the use of the GPUs.
 
-import { counted, empty, grouped, html, loading, moment, panel, pill, redraw } from "./dom.js";
+import { counted, empty, grouped, html, loading, moment, panel, pill, prose, redraw } from "./dom.js";
 
 /** @import { Cluster, ClusterNode } from "./types.js" */
 
@@ -9,8 +9,8 @@ const SIGNS = { degraded: "!", failed: "×", marked: "?" };
 const MOST_LARGE = 16;
 const MOST_MEDIUM = 120;
 
-/** @param {ClusterNode[]} nodes */
-export const gpuCount = (nodes) => nodes.reduce((sum, node) => sum + node.gpus, 0);
+/** @param {Cluster} cluster */
+export const gpuCount = ({ gpus, nodes }) => gpus?.total ?? nodes.reduce((sum, node) => sum + node.gpus, 0);
 
 /** @param {ClusterNode} node */
 export const isMarked = (node) => node.failed_checks.length > 0;
@@ -48,13 +48,13 @@ function details(node) {
   const facts = [node.host, node.address, gpus].filter(Boolean).join("  ·  ");
   return [
     html("p", { class: "tags" }, html("b", {}, node.name), pill(node.state), html("span", { class: "muted" }, facts)),
-    node.detail && html("pre", {}, node.detail),
+    node.detail && html("pre", {}, prose(node.detail)),
     ...node.failed_checks.map(({ check, detail, deep, time }) =>
       html(
         "p",
         { class: "marked" },
         html("b", {}, `Failed ${check}: `),
-        detail,
+        prose(detail),
         html("span", { class: "muted" }, ` · ${deep ? "deep" : "quick"} check, ${moment(time)}`),
       ),
     ),

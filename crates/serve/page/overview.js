@@ -1,7 +1,7 @@
 // All clusters at a glance.
 
 import { ask, repeat } from "./api.js";
-import { abridged, counted, empty, html, loading, notice, pill, redraw, tag } from "./dom.js";
+import { abridged, counted, empty, html, loading, notice, pill, prose, redraw, tag } from "./dom.js";
 import { gpuCount, isMarked, miniature } from "./nodes.js";
 
 /** @import { Cluster } from "./types.js" */
@@ -17,6 +17,8 @@ function card(cluster) {
   const { name, nodes, node_count: wanted } = cluster;
   const ready = nodes.filter((node) => node.state === "ready").length;
   const marked = nodes.filter(isMarked).map((node) => node.name);
+  const [gpus, free] = [counted(gpuCount(cluster), "GPU"), cluster.gpus?.total ? cluster.gpus.free : null];
+  const supply = free === null ? gpus : `${free.toLocaleString("en")} of ${gpus} free`;
   return html(
     "a",
     { class: "panel card", href: `#/clusters/${name}`, "data-key": name },
@@ -24,12 +26,12 @@ function card(cluster) {
     html("div", { class: "tags" }, tag(cluster.stack), tag(cluster.target), cluster.error && tag("not answering")),
     miniature(cluster),
     marked.length > 0 && html("p", { class: "marked" }, `${abridged(marked)} failed a check`),
-    html("p", { class: "detail muted" }, cluster.stack_detail),
+    html("p", { class: "detail muted" }, prose(cluster.stack_detail)),
     html(
       "footer",
       {},
       html("span", {}, nodes.length ? `${ready} of ${counted(nodes.length, "node")} ready` : counted(wanted, "node")),
-      nodes.length > 0 && html("span", {}, counted(gpuCount(nodes), "GPU"), nodes[0].simulated && ", simulated"),
+      nodes.length > 0 && html("span", {}, supply, nodes.some((node) => node.simulated) && ", simulated"),
     ),
   );
 }
@@ -37,7 +39,7 @@ function card(cluster) {
 /** @param {Cluster[]} clusters */
 function summary(clusters) {
   const nodes = clusters.reduce((sum, cluster) => sum + cluster.node_count, 0);
-  const gpus = gpuCount(clusters.flatMap((cluster) => cluster.nodes));
+  const gpus = clusters.reduce((sum, cluster) => sum + gpuCount(cluster), 0);
   const troubled = clusters.filter((cluster) => rank(cluster) < ORDER.indexOf("installing")).length;
   const parts = [counted(clusters.length, "cluster"), counted(nodes, "node"), counted(gpus, "GPU")];
   return [...parts, ...(troubled ? [`${troubled} in trouble`] : [])].join(" · ");
@@ -56,11 +58,11 @@ export function showOverview(main, signal) {
     /** @type {Cluster[]} */
     const clusters = answer.value.clusters.map((/** @type {Cluster} */ cluster) => ({ ...cluster, seen: null }));
     clusters.sort((one, other) => rank(one) - rank(other));
-    const first = html("code", {}, "inspan init && inspan up cluster.yaml");
+    const first = "Try one on this machine: `inspan init && inspan up cluster.yaml`";
     redraw(body, clusters, () =>
       clusters.length
         ? [html("p", { class: "muted lead" }, summary(clusters)), html("div", { class: "cards" }, clusters.map(card))]
-        : [html("div", { class: "panel lead" }, empty("No clusters yet", "Try one on this machine: ", first))],
+        : [html("div", { class: "panel lead" }, empty("No clusters yet", first))],
     );
   });
 }

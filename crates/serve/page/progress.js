@@ -1,6 +1,6 @@
 // The steps of `up` and `down` as they happen, whoever started them.
 
-import { abridged, html, notice, panel, redraw } from "./dom.js";
+import { abridged, html, notice, panel, prose, redraw } from "./dom.js";
 
 /** @import { Cluster, HistoryEvent, Scope } from "./types.js" */
 /** @typedef {{ name: string, total: number, started: number, done: number, failed: string[] }} Step */
@@ -50,7 +50,7 @@ export function progressPanel(scope) {
     summary.textContent = steps.length ? `${sum("done")} of ${sum("total")} steps` : "";
     redraw(body, [steps, warnings, stage], () => [
       steps.length > 0 && html("div", { class: "meter", "--share": sum("done") / sum("total") }),
-      stage && html("p", { class: "muted" }, stage),
+      stage && html("p", { class: "muted" }, prose(stage)),
       steps.length > 0 && html("ul", { class: "steps" }, steps.map(row)),
       ...warnings.map((cause) => notice({ cause, fix: "" }, "degraded")),
     ]);
@@ -77,8 +77,8 @@ export function progressPanel(scope) {
   return {
     element,
     /** @param {Cluster} cluster */
-    update({ state, operation }) {
-      const isAtWork = state === "provisioning" || state === "installing" || operation?.state === "running";
+    update({ state, operation, busy }) {
+      const isAtWork = state === "provisioning" || state === "installing" || busy;
       const fellShort = (state === "degraded" || state === "failed") && Boolean(operation?.error);
       if (!isAtWork && !fellShort) stop();
       else if (!source || source.readyState === EventSource.CLOSED) listen();

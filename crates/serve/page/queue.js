@@ -1,8 +1,10 @@
 // The live queue, and the jobs that have left it.
 
 import { ask, repeat } from "./api.js";
-import { confirmed } from "./actions.js";
-import { empty, html, loading, moment, notice, panel, pill, redraw } from "./dom.js";
+import { runCommand } from "./connect.js";
+import { confirmed } from "./dialog.js";
+import { counted, empty, html, loading, moment, notice, panel, pill, prose, redraw } from "./dom.js";
+import { holders, isQueued, owned } from "./jobs.js";
 import { openLog } from "./log.js";
 
 /** @import { Cluster, Job, Jobs, Scope, Trouble } from "./types.js" */
@@ -10,8 +12,8 @@ import { openLog } from "./log.js";
 const MOST_QUEUED = 200;
 const MOST_FINISHED = 20;
 
-/** @param {Job} job */
-const isQueued = (job) => job.state === "pending" || job.state === "running";
+/** @param {{ user: string, gpus: number }} holder */
+const holding = ({ user, gpus }) => html("span", { class: "tag" }, html("b", {}, user), ` ${counted(gpus, "GPU")}`);
 
 /** @param {Scope} scope */
 export function queuePanel(scope) {
@@ -20,14 +22,16 @@ export function queuePanel(scope) {
   let jobs = null;
   /** @type {Trouble | null} */
   let trouble = null;
-  let state = "";
-  const hasQueue = () => state === "ready" || state === "degraded";
+  let [state, hint] = ["", ""];
+  const isComing = () => state === "provisioning" || state === "installing";
+  // Jobs go on while `up` runs again.
+  const hasQueue = () => ["ready", "degraded", "installing"].includes(state) || (isComing() && jobs !== null);
 
   /** @param {Job} job */
   async function cancel(job) {
     const send = () => ask("POST", `${scope.path}/jobs/${encodeURIComponent(job.id)}/cancel`);
     await confirmed(scope, `Cancel job ${job.id}?`, "Cancel the job", send, [
-      html("p", {}, `This ends “${job.name}”.`),
+      html("p", {}, `This ends “${job.name}”${job.user ? ` of ${job.user}` : ""}.`),
     ]);
   }
 
@@ -46,6 +50,7 @@ export function queuePanel(scope) {
       click: () => cancel(job),
     };
     const detail = job.detail || (job.exit_code ? `exit code ${job.exit_code}` : "");
+    const about = [owned(job), detail].filter(Boolean).join(" · ");
     return html(
       "li",
       {},
@@ -54,7 +59,7 @@ export function queuePanel(scope) {
         "span",
         { class: "name" },
         html("button", open, job.name || job.id),
-        detail && html("small", { class: "muted" }, detail),
+        about && html("small", { class: "muted" }, prose(about)),
       ),
       pill(job.state),
       scope.mayChange && isQueued(job) && html("button", end, "Cancel"),
@@ -69,11 +74,12 @@ export function queuePanel(scope) {
       .sort((one, other) => (one.ended ?? 0) - (other.ended ?? 0))
       .slice(-MOST_FINISHED)
       .reverse();
-    const hint = html("code", {}, `inspan run ${scope.name} -- CMD`);
+    const users = holders(queued).map(holding);
     return [
+      users.length > 0 && html("p", { id: "holders", class: "tags" }, users),
       queued.length
         ? html("ul", { id: "queued" }, queued.slice(0, MOST_QUEUED).map(row))
-        : empty("The queue is empty", hint),
+        : empty("The queue is empty", html("code", {}, hint)),
       queued.length > MOST_QUEUED && html("p", { class: "muted" }, `and ${queued.length - MOST_QUEUED} more`),
       finished.length > 0 &&
         html("div", {}, html("h3", {}, "Finished"), html("ul", { id: "finished" }, finished.map(row))),
@@ -83,7 +89,8 @@ export function queuePanel(scope) {
   function draw() {
     live.hidden = !hasQueue() || !jobs || Boolean(trouble);
     redraw(body, [state, jobs, trouble], () => {
-      if (!hasQueue()) return [empty("No queue", `The cluster is ${state}.`)];
+      if (isComing() && !jobs) return [loading("Waiting for the scheduler…")];
+      if (!hasQueue()) return [empty("The queue is unknown", "The cluster has failed.")];
       return [
         trouble && notice(trouble, "unknown"),
         ...(jobs ? lists(jobs) : [!trouble && loading("Asking the scheduler…")]),
@@ -99,16 +106,17 @@ export function queuePanel(scope) {
       jobs = all;
       trouble = error && { cause: `The queue is as of ${moment(seen)}.\n${error.cause}`, fix: error.fix };
     } else if (answer.status) {
-      trouble = answer.trouble;
+      // The end of `up` makes the server ask anew.
+      trouble = isComing() && !jobs ? null : answer.trouble;
     }
     draw();
   });
   return {
     element: panel("queue", "Queue", live, body),
-    jobs: () => (hasQueue() ? jobs : null),
+    jobs: () => (hasQueue() && !trouble ? jobs : null),
     /** @param {Cluster} cluster */
     update(cluster) {
-      state = cluster.state;
+      [state, hint] = [cluster.state, runCommand(cluster, "hostname")];
       draw();
     },
   };

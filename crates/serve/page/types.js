@@ -1,8 +1,15 @@
 // The API's answers, as far as the page reads them. Only the type checker loads this file.
 
 /**
- * @typedef {{ cause: string, fix: string }} Trouble
- * @typedef {{ kind: string, state: string, stage: string | null, started: number, error: Trouble | null }} Operation
+ * @typedef {{ cause: string, fix: string, code?: string }} Trouble
+ *
+ * @typedef {object} Operation
+ * @property {string} kind
+ * @property {string} state
+ * @property {string | null} stage
+ * @property {number} started
+ * @property {number | null} ended
+ * @property {Trouble | null} error
  *
  * @typedef {object} ClusterNode
  * @property {string} name
@@ -24,6 +31,8 @@
  * @property {string} stack_detail
  * @property {number} node_count
  * @property {ClusterNode[]} nodes
+ * @property {{ total: number, free: number | null } | null} gpus
+ * @property {boolean} busy
  * @property {number | null} seen
  * @property {Trouble | null} error
  * @property {Operation | null} operation
@@ -34,6 +43,9 @@
  * @property {string} state
  * @property {number | null} exit_code
  * @property {string} detail
+ * @property {string | null} user
+ * @property {number | null} nodes
+ * @property {number | null} gpus
  * @property {number | null} ended
  *
  * @typedef {{ jobs: Job[], seen: number, error: Trouble | null }} Jobs

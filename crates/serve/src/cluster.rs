@@ -5,15 +5,15 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex};
 
 use axum::http::StatusCode;
-use inspan_core::{State, Status, spec};
+use inspan_core::{State, Status, Suggestions, spec};
 use inspan_engine::{Consent, Definition, Saved, Store};
 
 use crate::failure::{Failure, Result};
-use crate::locked;
 use crate::model::{Kind, Operation, Progress};
 use crate::operation::{Slot, busy};
 use crate::watch::Watchers;
 use crate::worker::RequestWorkers;
+use crate::{history, locked};
 
 const SAVED: &str = "cluster.json";
 const OPERATION: &str = "operation.json";
@@ -30,6 +30,8 @@ pub struct Cluster {
     pub workers: RequestWorkers,
     pub watchers: Watchers,
     parsed: Mutex<Option<(Stamp, Arc<Remembered>)>>,
+    /// The history's length when the lock was last found free.
+    settled_at: Mutex<u64>,
 }
 
 /// The inode and the time of change. Each save replaces the file.
@@ -66,6 +68,7 @@ impl Clusters {
             workers: RequestWorkers::default(),
             watchers: Watchers::default(),
             parsed: Mutex::default(),
+            settled_at: Mutex::default(),
         });
         clusters.insert(name.to_owned(), Arc::clone(&cluster));
         Ok(cluster)
@@ -107,6 +110,25 @@ impl Cluster {
         let unfinished =
             latest.filter(|record| record.operation.kind == Kind::Up && record.operation.state != Progress::Succeeded);
         unfinished.map(|record| record.definition()).transpose()
+    }
+
+    pub fn suggestions(&self) -> Suggestions {
+        let known = self.remembered().ok().flatten().map(|known| known.definition.suggestions());
+        known.unwrap_or_else(|| Suggestions { name: Some(self.name.clone()), file: None })
+    }
+
+    /// Whether an `up` or `down` runs on this machine. `status` takes the lock too, for a moment, but adds no history.
+    pub fn is_locked(&self) -> Result<bool> {
+        let (mut settled_at, length) = (locked(&self.settled_at), history::length(&self.store));
+        if *settled_at == length {
+            return Ok(false);
+        }
+        let Some(lock) = self.store.try_lock()? else { return Ok(true) };
+        // A process that another thread is just starting would keep it for a moment.
+        let _ = lock.unlock();
+        *settled_at = length;
+        self.watchers.renew();
+        Ok(false)
     }
 
     /// Refuses while `up` or `down` runs, here or on the command line.

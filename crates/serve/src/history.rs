@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 
+use inspan_core::Suggestions;
 use inspan_engine::Store;
 use serde_json::Value;
 
@@ -26,11 +27,16 @@ fn lines(store: &Store, mut offset: u64) -> impl Iterator<Item = (u64, Vec<u8>)>
 }
 
 /// The next events as a stream has them, and where to go on. A torn line, or the rest of one, is skipped.
-pub fn events_after(store: &Store, mut offset: u64) -> (String, u64) {
+pub fn events_after(store: &Store, suggestions: &Suggestions, mut offset: u64) -> (String, u64) {
     let mut text = String::new();
     for (end, line) in lines(store, offset).take(EVENTS_AT_ONCE) {
         offset = end;
-        if let Ok(event @ Value::Object(_)) = serde_json::from_slice(&line) {
+        if let Ok(mut event @ Value::Object(_)) = serde_json::from_slice(&line) {
+            for key in ["text", "log"] {
+                if let Some(Value::String(said)) = event.get_mut(key) {
+                    *said = suggestions.complete(said);
+                }
+            }
             text.push_str(&format!("id: {end}\ndata: {event}\n\n"));
         }
     }

@@ -4,6 +4,7 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use inspan_core::Suggestions;
 use inspan_core::health::Report;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -32,7 +33,11 @@ const PAGE_ONLY: &[(&str, &str)] = embedded![
     "history.js",
     "usage.js",
     "connect.js",
-    "actions.js"
+    "actions.js",
+    "dialog.js",
+    "refusal.js",
+    "jobs.js",
+    "screen.js"
 ];
 const REPORT_ONLY: &[(&str, &str)] = embedded!["report.js"];
 
@@ -49,11 +54,12 @@ pub fn router() -> Router {
 }
 
 /// One file that loads nothing. Where scripts are off, as in a mail program, it shows the report as text.
-pub fn report_page(subject: &str, report: &Report) -> String {
+pub fn report_page(subject: &str, report: &Report, suggestions: &Suggestions) -> String {
     let (style, script) = (joined(".css"), joined(".js"));
     let digest = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
     let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;");
-    let data = json!({ "subject": subject, "time": inspan_engine::now(), "report": report });
+    let mut data = json!({ "subject": subject, "time": inspan_engine::now(), "report": report });
+    suggestions.complete_json(&mut data);
     // In one pass, so that no text of the report is taken for a placeholder.
     let pieces = include_str!("../page/report.html").split("@@").map(|piece| match piece {
         "title" => escaped(subject),
@@ -62,7 +68,7 @@ pub fn report_page(subject: &str, report: &Report) -> String {
         "style" => style.clone(),
         "script" => script.clone(),
         "data" => data.to_string().replace('<', "\\u003c"),
-        "text" => escaped(&report.to_string()),
+        "text" => escaped(&suggestions.complete(&report.to_string())),
         markup => markup.to_owned(),
     });
     pieces.collect()

@@ -14,6 +14,7 @@ use crate::watch::Usage;
 /// Waits up to `wait` if nobody has looked at the cluster lately.
 pub async fn of(cluster: &Arc<Cluster>, wait: Duration) -> Result<model::Cluster> {
     let is_at_work = cluster.lifecycle.latest()?.is_some_and(|record| record.operation.state == Progress::Running);
+    let is_locked = cluster.is_locked()?;
     if !is_at_work && cluster.live()?.is_some() {
         cluster.watch_status().latest(wait).await;
     }
@@ -28,6 +29,7 @@ pub async fn of(cluster: &Arc<Cluster>, wait: Duration) -> Result<model::Cluster
         };
     };
     let mut view = from_memory(live, operation);
+    view.busy |= is_locked;
     if operation.is_none_or(|operation| operation.state != Progress::Running) {
         let latest = cluster.watch_status().peek();
         view.error = latest.failure.map(|failure| failure.trouble);
@@ -41,6 +43,9 @@ pub async fn of(cluster: &Arc<Cluster>, wait: Duration) -> Result<model::Cluster
                 state: status.state,
                 stack_detail: status.stack_detail.clone(),
                 nodes: nodes.iter().map(|reading| node(reading, usage.as_deref())).collect(),
+                gpus: Some(status.gpus),
+                // Nodes say so while any operator holds their lock. Elsewhere it may last, and must be open to `down`.
+                busy: view.busy || (status.state == State::Installing && live.definition.cluster.target.is_machines()),
                 seen: Some(seen),
                 ..view
             };
@@ -65,6 +70,8 @@ fn bare(file: &spec::Cluster, state: State, detail: &str, operation: Option<&Ope
         stack_detail: detail.to_owned(),
         node_count: file.target.node_count(),
         nodes: Vec::new(),
+        gpus: None,
+        busy: operation.is_some_and(|operation| operation.state == Progress::Running),
         seen: None,
         error: None,
         operation: operation.cloned(),
@@ -124,6 +131,8 @@ pub fn unreadable(cluster: &Cluster, failure: Failure) -> model::Cluster {
         stack_detail: failure.trouble.cause.clone(),
         node_count: 0,
         nodes: Vec::new(),
+        gpus: None,
+        busy: false,
         seen: None,
         error: Some(failure.trouble),
         operation: None,

@@ -102,10 +102,11 @@ pub async fn run(flags: Check, format: Format) -> Result<u8> {
             Checked { report: judge_saved(&logs, &hints, &settings)?, drains: None }
         }
     };
-    format
-        .show(&checked, || format!("{}{}", checked.report, checked.drains.as_ref().map(describe).unwrap_or_default()));
+    format.advise(&checked, || {
+        format!("{}{}", checked.report, checked.drains.as_ref().map(describe).unwrap_or_default())
+    });
     if let Some(path) = &flags.report {
-        let page = inspan_serve::report_page(&subject, &checked.report);
+        let page = inspan_serve::report_page(&subject, &checked.report, &crate::subject::suggestions());
         std::fs::write(path, page).map_err(|error| unwritable(path, &error))?;
         tell(format_args!("Wrote {}", path.display()));
     }

@@ -37,7 +37,7 @@ pub async fn run(flags: Diagnose, format: Format) -> Result<u8> {
         }
         None => of_files(&flags.log, flags.exit_code)?,
     };
-    format.show(&json!({ "findings": findings }), || render(&findings));
+    format.advise(&json!({ "findings": findings }), || render(&findings));
     Ok(if findings.iter().any(Finding::is_failure) { PROBLEM } else { 0 })
 }
 

@@ -107,7 +107,7 @@ fn consent(flags: &arguments::Consent) -> Result<Consent> {
 }
 
 fn show(status: &Status, format: Format) -> u8 {
-    format.show(status, || describe(status));
+    format.advise(status, || describe(status));
     if status.state == State::Ready { 0 } else { PROBLEM }
 }
 

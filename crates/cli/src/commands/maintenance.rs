@@ -83,7 +83,7 @@ async fn reboot(nodes: &Nodes, yes: bool, force: bool, format: Format) -> Result
         ));
         return ended.transpose().map(|_| INTERRUPTED);
     };
-    format.show(&result, || describe(&result));
+    format.advise(&result, || describe(&result));
     if result.failed.is_empty() {
         return Ok(0);
     }

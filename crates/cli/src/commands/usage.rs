@@ -24,7 +24,7 @@ pub struct Options {
 
 pub async fn run(Options { name, since }: Options, format: Format) -> Result<u8> {
     let usage = Definition::find(&name)?.monitor().await?.usage(since).await?;
-    format.show(&usage, || describe(&usage, usage.asked + since.as_secs() as i64));
+    format.advise(&usage, || describe(&usage, usage.asked + since.as_secs() as i64));
     Ok(0)
 }
 

@@ -10,6 +10,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use crate::output::{Format, print, table};
+use crate::subject::completed;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 const NODES_A_ROW: usize = 50;
@@ -47,7 +48,8 @@ async fn watch(name: &str, format: Format) -> Result<u8> {
                 None => Err(format!("the cluster is {}", status.state.word())),
             };
             queue.iter_mut().for_each(|jobs| jobs.retain(|job| !job.state.is_over()));
-            let view = if format == Format::Json { line(&status, &queue) } else { describe(&status, &queue) };
+            let view =
+                if format == Format::Json { line(&status, &queue) } else { completed(describe(&status, &queue)) };
             if view != shown {
                 print(if redraws { format!("{CLEAR_SCREEN}{view}\nCtrl-C ends this.\n") } else { format!("{view}\n") });
                 shown = view;
@@ -62,7 +64,7 @@ async fn watch(name: &str, format: Format) -> Result<u8> {
 }
 
 fn line(status: &Status, queue: &Result<Vec<Job>, String>) -> String {
-    let mut line = json!(status);
+    let mut line = crate::output::json(status);
     line["queue"] = json!(queue.as_ref().ok());
     line.to_string()
 }

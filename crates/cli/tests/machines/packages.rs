@@ -34,7 +34,7 @@ fn an_install_from_the_nodes_own_source_can_fail_be_cut_off_and_carry_on() {
     cluster.up(&[]).exits(1).says(&["locked by another `up`"]);
     let (other, file) = (User::new(), cluster.user.path(FILE));
     for command in ["up", "down"] {
-        other.inspan(&[command, file.to_str().unwrap(), "--yes"]).exits(1).says(&["is locked by `inspan up` of"]);
+        other.inspan(&[command, file.to_str().unwrap(), "--yes"]).exits(1).says(&["is locked by the `up` of"]);
     }
 
     first.kill().unwrap();

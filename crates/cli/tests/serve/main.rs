@@ -9,6 +9,7 @@ mod kubernetes;
 mod page;
 mod sandbox;
 mod server;
+mod suggestions;
 mod tools;
 mod usage;
 mod work;

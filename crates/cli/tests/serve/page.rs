@@ -8,13 +8,29 @@ use crate::tools::browser;
 #[test]
 #[ignore = "run by scripts/test --all"]
 fn the_page_holds_500_nodes_on_a_desk_and_on_a_phone() {
-    let mut browser = browser("large.cjs");
+    with_made_up_answers("large.cjs");
+}
+
+#[test]
+#[ignore = "run by scripts/test --all"]
+fn retry_and_terminate_offer_what_works_and_a_refusal_passes() {
+    with_made_up_answers("actions.cjs");
+}
+
+#[test]
+#[ignore = "run by scripts/test --all"]
+fn the_page_can_be_read_and_used_with_the_keyboard() {
+    with_made_up_answers("reading.cjs");
+}
+
+fn with_made_up_answers(script: &str) {
+    let mut browser = browser(script);
     let user = user_without_programs();
     let server = Server::start(&user, &[]);
     Run::of(browser.args([&server.url, TOKEN, READ_TOKEN])).ok();
 }
 
-/// As nccl-tests prints a run on two nodes of eight H100s, at half of their floor.
+/// As nccl-tests prints a run on two nodes of eight H100s, well below their floor.
 fn slow_run() -> String {
     let rank = |rank: u32| {
         let (host, device) = (["gpu-a", "</script><img/src=x>"][rank as usize / 8], rank % 8);

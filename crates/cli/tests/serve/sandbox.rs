@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::process::Command;
 
 use inspan_test_support::{Cluster, FILE, Run, has, wait_until};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::server::{Process, Server, TOKEN};
 use crate::tools::browser;
@@ -33,6 +33,7 @@ fn a_sandbox_lives_its_life_on_the_page() {
     // Its watchers would save the cluster while the next step edits it.
     drop(server);
     the_kubeconfig_comes_with_a_working_tunnel(&cluster);
+    a_retry_would_end_a_job(&cluster);
     in_browser(&Server::start(&cluster.user, &[]), "terminate.cjs");
     assert_eq!(cluster.status().json()["state"], "terminated");
 }
@@ -43,6 +44,15 @@ fn the_api_agrees(cluster: &Cluster, server: &Server) {
     server.ask(&format!("GET {path}/kubeconfig")).is(422);
     server.ask(&format!("POST {path}/jobs/999/cancel")).is(404);
     server.until(&format!("{path}/jobs/999/logs"), |answer| answer["cause"] == "there is no job `999`");
+    let names = |query: &str| -> Vec<Value> {
+        let listed = server.ask(&format!("GET {path}/jobs?{query}")).is(200).json();
+        listed["jobs"].as_array().unwrap().iter().map(|job| job["name"].clone()).collect()
+    };
+    assert_eq!(names("user=root&state=failed,succeeded&since=1h"), ["hungry", "bar"]);
+    assert_eq!([names("last=1"), names("name=ung"), names("user=ana")], [vec!["bar"], vec!["hungry"], vec![]]);
+    let job = &server.ask(&format!("GET {path}/jobs?name=bar")).json()["jobs"][0];
+    assert_eq!([&job["nodes"], &job["gpus"]], [1, 2]);
+    assert!(["submitted", "started", "ended"].map(|key| job[key].as_i64().unwrap()).is_sorted(), "{job}");
     let metrics = server.ask("GET /metrics").is(200).body;
     has(&metrics, &[&format!("inspan_node_gpus{{cluster=\"{name}\",node=\"node-1\"}} 2\n")]);
 
@@ -62,9 +72,22 @@ fn the_terminal_watches(cluster: &Cluster) {
     let _watchers = [watch(&[], "text"), watch(&["--json"], "json")];
     shows("text", "# ready, 2 nodes: node-[0-1]\n\nThe queue is empty.");
     shows("json", "\"queue\":[]");
-    cluster.user.inspan(&["run", &cluster.name, "--detach", "--job-name", "watched", "--", "sleep 600"]).ok();
+    cluster
+        .user
+        .inspan(&["run", &cluster.name, "--detach", "--job-name", "watched", "-w", "node-0", "--", "sleep 600"])
+        .ok();
     shows("text", "watched");
     shows("json", "\"name\":\"watched\"");
+}
+
+/// As after an `up` that was to drop a node, and was interrupted.
+fn a_retry_would_end_a_job(cluster: &Cluster) {
+    let job = ["run", &cluster.name, "--detach", "--job-name", "in the way", "-w", "node-1", "--", "sleep 600"];
+    cluster.user.inspan(&job).ok();
+    wait_until("it runs", || cluster.on(0, "squeue --noheader --states=R --nodelist=node-1").contains("node-1"));
+    let path = format!("state/clusters/{}/cluster.json", cluster.name);
+    let saved = std::fs::read_to_string(cluster.user.path(&path)).unwrap();
+    cluster.user.write(&path, saved.replace("nodes: 2", "nodes: 1"));
 }
 
 /// No k3s runs here: the head gets a kubeconfig, and the saved file says Kubernetes.

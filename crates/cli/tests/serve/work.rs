@@ -2,8 +2,8 @@
 
 use std::io::{BufRead, BufReader, Write};
 
-use inspan_test_support::{User, has, repository};
-use serde_json::json;
+use inspan_test_support::{Background, User, has, repository};
+use serde_json::{Value, json};
 
 use crate::server::{FULL, Server, remember, user_without_programs};
 
@@ -72,6 +72,42 @@ fn a_hung_cluster_and_stalled_clients_hold_up_nobody() {
     server.ask("GET /clusters/old").is(200);
     has(&server.ask("GET /metrics").is(200).body, &["inspan_clusters 1\n"]);
     server.ask("GET /clusters/hung/queue").is(504);
+}
+
+#[test]
+fn an_up_on_the_command_line_makes_the_cluster_busy_until_it_ends() {
+    let user = user_whose_hosts_hang();
+    remember(&user, "slow", "ready");
+    user.write("c.yaml", FILE);
+    let server = Server::start(&user, &[]);
+    let is_busy = |answer: &Value| answer["clusters"][0]["busy"].as_bool().unwrap();
+    assert!(!is_busy(&server.ask("GET /clusters").json()));
+    let up = Background::start(&mut user.command(&["up", "c.yaml", "--yes"]));
+    server.until("/clusters", is_busy);
+    // Killed, so that its history has no end.
+    drop(up);
+    server.until("/clusters", |answer| !is_busy(answer));
+}
+
+#[test]
+fn a_filter_of_jobs_that_cannot_be_read_is_refused() {
+    let user = user_without_programs();
+    remember(&user, "old", "terminated");
+    let server = Server::start(&user, &[]);
+    has(&server.ask("GET /clusters/old/jobs?state=running,done").is(422).body, &["pending, running, succeeded"]);
+    has(&server.ask("GET /clusters/old/queue?since=soon").is(422).body, &["`since`"]);
+    server.ask("GET /clusters/old/jobs?last=-1").is(400);
+}
+
+#[test]
+fn a_suggested_command_names_its_cluster() {
+    let user = user_without_programs();
+    remember(&user, "lab", "ready");
+    user.write("state/clusters/lab/history.jsonl", "{\"event\":\"warning\",\"text\":\"see `inspan status`\"}\n");
+    let server = Server::start(&user, &[]);
+    has(&server.ask("GET /clusters/lab/events?follow=false").body, &["`inspan status lab`"]);
+    // It was saved with no path, as a posted cluster is.
+    has(&server.ask("GET /clusters/lab/usage").is(422).body, &["`inspan up FILE`"]);
 }
 
 #[test]

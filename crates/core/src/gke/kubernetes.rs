@@ -24,7 +24,7 @@ impl GkeTarget {
                  name your own in `ray.image`, and run `inspan image build --push`"
             }
             StackName::Slurm if self.cloud.storage.is_none() => {
-                "with neither `filestore` nor `nfs` there is no /shared, which `inspan run` needs under Slurm"
+                "with neither `filestore` nor `nfs` there is no /shared, which `run` needs under Slurm"
             }
             _ => return Vec::new(),
         };

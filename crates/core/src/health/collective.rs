@@ -23,7 +23,7 @@ pub struct Flaw {
     pub hosts: Vec<String>,
 }
 
-const SEE_ERROR: &str = "give the whole output to `inspan diagnose --log`";
+const SEE_ERROR: &str = "give the whole output to `inspan diagnose --log FILE`";
 const LAUNCH: &str =
     "build nccl-tests with MPI=1, and launch it on every node and GPU with mpirun or `srun --mpi=pmix`";
 

@@ -10,7 +10,7 @@ use crate::{Code, Problem, tail};
 
 /// Prints each answer, and a NUL after it. Arguments: HOST:PORT USER PASSWORD_FILE PATH...
 pub const SCRIPT: &str = concat!(include_str!("../jobs/scripts/ray-http.sh"), include_str!("scripts/query.sh"));
-pub const REPAIR: &str = "run `inspan up` with the cluster's file, which sets monitoring up and repairs it";
+pub const REPAIR: &str = "run `inspan up`, which sets monitoring up and repairs it";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Series {

@@ -50,7 +50,10 @@ impl Access for SlurmSession {
     async fn exec(&self, list: Option<&str>, words: &[String]) -> Result<Vec<Ran>> {
         if self.live().is_none() {
             let cause = "on an existing Slurm cluster, `exec` reaches only the nodes of your own allocation";
-            return Err(Error::unsupported(cause, "use `inspan run`, or with `stack: ray` run `inspan up` first"));
+            return Err(Error::unsupported(
+                cause,
+                "use `inspan run -- CMD`, or with `stack: ray` run `inspan up` first",
+            ));
         }
         let names = match list {
             Some(list) => hostlist::expand(list, MAX_NODES)?,

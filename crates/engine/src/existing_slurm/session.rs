@@ -67,8 +67,7 @@ impl SlurmSession {
     }
 
     pub fn ready_ray(&self) -> Result<&RayCluster> {
-        let none =
-            || Error::new(Code::NotUp, format!("`{}` has no allocation", self.name()), "run `inspan up` with its file");
+        let none = || Error::new(Code::NotUp, format!("`{}` has no allocation", self.name()), "run `inspan up`");
         let allocation = self.live().ok_or_else(none)?;
         allocation.ray.as_ref().ok_or_else(|| {
             let cause = allocation.status(&self.definition.cluster).stack_detail;

@@ -53,7 +53,7 @@ impl Pods {
     fn one(&self, node: &str) -> Result<PodExec> {
         match <[_; 1]>::try_from(self.select(Some(node))?) {
             Ok([(_, exec)]) => Ok(exec),
-            Err(_) => Err(Error::usage("--node takes one node", "use `inspan exec -w` for several")),
+            Err(_) => Err(Error::usage("--node takes one node", "use `inspan exec -w NODES -- CMD` for several")),
         }
     }
 }

@@ -18,7 +18,7 @@ impl KubeSession {
         let claim = storage::claim_name(self.name(), &self.settings).ok_or_else(none)?;
         if self.api.get(&Reference::new("v1", "PersistentVolumeClaim", self.namespace(), &claim)).await?.is_none() {
             let cause = format!("the namespace {} has no claim `{claim}`", self.namespace());
-            return Err(Error::new(Code::NotUp, cause, "run `inspan up` with the cluster's file"));
+            return Err(Error::new(Code::NotUp, cause, "run `inspan up`"));
         }
         let name = format!("{}-volume-{}", self.name(), local::random_hex(3)?);
         let pod = self.api.apply(&storage::helper(self.name(), &self.settings, &name).body, false).await?;

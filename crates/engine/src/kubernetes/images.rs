@@ -41,7 +41,7 @@ pub async fn build(
         // For the nodes and not for this machine, which may be a Mac.
         let kind = images::architecture(image).or(architecture.filter(|_| recipe.role != "login")).unwrap_or("amd64");
         command.arg(format!("--platform=linux/{kind}")).arg(context.path());
-        run(&mut command, "its output is above; `inspan render` writes the Dockerfile").await?;
+        run(&mut command, "its output is above; `inspan render -o DIR` writes the Dockerfile").await?;
         if push {
             reporter.stage(format!("Pushing {image}"));
             let fix = format!("log in with `{builder} login`, and check the name");

@@ -92,7 +92,7 @@ impl KubeSession {
             }
             None => Problem::preflight(
                 "with `stack: none` there is no head or login",
-                "use `inspan run`, or `inspan ssh --volume`",
+                "use `inspan run --image IMAGE -- CMD`, or `inspan ssh --volume`",
             ),
         }
     }

@@ -63,7 +63,7 @@ impl Nodes {
         }
         match &self.select(self.members().await?, node)?[..] {
             [member] => Ok(member.host.clone()),
-            _ => Err(Error::usage("--node takes one node", "use `inspan exec -w` for several")),
+            _ => Err(Error::usage("--node takes one node", "use `inspan exec -w NODES -- CMD` for several")),
         }
     }
 }

@@ -70,7 +70,7 @@ impl<'a> Reboot<'a> {
             Target::Ssh(target) => Source::Listed(target),
             Target::Sandbox(shape) => Source::Sandbox(shape),
             _ => {
-                let fix = "use `inspan drain`, have the machines' owner reboot them, then use `inspan undrain`";
+                let fix = "use `inspan drain -w NODES`, have the machines' owner reboot them, then use `undrain`";
                 return Err(Error::unsupported("inspan reboots only machines that it set up", fix));
             }
         };
@@ -93,7 +93,9 @@ impl<'a> Reboot<'a> {
             let change = |action, detail| Change::new(Subject::Node(node), "machine", action, detail);
             let (phase, change) = match facts {
                 Ok(facts) if !facts.is("systemd") => {
-                    let fix = "use `inspan drain`, restart it at its provider, then run `up` and `inspan undrain`";
+                    let fix = format!(
+                        "use `inspan drain -w {node}`, restart it at its provider, then run `up` and `undrain`"
+                    );
                     problems.push(Problem::new(Code::Unsupported, "has no systemd to reboot it", fix).on(node));
                     continue;
                 }

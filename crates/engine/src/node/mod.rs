@@ -38,7 +38,7 @@ pub struct NodeLock<'a> {
 impl<'a> NodeLock<'a> {
     pub fn new(command: &str, definition: &Definition, reporter: &'a dyn Reporter) -> Result<Self, Problem> {
         let state = digest::of(format!("{} {}", local::identity(), definition.store()?.history().display()));
-        let holder = format!("`inspan {command}` of {}", local::identity());
+        let holder = format!("the `{command}` of {}", local::identity());
         Ok(Self { arguments: join([&*holder, &state[..16], &local::random_hex(8)?]), reporter })
     }
 }

@@ -38,7 +38,7 @@ impl Bundle {
         local::make_private_folder(&cache)?;
         let folder = tempfile::tempdir_in(&cache).map_err(at(&cache))?;
         let refusal = |why: String| {
-            let fix = "copy it again, or make it anew with `inspan bundle`";
+            let fix = "copy it again, or make it anew with `inspan bundle -o PATH`";
             Error::usage(format!("the bundle {} {why}", path.display()), fix)
         };
         let damaged = |error: io::Error| refusal(format!("is damaged or cannot be read: {error}"));

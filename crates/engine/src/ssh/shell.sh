@@ -48,7 +48,7 @@ lock() {
         fi
         note "waiting for the lock of $whose"
     done
-    printf '%s\n' "$1 since $(date -u '+%F %T') UTC, as process $$" "$2 $3" >/run/inspan.lock
+    printf '%s\n' "$1 (since $(date -u '+%F %T') UTC, as process $$)" "$2 $3" >/run/inspan.lock
     finish 0
 }
 

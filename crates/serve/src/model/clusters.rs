@@ -1,5 +1,6 @@
 //! Clusters, their nodes, and the work on them.
 
+use inspan_core::GpuCount;
 pub use inspan_core::State;
 use inspan_core::health::FailedCheck;
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,10 @@ pub struct Cluster {
     /// How many nodes the file asks for.
     pub node_count: usize,
     pub nodes: Vec<Node>,
+    /// Null until the cluster has answered.
+    pub gpus: Option<GpuCount>,
+    /// An `up` or `down` is running, from the API or the command line, so another would be refused.
+    pub busy: bool,
     /// When the cluster said this. Null where it comes from this machine's memory.
     pub seen: Option<i64>,
     /// Why there is no newer answer.

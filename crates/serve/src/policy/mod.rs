@@ -147,6 +147,6 @@ fn unlisted(path: &[&str]) -> Failure {
 }
 
 fn refusal(what: impl std::fmt::Display, flag: &str) -> Failure {
-    let fix = format!("start `inspan serve` with {flag}; or run `inspan up` with this file");
+    let fix = format!("start `inspan serve` with {flag}; or save this file and run `inspan up FILE`");
     Failure::new(StatusCode::FORBIDDEN, format!("{what}, which this server does not allow in a posted file"), fix)
 }

@@ -9,12 +9,12 @@ use axum::extract::Query;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 use futures_util::{StreamExt, stream};
-use inspan_engine::Store;
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
 use utoipa::IntoParams;
 
 use super::{Id, Named};
+use crate::cluster::Cluster;
 use crate::failure::{Failure, Result};
 use crate::history;
 
@@ -55,17 +55,18 @@ pub async fn stream_events(
     };
     let follows = range.follow.unwrap_or(true);
     // Nothing is read until the client has taken what came before.
-    let events = stream::unfold(start, move |offset| next(Arc::clone(&cluster.store), offset, follows));
+    let events = stream::unfold(start, move |offset| next(Arc::clone(&cluster), offset, follows));
     let body = stream::iter(["retry: 1000\n\n".to_owned()]).chain(events).map(Ok::<_, Infallible>);
     Ok(([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(body)))
 }
 
-async fn next(store: Arc<Store>, mut offset: u64, follows: bool) -> Option<(String, u64)> {
+async fn next(cluster: Arc<Cluster>, mut offset: u64, follows: bool) -> Option<(String, u64)> {
     let start = Instant::now();
     while start.elapsed() < HEARTBEAT {
-        if history::length(&store) > offset {
-            let store = Arc::clone(&store);
-            let (text, end) = spawn_blocking(move || history::events_after(&store, offset)).await.ok()?;
+        if history::length(&cluster.store) > offset {
+            let cluster = Arc::clone(&cluster);
+            let read = move || history::events_after(&cluster.store, &cluster.suggestions(), offset);
+            let (text, end) = spawn_blocking(read).await.ok()?;
             if !text.is_empty() {
                 return Some((text, end));
             }

@@ -9,6 +9,7 @@ mod jobs;
 mod kubeconfig;
 mod metrics;
 mod session;
+mod suggestions;
 mod usage;
 
 use std::sync::Arc;
@@ -70,7 +71,8 @@ pub fn router(guard: Guard, allowed: Allowed) -> Router {
         .routes(routes!(session::get_session, session::open_session, session::close_session))
         .split_for_parts();
     let document = axum::body::Bytes::from(document::complete(&described).to_string());
-    api.route_layer(from_fn_with_state(Arc::clone(&guard), guard::with_token))
+    api.route_layer(from_fn_with_state(Arc::clone(&app), suggestions::complete))
+        .route_layer(from_fn_with_state(Arc::clone(&guard), guard::with_token))
         .with_state(app)
         .route("/openapi.json", get(async move || ([(CONTENT_TYPE, "application/json")], document)))
         .merge(page::router())

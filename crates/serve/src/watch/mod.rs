@@ -12,7 +12,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use inspan_core::monitoring;
 use inspan_core::spec::{self, Target};
-use inspan_core::{Job, State, Status};
+use inspan_core::{Job, State, Status, quote};
 use inspan_engine::Scheduler;
 
 use self::feed::{Feed, Source};
@@ -66,6 +66,12 @@ impl Watchers {
         locked(&self.hours).drain().for_each(|(_, feed)| feed.reset(None));
     }
 
+    /// After an `up` or `down` from anywhere, which may have installed the scheduler or moved the jobs' folder.
+    pub fn renew(&self) {
+        self.status.hurry();
+        self.jobs.reset(None);
+    }
+
     pub fn forget_log(&self, job: &str) {
         locked(&self.logs).remove(job).iter().for_each(|feed| feed.reset(None));
     }
@@ -107,7 +113,7 @@ impl Cluster {
         logs.retain(|_, feed| feed.is_wanted());
         if logs.len() >= LOGS_AT_ONCE && !logs.contains_key(job) {
             let cause = format!("{LOGS_AT_ONCE} other logs of this cluster are being followed");
-            let fix = "ask again in 30 seconds, or use `inspan logs`";
+            let fix = format!("ask again in 30 seconds, or use `inspan logs {} {}`", self.name, quote(job));
             return Err(Failure::new(StatusCode::TOO_MANY_REQUESTS, cause, fix));
         }
         let (cluster, id) = (Arc::clone(self), job.to_owned());

@@ -26,6 +26,7 @@ function cluster(name, target, stack, count, state, detail) {
   const nodes = range(count)
     .map(node)
     .map((own) => (state === "installing" ? { ...own, state } : own));
+  const idle = nodes.filter((own) => own.gpus_allocated === 0);
   return {
     name,
     target,
@@ -34,6 +35,8 @@ function cluster(name, target, stack, count, state, detail) {
     stack_detail: detail,
     node_count: count,
     nodes,
+    gpus: { total: 8 * count, free: state === "installing" ? null : 8 * idle.length },
+    busy: state === "installing",
     seen: 1,
     error: null,
     operation: null,
@@ -48,13 +51,13 @@ exports.clusters = [
 
 // The oldest job is the last to have ended.
 exports.jobs = [
-  ["warmup-70b", "failed", 1, "", 900],
-  ...range(25).map((shard) => [`tokenize-${shard}`, "succeeded", 0, "", 100 + shard]),
-  ["pretrain-70b", "running", null, ""],
-  ["ablation-lr", "running", null, ""],
-  ["eval-suite", "running", null, ""],
-  ["long-context", "pending", null, "Resources"],
-].map(([name, state, exit_code, detail, ended], id) => ({ id: `${4810 + id}`, name, state, exit_code, detail, ended }));
+  ["warmup-70b", "ann", 256, { state: "failed", exit_code: 1, ended: 900 }],
+  ...range(25).map((shard) => [`tokenize-${shard}`, "bo", 1, { state: "succeeded", exit_code: 0, ended: 100 + shard }]),
+  ["pretrain-70b", "ann", 255, { state: "running" }],
+  ["ablation-lr", "bo", 127, { state: "running" }],
+  ["eval-suite", "cy", 32, { state: "running" }],
+  ["long-context", "ann", 128, { state: "pending", detail: "Resources" }],
+].map(([name, user, nodes, more], id) => ({ id: `${4810 + id}`, name, user, nodes, gpus: 8 * nodes, detail: "", ...more }));
 
 const points = (peak) =>
   range(18)

@@ -1,15 +1,18 @@
 // Watches a real sandbox install, run jobs, lose a node and recover.
 
 const assert = require("node:assert/strict");
-const { execFileSync } = require("node:child_process");
+const { execFileSync, spawn } = require("node:child_process");
+const { once } = require("node:events");
 const { readFileSync } = require("node:fs");
-const { press, screenshot, sees, withPage } = require("./support.cjs");
+const { gone, press, screenshot, sees, withPage } = require("./support.cjs");
 
 const [url, token, name, inspan, file] = process.argv.slice(2);
 const MARKUP = "<img src=x onerror=alert(1)>";
 
 const submit = (job, line) =>
   execFileSync(inspan, ["run", name, "--detach", "--job-name", job, "--", line], { encoding: "utf8" }).trim();
+
+const inside = (node, line) => execFileSync("podman", ["--log-level=error", "exec", `${name}-${node}`, "sh", "-c", line]);
 
 async function installs(page) {
   await page.goto(`${url}/#token=${token}`);
@@ -24,12 +27,46 @@ async function installs(page) {
   assert.equal(await page.locator(".grid button[data-state=ready]").count(), 2);
 }
 
+/** An `up` that has a change to make waits at its question, and holds the locks meanwhile. */
+async function waitsForTheCommandLine(page) {
+  inside(1, "rm /etc/inspan/hostfile");
+  const env = { ...process.env, USER: undefined, PROGRAM: inspan, FILE: file };
+  const up = spawn("script", ["-qec", '"$PROGRAM" up "$FILE"', "/dev/null"], { env, stdio: ["pipe", "ignore", "inherit"] });
+  try {
+    await sees(page, ".head", / root@\S+ .* is running/);
+    assert.equal(await page.locator(".head button:disabled").count(), 2);
+    await page.reload();
+    await sees(page, "#queued li", "running");
+    await screenshot(page, "command-line");
+  } finally {
+    up.stdin.end("y\n");
+    await once(up, "exit");
+  }
+  assert.equal(up.exitCode, 0);
+  await gone(page, ".head button:disabled");
+}
+
+async function movesABar(page) {
+  const step = (bar, gate) => `printf '\\r\\033[32m${bar}\\033[0m'; until [ -e /shared/${gate} ]; do sleep 0.2; done`;
+  submit("bar", `${step("1/3 [#  ]", "a")}; ${step("2/3 [## ]", "b")}; printf '\\r3/3 [###]\\n'`);
+  await press(page, "bar");
+  await sees(page, "#log", "1/3 [#  ]");
+  inside(0, "touch /shared/a");
+  await sees(page, "#log", /^(?!.*1\/3).*2\/3/s);
+  inside(0, "touch /shared/b");
+  await sees(page, "dialog .pill", "succeeded");
+  await sees(page, "#log", /^(?!.*[12]\/3).*3\/3/s);
+  await press(page, "Close");
+}
+
 async function runsJobs(page) {
   await sees(page, "#queue", "The queue is empty");
   await sees(page, "#no-usage", "monitoring: {}");
   const id = submit(MARKUP, `echo '${MARKUP}'; sleep 600`);
   await sees(page, "#queued li", "running");
-  await sees(page, ".tile", /GPUs allocated\s*2 of 4/);
+  await sees(page, ".tile", /GPUs free\s*2 of 4/);
+  await sees(page, "#holders", /root\s*2 GPUs/);
+  await waitsForTheCommandLine(page);
   await screenshot(page, "running");
   await press(page, MARKUP);
   await sees(page, "#log", MARKUP);
@@ -53,6 +90,7 @@ async function recovers(page) {
   await sees(page, "#state", "degraded");
   await sees(page, "#troubles", "node-1");
   await sees(page, ".grid button[data-state=failed]", "node-1");
+  await sees(page, ".tile", /GPUs free\s*2 of 4/);
   await screenshot(page, "degraded");
   await press(page, "Retry");
   await sees(page, "#state", /provisioning|installing/);
@@ -63,6 +101,7 @@ async function recovers(page) {
 withPage(url, async (page) => {
   await installs(page);
   await runsJobs(page);
+  await movesABar(page);
   await recovers(page);
   await press(page, "Deep check");
   await sees(page, "#checks .heat .pair");

@@ -7,10 +7,17 @@ const { chromium } = require("playwright-core");
 /** Generous, because a busy machine installs slowly. */
 const PATIENCE_MS = 420_000;
 
-/** Runs `test` with a page that may load only addresses that start with `home`. */
-exports.withPage = async (home, test) => {
+/** Runs each of `tests` with a new page, which may load only addresses that start with `home`. */
+exports.withPages = async (home, tests) => {
   const found = execFileSync("sh", ["-c", 'command -v "${CHROMIUM:-chromium}"'], { encoding: "utf8" }).trim();
   const browser = await chromium.launch({ executablePath: found, args: ["--disable-gpu", "--disable-quic"] });
+  for (const [name, test] of Object.entries(tests)) await run(browser, home, name, test);
+  await browser.close();
+};
+
+exports.withPage = (home, test) => exports.withPages(home, { "the page": test });
+
+async function run(browser, home, name, test) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 860 }, reducedMotion: "reduce" });
   const faults = [];
   page.setDefaultTimeout(Number(process.env.INSPAN_TEST_PATIENCE_MS ?? PATIENCE_MS));
@@ -24,12 +31,12 @@ exports.withPage = async (home, test) => {
     await test(page);
     assert.deepEqual(faults, []);
   } catch (error) {
-    console.error(error, faults, await page.locator("body").innerText());
+    console.error(`FAILED: ${name}\n`, error, faults, await page.locator("body").innerText());
     process.exitCode = 1;
   } finally {
-    await browser.close();
+    await page.close();
   }
-};
+}
 
 /** Saves a picture, if INSPAN_TEST_SCREENSHOTS names a folder. */
 exports.screenshot = async (page, name, fullPage = true) => {
@@ -38,5 +45,7 @@ exports.screenshot = async (page, name, fullPage = true) => {
 };
 
 exports.sees = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
+
+exports.gone = (page, selector) => page.locator(selector).first().waitFor({ state: "detached" });
 
 exports.press = (place, name) => place.getByRole("button", { name, exact: true }).click();

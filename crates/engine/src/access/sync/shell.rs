@@ -39,7 +39,7 @@ pub(super) fn route(rsync: &mut Command, command: &Command, marker: String) -> R
 pub async fn rsync_shell(words: &[String]) -> Result<u8> {
     let route = std::env::var(ROUTE).ok().and_then(|route| serde_json::from_str::<Route>(&route).ok());
     let (Some(route), [_, _, options @ .., _, _]) = (route, words) else {
-        return Err(Error::usage("`rsync-shell` is only for inspan's own use", "use `inspan sync`"));
+        return Err(Error::usage("`rsync-shell` is only for inspan's own use", "use `sync`"));
     };
     // rsync gives sockets that do not wait, and openrsync does so even with `--blocking-io`.
     for end in [stdin(), stdout()] {

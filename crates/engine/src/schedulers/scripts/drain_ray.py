@@ -20,7 +20,7 @@ def main(action: str, address: str) -> None:
         client = ray._raylet.GcsClient(address=context.address_info["gcs_address"])
         for raylet in raylets(address):
             # As `ray drain-node` does. A node that has work refuses every other reason.
-            accepted, why = client.drain_node(raylet, DRAIN_NODE_REASON_PREEMPTION, "inspan drain", NO_DEADLINE)
+            accepted, why = client.drain_node(raylet, DRAIN_NODE_REASON_PREEMPTION, "inspan-drain", NO_DEADLINE)
             if not accepted:
                 sys.exit(f"Ray did not drain it: {why}")
         return

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Runs the Python PROGRAM as USER, with ARGUMENT. Arguments: USER PROGRAM ARGUMENT CUDA_PROGRAM [DRAIN_REASON].
 if [ -n "${5:-}" ]; then
-    printf '%s\n' "It is drained: $5. \`inspan undrain\` returns it; then run \`up\` again."
+    printf '%s\n' "It is drained: $5. \`inspan undrain -w NODE\` returns it; then run \`up\` again."
     exit 1
 fi
 deadline=$(($(date +%s) + 240))

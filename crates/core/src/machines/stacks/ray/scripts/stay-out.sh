@@ -11,7 +11,7 @@ stay_out() {
     # With no answer, the last one stands.
     [[ $status == 0 || ($status != 1 && -e $memory) ]] || { rm -f "$memory" && return 0; }
     touch "$memory"
-    echo "$1 is drained, and joins Ray again after \`inspan undrain\`."
+    echo "$1 is drained, and joins Ray again after \`undrain\`."
     [[ -z ${NOTIFY_SOCKET:-} ]] || systemd-notify --ready
     "${head[@]}" "sh -c 'while [ -e $mark ] && echo; do sleep 1; done'" >/dev/null || sleep 5
     exit 0

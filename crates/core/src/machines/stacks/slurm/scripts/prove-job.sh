@@ -62,6 +62,7 @@ deadline=$(($(date +%s) + 120))
 while [ "$(date +%s)" -lt $deadline ]; do
     systemctl -q is-active slurmd.service || fail 'slurmd stopped.'
     said=$(timeout 20 sinfo --noheader --Node --nodes="$node" --partition="$partition" --format='%T|%E' 2>&1)
+    standing=$(printf '%s\n' "$said" | sed 's/|none$//; s/|/: /')
     case $said in
         *'*|'*) ;;
         # The job that has just ended may still count.
@@ -78,26 +79,27 @@ while [ "$(date +%s)" -lt $deadline ]; do
             fi
             # Another job may have taken the node first. Any other failure will not go away.
             echo "$said" | grep -qE 'busy|not available|Immediate|timed out' || fail "A job could not run${has_run:+ in a container}: $said"
+            standing=$said
             ;;
         # Slurm keeps such a node drained after the mismatch is gone, and refuses this while it lasts.
         *'|Low '* | *'|gres/gpu '* | *'|inspan: '*) scontrol update NodeName="$node" State=RESUME 2>/dev/null ;;
         # A disk that is still full drains it again at the next job.
         *'|SlurmdSpoolDir is full'*)
-            [ -z "${resumed:-}" ] || fail "Slurm has $node $said. Free some room in /var/spool."
+            [ -z "${resumed:-}" ] || fail "Slurm has $node $standing. Free some room in /var/spool."
             scontrol update NodeName="$node" State=RESUME
             resumed=yes
             ;;
         # It returns the node if the fault is gone, and would otherwise not look again for minutes.
         drain*'|inspan-health: '*)
-            [ -z "${looked:-}" ] || fail "The periodic check keeps $node $said"
+            [ -z "${looked:-}" ] || fail "The periodic check keeps $node $standing"
             /etc/inspan/health-check
             looked=yes
             ;;
-        drain*'|inspan-check'*) fail "Slurm has $node $said. Once that is fixed, the same \`inspan check --drain\` returns it." ;;
-        *'|inspan-reboot: '*) fail "Slurm has $node $said. \`inspan reboot\` finishes that; then run \`up\` again." ;;
-        *'|inspan-drain: '*) fail "Slurm has $node $said. \`inspan undrain\` returns it; then run \`up\` again." ;;
-        drain* | fail* | maint*) fail "Slurm has $node $said. Once that is dealt with: scontrol update NodeName=$node State=RESUME" ;;
+        drain*'|inspan-check'*) fail "Slurm has $node $standing. Once that is fixed, the same \`inspan check --drain\` returns it." ;;
+        *'|inspan-reboot: '*) fail "Slurm has $node $standing. \`inspan reboot -w $node\` finishes that; then run \`up\` again." ;;
+        *'|inspan-drain: '*) fail "Slurm has $node $standing. \`inspan undrain -w $node\` returns it; then run \`up\` again." ;;
+        drain* | fail* | maint*) fail "Slurm has $node $standing. Once that is dealt with: scontrol update NodeName=$node State=RESUME" ;;
     esac
     sleep 0.2
 done
-fail "No job could run on $node: $said"
+fail "No job could run on $node: $standing"
