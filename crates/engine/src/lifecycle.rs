@@ -109,6 +109,7 @@ impl<T: Target> Lifecycle for T {
     }
 
     async fn up(&self, consent: Consent, approver: &dyn Approver) -> Result<Status> {
+        refuse_guest(self.definition())?;
         let store = self.definition().store()?;
         let (lock, reporter) = (store.lock().await?, &store.recording(approver)?);
         let context = Context { consent, reporter, saved: recall(self, &store, true).await?, will_apply: true };
@@ -143,6 +144,7 @@ impl<T: Target> Lifecycle for T {
     }
 
     async fn down(&self, consent: Consent, approver: &dyn Approver) -> Result<Status> {
+        refuse_guest(self.definition())?;
         let store = self.definition().store()?;
         let (lock, reporter) = (store.lock().await?, &store.recording(approver)?);
         let context = Context { consent, reporter, saved: recall(self, &store, false).await?, will_apply: true };
@@ -159,7 +161,7 @@ impl<T: Target> Lifecycle for T {
 /// The live cluster of this name, if it is this one. Saving over another would leave that one with no way to be taken
 /// down, so with `will_save` another is refused.
 async fn recall(target: &impl Target, store: &Store, will_save: bool) -> Result<Option<Saved>> {
-    let (definition, saved) = (target.definition(), store.load_live()?);
+    let (definition, saved) = (target.definition(), store.load_live()?.filter(|saved| !(saved.guest && will_save)));
     let Some(earlier) = saved.as_ref().filter(|_| !definition.remembered) else { return Ok(saved) };
     let (name, earlier) = (&definition.cluster.name, earlier.definition()?);
     let kind = earlier.cluster.target.kind();
@@ -171,6 +173,13 @@ async fn recall(target: &impl Target, store: &Store, will_save: bool) -> Result<
         },
     };
     if will_save { Err(name_taken(name, &place)) } else { Ok(None) }
+}
+
+fn refuse_guest(definition: &Definition) -> Result<()> {
+    let cause =
+        format!("`{}` was set up from elsewhere, and here its name only serves to use it", definition.cluster.name);
+    let fix = "leave this to its administrator; if that is you, give the path of its file in place of the name";
+    if definition.guest { Err(Error::new(Code::Denied, cause, fix)) } else { Ok(()) }
 }
 
 pub(crate) fn name_taken(name: &str, place: &str) -> Error {

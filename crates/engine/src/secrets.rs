@@ -41,15 +41,15 @@ impl Secrets {
                 secrets.keep(&secret, BASE64_STANDARD.encode(private));
                 continue;
             }
-            let stored = stored(listing, secret.name)?;
+            let stored = stored(listing, &secret.label())?;
             let stored = stored.as_deref();
             let value = match (secret.shape, stored) {
                 (Shape::Random(_), Some(value)) => value.to_owned(),
                 (Shape::Random(bytes), None) => local::random_hex(bytes)?,
                 (Shape::Address, _) => address(secret, stored, file, reporter)?,
-                (Shape::SshKey | Shape::MeshKey(_), _) => {
+                (Shape::SshKey | Shape::UserKey(_) | Shape::MeshKey(_), _) => {
                     let (private, public) = ssh_key(stored).await?;
-                    secrets.fingerprints.ssh_public_keys.insert(secret.name, public);
+                    secrets.fingerprints.ssh_public_keys.insert(secret.label(), public);
                     private
                 }
             };

@@ -29,6 +29,8 @@ pub struct Definition {
     pub file: Option<PathBuf>,
     /// The user gave a name, and this is the file as it was at the last `up`.
     pub remembered: bool,
+    /// It was remembered from a command that only used the cluster, so it may be stale, and must change nothing.
+    pub guest: bool,
     /// The text of the inventory that it names.
     pub inventory: Option<String>,
     /// The archive that `up` installs from.
@@ -44,6 +46,9 @@ pub struct Saved {
     file: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     inventory: Option<String>,
+    /// As in [`Definition`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) guest: bool,
     pub members: Vec<Member>,
     /// As last seen from this machine.
     pub state: State,
@@ -68,7 +73,16 @@ impl Definition {
         let (cluster, text) = (spec::parse_with(&label, &bytes, &read)?, spec::text(&label, &bytes)?);
         cluster.ray.check_release()?;
         let file = path.file_name().and_then(|name| name.to_str()).map(|name| folder.join(name));
-        Ok(Self { cluster, text, folder, file, remembered: false, inventory: inventory.into_inner(), bundle: None })
+        Ok(Self {
+            cluster,
+            text,
+            folder,
+            file,
+            remembered: false,
+            guest: false,
+            inventory: inventory.into_inner(),
+            bundle: None,
+        })
     }
 
     /// Reads nothing, so the text of any inventory must be given too.
@@ -81,7 +95,7 @@ impl Definition {
     fn parse(label: &str, text: String, folder: PathBuf, inventory: Option<String>) -> Result<Self> {
         let read = |_: &str| inventory.clone().map(String::into_bytes).ok_or_else(|| "it is not at hand".to_owned());
         let cluster = spec::parse_with(label, text.as_bytes(), &read)?;
-        Ok(Self { cluster, text, folder, file: None, remembered: false, inventory, bundle: None })
+        Ok(Self { cluster, text, folder, file: None, remembered: false, guest: false, inventory, bundle: None })
     }
 
     pub(crate) fn store(&self) -> Result<Store, Problem> {
@@ -150,8 +164,8 @@ fn read_limited(path: &Path) -> std::io::Result<Vec<u8>> {
 
 impl Saved {
     pub fn new(definition: &Definition, state: State, members: Vec<Member>) -> Self {
-        let Definition { text, folder, file, inventory, .. } = definition.clone();
-        Self { format: FORMAT, text, folder, file, inventory, members, state, seen: local::now() }
+        let Definition { text, folder, file, inventory, guest, .. } = definition.clone();
+        Self { format: FORMAT, text, folder, file, inventory, guest, members, state, seen: local::now() }
     }
 
     /// Whether this very file was the last that `up` was given.
@@ -164,7 +178,7 @@ impl Saved {
         let open = |inventory| Definition::parse("the saved cluster file", text.clone(), folder.clone(), inventory);
         // A `host:N` that is ambiguous in a hostfile can only have been saved as a port, which it is under a section.
         let with_ports = |error| open(inventory.as_ref().map(|hosts| format!("[all]\n{hosts}"))).map_err(|_| error);
-        Ok(Definition { remembered: true, file, ..open(inventory.clone()).or_else(with_ports)? })
+        Ok(Definition { remembered: true, guest: self.guest, file, ..open(inventory.clone()).or_else(with_ports)? })
     }
 }
 

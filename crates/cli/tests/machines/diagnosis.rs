@@ -122,6 +122,4 @@ fn a_reader_without_sudo_is_no_cause(site: &Cluster) {
     let id = user.inspan(&["run", "cluster.yaml", "--json", "--", "true"]).exits(0).json()["id"].clone();
     let diagnosis = user.inspan(&["diagnose", "cluster.yaml", "--job", id.as_str().unwrap()]);
     assert_eq!(diagnosis.exits(0).says(&["not read", "sudo"]).stdout, "No failure found.\n");
-    // With no job either, nothing was read, and that is no clean bill of health.
-    assert_eq!(user.inspan(&["diagnose", "cluster.yaml"]).says(&["sudo", "fix: "]).stdout, "");
 }

@@ -3,6 +3,7 @@
 use inspan_test_support::{FILE, has, wait_until};
 use serde_json::json;
 
+use crate::colleague::Colleague;
 use crate::jobs::Jobs;
 use crate::site::Site;
 
@@ -17,10 +18,11 @@ fn a_released_slurm_is_taken_over_with_its_users_jobs_and_bundle() {
     let site = Site::bare("upgrade", 2, 2);
     let (cluster, name) = (&site.cluster, &*site.cluster.name);
     let define = |users: &str| site.list("root@0, root@1", &TEAM.replace("USERS", users));
-    define("{name: cleo}");
+    let cleo = Colleague::of(cluster, "cleo");
+    define(&cleo.entry(""));
     cluster.user.released(&["bundle", FILE, "-o", "old.tar", "--os", "debian-12", "--arch", "x86_64"]).ok();
     cluster.user.released(&["up", FILE, "--yes", "--bundle", "old.tar"]).ok();
-    define("{name: anna}, {name: cleo}");
+    define(&format!("{{name: anna}}, {}", cleo.entry("")));
     // That release fails about one change of users in four.
     wait_until("it has added anna", || cluster.user.released(&["up", FILE, "--yes"]).code == 0);
     cluster.user.released(&["check", name]).ok();
@@ -33,7 +35,10 @@ fn a_released_slurm_is_taken_over_with_its_users_jobs_and_bundle() {
     let before = daemons();
 
     assert_eq!(cluster.status().exits(0).json()["state"], "ready");
+    cleo.receive(cluster, 2, "stack: slurm");
+    cleo.user.inspan(&["status", FILE]).exits(1).says(&["only to root", "run `up` again"]);
     assert_eq!(cluster.up(&[]).exits(0).json()["state"], "ready");
+    has(&cleo.user.inspan(&["status", FILE]).ok(), &["is ready"]);
     // slurm.conf has gained `RebootProgram`, so the job must outlive a restart of the daemons.
     assert_ne!(daemons(), before);
     assert_eq!(cluster.changes(), [""; 0]);

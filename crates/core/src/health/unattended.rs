@@ -33,7 +33,7 @@ pub fn fault_script(gpus: u32, settings: &Settings) -> String {
 
 /// For a diagnosis: says what is wrong with this node's GPUs now, if it has any.
 pub fn present_fault_script(settings: &Settings) -> String {
-    script(1, settings, &[], &[include_str!("scripts/present-fault.sh")])
+    script(1, settings, &[], &[include_str!("scripts/confined.sh"), include_str!("scripts/present-fault.sh")])
 }
 
 /// For the monitoring: says what is wrong with this node's GPUs, of which it should have `gpus`.

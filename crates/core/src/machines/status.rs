@@ -26,8 +26,11 @@ impl Status {
         let head = head.and_then(|head| head.facts.as_ref().ok());
         // The file may have been edited since the last `up`.
         let stack = head.and_then(|head| StackName::from_word(&head.roster.as_ref()?.stack)).unwrap_or(cluster.stack);
+        let is_closed = head.is_some_and(|head| head.is("scheduler_closed"));
+        let asked = if is_closed { StackName::None } else { stack };
         let nodes: Vec<NodeStatus> =
-            observations.iter().map(|observation| NodeStatus::judge(observation, head, stack)).collect();
+            observations.iter().map(|observation| NodeStatus::judge(observation, head, asked)).collect();
+        let unasked = || format!("the services of `{}` run; this login may not ask them anything", stack.word());
         // Nodes that only waited for another come last.
         let waited =
             |facts: &Facts| facts.record.is_some() && matches!(facts.outcome, None | Some(Outcome::Unfinished));
@@ -37,7 +40,7 @@ impl Status {
             (None, _) => (State::Failed, troubles(by_blame.iter().map(|(node, _)| *node))),
             (_, Some(holder)) => (State::Installing, format!("{holder} is running")),
             (Some(head), None) if nodes.iter().all(|node| node.state == State::Ready) => {
-                (State::Ready, stacks::get(stack).summary(head))
+                (State::Ready, if is_closed { unasked() } else { stacks::get(stack).summary(head) })
             }
             (Some(_), None) => (State::Degraded, troubles(by_blame.iter().map(|(node, _)| *node))),
         };
@@ -58,14 +61,15 @@ impl NodeStatus {
                 .or_else(|| stacks::get(stack).trouble(head?, observation.node))
                 .map_or((State::Ready, String::new()), |trouble| (State::Degraded, trouble)),
         };
-        let gpus = observation.facts.as_ref().ok().map(|facts| &facts.gpus);
+        let facts = observation.facts.as_ref().ok();
+        let gpus = facts.filter(|facts| !facts.is("login_confined")).map(|facts| &facts.gpus);
         Self {
             name: observation.node.to_string(),
             host: Some(observation.host.clone()),
             address: observation.member.as_ref().map(|member| member.address),
             gpus: gpus
                 .map_or(expected_gpus.unwrap_or(0), |gpus| gpus.answering.min(expected_gpus.unwrap_or(usize::MAX))),
-            simulated: gpus.or(head.map(|head| &head.gpus)).is_some_and(|gpus| gpus.simulated),
+            simulated: facts.or(head).is_some_and(|facts| facts.gpus.simulated || facts.is("had_simulated_gpus")),
             state,
             detail,
             failed_checks: Vec::new(),
@@ -79,11 +83,14 @@ fn own_trouble(facts: &Facts, expected_gpus: Option<usize>) -> Option<String> {
         Some(Outcome::Unfinished) | None => return Some("`up` did not finish here".to_owned()),
         Some(Outcome::Proved) => {}
     }
-    stopped_units(facts).or_else(|| facts.gpus.shortfall(expected_gpus.unwrap_or(facts.gpus.present)))
+    let shortfall = facts.gpus.shortfall(expected_gpus.unwrap_or(facts.gpus.present));
+    stopped_units(facts).or(shortfall.filter(|_| !facts.is("login_confined")))
 }
 
 pub(super) fn stopped_units(facts: &Facts) -> Option<String> {
     let units = facts.sections.text("units").lines().filter_map(|line| line.split_once('='));
+    // Without dbus, systemd answers only root.
+    let units = units.filter(|(_, state)| !state.is_empty() || !facts.is("unprivileged"));
     let stopped: Vec<String> =
         units.filter(|(_, state)| *state != "active").map(|(unit, state)| format!("{unit} is {state}")).collect();
     (!stopped.is_empty()).then(|| stopped.join(", "))

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::environment::{EnvironmentSection, Written};
 use super::kubernetes::{self, BuildSection, SlinkySection};
 use super::yaml::{At, OneOrMany, Word};
-use super::{Os, PackageRoute, SharedMode, StackName, driver, existing_slurm, gke, k3s, monitoring, ray, slurm};
+use super::{Os, PackageRoute, SharedMode, StackName, driver, existing_slurm, gke, k3s, monitoring, ray, slurm, users};
 
 /// An inspan cluster: where it runs and what runs there.
 #[derive(Deserialize, JsonSchema)]
@@ -38,6 +38,10 @@ pub(super) struct ClusterFile {
     pub packages: Option<At<PackagesSection>>,
     /// A path to link to /etc/inspan, for scripts that were written for a provider's folder.
     pub link: Option<At<String>>,
+    /// People who get an account, with one id, on every node.
+    pub users: Option<At<Vec<users::Section>>>,
+    /// Give those users their homes in /shared/home. Default: false.
+    pub shared_homes: Option<At<bool>>,
     /// Variables for every job. A secret is named, as {env: HF_TOKEN} or {file: PATH}, and read when a job starts.
     pub env: Option<EnvironmentSection>,
     /// Limits and floors for `inspan check`, in place of those that are derived.
@@ -80,6 +84,8 @@ pub(super) struct SshSection {
     pub inventory: Option<At<String>>,
     /// Only this group of the inventory. Default: all.
     pub group: Option<String>,
+    /// Log in to every host as this user, whatever logins and keys `hosts` or the inventory name.
+    pub user: Option<At<String>>,
     /// For a login whose sudo wants a password: {env: NAME} or {file: PATH}.
     pub sudo_password: Option<At<Written>>,
     /// An SSH configuration file, as for `ssh -F`, relative to this file.

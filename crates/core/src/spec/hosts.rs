@@ -11,7 +11,7 @@ use crate::{Problem, hostlist};
 
 pub(super) fn target(written: &At<SshSection>, read: Reader) -> Result<SshTarget, Fault> {
     let section = &written.value;
-    let (hosts, keys) = match (&section.hosts, &section.inventory) {
+    let (mut hosts, mut keys) = match (&section.hosts, &section.inventory) {
         (Some(list), None) if section.group.is_none() => (listed(list)?, Keys::new()),
         (None, Some(path)) => from_inventory(path, section, read).map_err(|problem| path.fault(problem))?,
         (None, None) => {
@@ -19,6 +19,12 @@ pub(super) fn target(written: &At<SshSection>, read: Reader) -> Result<SshTarget
         }
         _ => return Err(written.refuse("`hosts` does not go with `inventory` or `group`", "keep one of the two")),
     };
+    if let Some(user) = &section.user {
+        let unfit = |_| user.refuse(format!("`{}` is not a user name", user.value), "write only the name, as in cleo");
+        let login = Host::parse(&format!("{}@host", user.value)).map_err(unfit)?.user;
+        hosts.iter_mut().for_each(|host| host.user.clone_from(&login));
+        keys.clear();
+    }
     let password = |at: &At<_>| match setting("sudo_password", at)? {
         Setting::Value(_) => {
             Err(at.refuse("a password does not belong in this file", "write {env: NAME} or {file: PATH}"))

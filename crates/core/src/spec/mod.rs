@@ -17,6 +17,7 @@ mod outline;
 pub mod ray;
 pub mod slurm;
 pub mod toolkit;
+pub mod users;
 mod validate;
 mod yaml;
 
@@ -105,6 +106,8 @@ pub struct Cluster {
     pub package_route: PackageRoute,
     /// Another path that leads to `/etc/inspan`.
     pub link: Option<String>,
+    pub users: Vec<users::User>,
+    pub shared_homes: bool,
     /// Variables for every job.
     pub env: Environment,
     pub check: crate::health::Settings,

@@ -32,8 +32,15 @@ pub(super) fn cluster(file: ClusterFile, text: &str, read: Reader) -> Result<Clu
     check_kubernetes_fit(&file, &target, stack)?;
     let (tools, packages) = (section(file.tools), section(file.packages));
     let place = file.slurm.as_ref().map(At::place).filter(|_| target.is_kubernetes());
-    let slurm = section(file.slurm).validate()?;
-    if let Some(place) = place.filter(|_| slurm.needs_machines()) {
+    let mut slurm = section(file.slurm);
+    if let Some(second) = slurm.users.as_ref().filter(|_| file.users.is_some()) {
+        return Err(second.refuse("`users` is at the top of the file too", "keep one list"));
+    }
+    let users = section(file.users.or(slurm.users.take()));
+    let shared_homes = file.shared_homes.map(|at| at.value).or(slurm.shared_homes).unwrap_or(false);
+    let slurm = slurm.validate()?;
+    let users = super::users::validate(&users, stack, &slurm)?;
+    if let Some(place) = place.filter(|_| slurm.needs_machines() || !users.is_empty() || shared_homes) {
         let cause = "of the `slurm` settings, only `partition` and `conf` have an effect on Kubernetes";
         return Err(place.refuse(cause, "remove the others; `slinky` has the image and accounting"));
     }
@@ -55,6 +62,8 @@ pub(super) fn cluster(file: ClusterFile, text: &str, read: Reader) -> Result<Clu
         extra_packages: package_names(&packages.extra)?,
         package_route: choice(&packages.via, "via")?,
         link: file.link.as_ref().map(link).transpose()?,
+        users,
+        shared_homes,
         env: file.env.unwrap_or_default().validate()?,
         check: section(file.check),
         monitoring: file.monitoring.map(|section| monitoring::validate(&section, &target)).transpose()?,
@@ -98,6 +107,8 @@ fn check_fit(file: &ClusterFile, target: &Target, stack: StackName) -> Result<()
         ("tools", file.tools.as_ref().map(At::place)),
         ("packages", file.packages.as_ref().map(At::place)),
         ("driver", file.driver.as_ref().map(At::place)),
+        ("users", file.users.as_ref().map(At::place)),
+        ("shared_homes", file.shared_homes.as_ref().map(At::place)),
         ("link", file.link.as_ref().map(At::place)),
     ];
     if let Some((key, Some(place))) = of_the_base.iter().find(|(_, place)| place.is_some() && !target.is_machines()) {

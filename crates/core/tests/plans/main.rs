@@ -48,7 +48,9 @@ fn fleet<T: AsRef<str>>(texts: &[T], settings: &str) -> Result<Fleet, Problem> {
         true => network::mesh(&machines, &names, cluster.subnet)?,
         false => network::candidates(&machines, &cluster)?.remove(0),
     };
-    let ssh_public_keys = [("ssh_key", "ssh-ed25519 KEY".into()), ("login_key", "ssh-ed25519 LOGIN".into())].into();
+    let ssh_public_keys = [("ssh_key", "KEY"), ("login_key", "LOGIN")]
+        .map(|(name, key)| (name.into(), format!("ssh-ed25519 {key}")))
+        .into();
     let secrets = Fingerprints { ssh_public_keys, ..Fingerprints::default() };
     Fleet::assemble(&cluster, &machines, &names, network, secrets)
 }

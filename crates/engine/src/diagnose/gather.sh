@@ -2,6 +2,7 @@
 # Prints this node's recent kernel log, and what its daemons have said since they last started.
 privileged() { timeout 20 sudo -n "$@" 2>/dev/null || timeout 20 "$@" 2>/dev/null; }
 
+{ [[ $UID == 0 ]] || timeout 20 sudo -n true || id -nG | grep -qwE 'adm|systemd-journal'; } 2>/dev/null || echo '@@ needs_sudo'
 echo '@@ kernel'
 # A container would show its host's.
 if ! systemd-detect-virt --container --quiet 2>/dev/null; then

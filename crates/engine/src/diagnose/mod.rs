@@ -132,6 +132,7 @@ async fn read_nodes(
     reporter: &dyn Reporter,
 ) -> Result<()> {
     let script = format!("echo '@@ gpus'; sh -c {}\n{GATHER}", quote(&present_fault_script(&cluster.check)));
+    let mut unread = Vec::new();
     for ran in backend.access().await?.exec(None, &[script]).await? {
         if ran.exit_code != 0 {
             reporter.warn(format!("{}'s logs were not read: {}", ran.node, tail(&ran.stderr, 1)));
@@ -139,12 +140,17 @@ async fn read_nodes(
         let is_without_gpus = |node: &NodeStatus| node.name == ran.node && node.state == State::Ready && node.gpus == 0;
         let parts = if status.nodes.iter().any(is_without_gpus) { 2 } else { 3 };
         let logs = Sections::parse(&ran.stdout);
+        unread.extend((logs.has("needs_sudo") && cluster.target.is_machines()).then(|| ran.node.clone()));
         for name in ["kernel", "daemons", "gpus"].into_iter().take(parts) {
             let (in_container, is_state) = (cluster.target.is_kubernetes(), name == "gpus");
             let scope = if name == "daemons" { Scope::KnownOfTheCluster } else { Scope::Known };
             let source = Source { in_container, is_state, scope, ..Source::named(format!("{} {name}", ran.node)) };
             diagnosis.read_bytes(source.on(&ran.node), logs.text(name).as_bytes());
         }
+    }
+    if !unread.is_empty() {
+        let nodes = inspan_core::hostlist::fold(unread);
+        reporter.warn(format!("the system's logs on {nodes} were not read: that needs sudo, or the group `adm`"));
     }
     Ok(())
 }

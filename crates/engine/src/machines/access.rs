@@ -5,8 +5,9 @@ use inspan_core::machines::{Member, Roster};
 use inspan_core::spec::{Host, MAX_NODES};
 use inspan_core::{Code, NodeName, Problem, State, hostlist};
 
-use super::{Machines, OwnMachines, exec};
+use super::{Machines, OwnMachines, exec, guest};
 use crate::access::{Access, Far, Moved, Ran, Transfer, config, in_login_shell, select};
+use crate::ssh::Role;
 use crate::{Connection, Error, Result, Ssh, Store, Transport, connections};
 
 pub struct Nodes {
@@ -22,12 +23,17 @@ impl Nodes {
         let is_down = saved.as_ref().is_some_and(|saved| saved.state == State::Terminated);
         let target =
             if is_down { None } else { backend.machines().await? }.ok_or_else(|| backend.definition.not_up())?;
+        guest::remember(backend, &target).await;
         Ok(Self { target, remembered: saved.map(|saved| saved.members).unwrap_or_default(), name })
     }
 
     /// The head, kept open just long enough for the next command to be quick.
     pub async fn transport(&self) -> Result<Transport> {
-        Ok(Transport::to(self.target.ssh.clone(), self.target.head().clone(), "30s").await?)
+        self.transport_as(Role::Login).await
+    }
+
+    pub async fn transport_as(&self, role: Role) -> Result<Transport> {
+        Ok(Transport::to(self.target.ssh.in_role(role), self.target.head().clone(), "30s").await?)
     }
 
     /// From the head, since another operator may have resized the cluster; from memory while the head is away.
@@ -43,7 +49,7 @@ impl Nodes {
             })
         };
         match ask.await {
-            Ok(roster) => Ok(roster.members),
+            Ok(roster) => Ok(self.target.with_own_logins(roster.members)),
             Err(problem) if self.remembered.is_empty() => Err(problem.into()),
             Err(_) => Ok(self.remembered.clone()),
         }

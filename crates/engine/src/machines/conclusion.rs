@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use inspan_core::machines::{Machine, Member, NodeObservation};
+use inspan_core::machines::{Facts, Machine, Member, NodeObservation};
 use inspan_core::record::Outcome;
 use inspan_core::{Cluster, NodeName, Problem, Status, join};
 
@@ -29,7 +29,8 @@ pub async fn conclude(cluster: &Cluster, discovery: Discovery, members: &[Member
     let observation = |node, host, facts| NodeObservation { node, host, member: member(node), facts };
     let leavings =
         connections.links.iter_mut().zip(connections.machines.into_values()).map(async |((node, link), machine)| {
-            let written = link.leave(outcome(node), if *node == NodeName::HEAD { &on_head } else { TIDYING }).await;
+            let tidying = if *node == NodeName::HEAD { &on_head } else { TIDYING };
+            let written = link.leave(outcome(node), &(publish(&machine.facts) + tidying)).await;
             let facts = match (written, outcome(node)) {
                 (Ok(()), _) => ending.silent.get(node).map_or(Ok(machine.facts), |problem| Err(problem.cause.clone())),
                 (Err(_), Outcome::Failed { step, log }) => Err(format!("{step} failed:\n{log}")),
@@ -42,6 +43,12 @@ pub async fn conclude(cluster: &Cluster, discovery: Discovery, members: &[Member
         .extend(away.into_iter().map(|(node, (machine, problem))| observation(node, machine.host, Err(problem.cause))));
     observations.sort_by_key(|observation| observation.node);
     Status::judge(cluster, &observations)
+}
+
+fn publish(facts: &Facts) -> String {
+    let files = facts.published().into_iter().flatten().flat_map(|(name, text)| [name.to_owned(), text]);
+    let words: Vec<String> = files.collect();
+    if words.is_empty() { String::new() } else { format!("publish {}\n", join(words)) }
 }
 
 /// Without cached facts, the next `up` only has to refuse when a node is away.

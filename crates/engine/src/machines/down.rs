@@ -4,7 +4,7 @@ use inspan_core::machines::plan;
 use inspan_core::record::Outcome;
 use inspan_core::secret::Fingerprints;
 use inspan_core::spec::PackageRoute;
-use inspan_core::{Code, Preview, Problem};
+use inspan_core::{Code, NodeName, Preview, Problem};
 
 use super::execute::{self, NodePlan};
 use super::members::{Found, Visit, discover_members};
@@ -13,6 +13,7 @@ use crate::connections::{self, Connections};
 use crate::lifecycle::{Approved, Context, NOTHING_CHANGED, Proposal, Run};
 use crate::node::NodeLock;
 use crate::packages::Installer;
+use crate::ssh::refusal;
 use crate::{Error, Result, Sandbox, Secrets};
 
 pub enum Down {
@@ -74,6 +75,9 @@ fn reached(visits: Vec<Visit>, context: &Context<'_>) -> Result<Connections> {
         match visit.found {
             Found::Reached(reached) if reached.1.facts.record.is_none() => {}
             Found::Reached(reached) => connections.add(visit.node, reached.0, reached.1),
+            Found::Unreachable(problem) if visit.node == NodeName::HEAD && refusal::lacks_sudo(&problem) => {
+                return Err(problem.into());
+            }
             Found::Unreachable(problem) if !context.consent.skip_unreachable => {
                 let fix = format!("{}; if it is gone for good, add --skip-unreachable", problem.fix);
                 unreachable.push(Problem { fix, ..problem.with_code(Code::NeedsSkipUnreachable) });

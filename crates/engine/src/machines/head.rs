@@ -2,14 +2,15 @@
 
 use async_trait::async_trait;
 use inspan_core::machines::stacks::ray::{DASHBOARD, TOKEN_PATH};
-use inspan_core::{Cluster, Problem};
+use inspan_core::{Cluster, Code, Problem};
 
 use super::access::Nodes;
-use crate::Result;
 use crate::jobs::job_store::Folder;
 use crate::schedulers::Head;
 use crate::schedulers::ray::Dashboard;
+use crate::ssh::refusal::NO_RAY;
 use crate::transport::{Reach, Transport};
+use crate::{Error, Result};
 
 pub struct HeadNode {
     pub cluster: Cluster,
@@ -32,8 +33,9 @@ impl Head for HeadNode {
 
     async fn folder(&self, transport: &Transport) -> Result<Folder> {
         let name = &self.cluster.name;
-        let folder =
-            Folder::locate(transport, &[&format!("/shared/inspan-$USER/{name}"), &format!("~/inspan/{name}")]).await?;
+        let folder = Folder::locate(transport, &[&format!("/shared/inspan-$USER/{name}"), &format!("~/inspan/{name}")])
+            .await
+            .map_err(explain)?;
         Ok(Folder { unshared: folder.unshared.filter(|_| self.nodes.target.hosts.len() > 1), ..folder })
     }
 
@@ -49,4 +51,9 @@ impl Head for HeadNode {
     fn ray(&self) -> (Dashboard, &'static str) {
         (Dashboard::new(DASHBOARD, TOKEN_PATH, self.cluster.ray.access()), "/opt/inspan/ray/bin/python")
     }
+}
+
+fn explain(error: Error) -> Error {
+    let fix = "ask the cluster's administrator to give you `ray: true` in `users`, which lets you act as that user";
+    if error.causes().contains(NO_RAY) { Error::new(Code::Denied, NO_RAY, fix) } else { error }
 }

@@ -1,10 +1,13 @@
 //! The machines that a cluster file stands for. Past this point a sandbox is just some SSH hosts.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use inspan_core::machines::Member;
 use inspan_core::spec::{Host, SshTarget};
 
 use crate::jobs::read_setting;
+use crate::ssh::Role;
 use crate::{Definition, Error, Result, Ssh, local};
 
 pub struct Machines {
@@ -33,5 +36,21 @@ impl Machines {
 
     pub fn head(&self) -> &Host {
         &self.hosts[0]
+    }
+
+    pub fn for_reading(&self) -> Self {
+        Self { ssh: self.ssh.in_role(Role::Reader), hosts: self.hosts.clone() }
+    }
+
+    /// A roster has the logins of whoever ran `up`. These are the file's, and for the rest that of its head.
+    pub fn with_own_logins(&self, mut members: Vec<Member>) -> Vec<Member> {
+        let listed: BTreeMap<_, _> = self.hosts.iter().map(|host| (host.place(), host)).collect();
+        let is_another = members.first().is_some_and(|head| head.host.user != self.head().user);
+        for member in &mut members {
+            if let Some(own) = listed.get(&member.host.place()).copied().or(is_another.then(|| self.head())) {
+                member.host.user.clone_from(&own.user);
+            }
+        }
+        members
     }
 }

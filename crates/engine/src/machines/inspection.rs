@@ -33,7 +33,7 @@ impl OnMachines {
             up::install_probe(backend.definition, &nodes.target, reporter).await?;
         }
         let cluster = &backend.definition.cluster;
-        let mut observations = status::observations(&cluster.name, &nodes.target, &nodes.remembered).await;
+        let mut observations = status::observations(&cluster.name, &nodes.target, &nodes.remembered).await?;
         let status = Status::judge(cluster, &observations);
         let head =
             observations.iter().find(|seen| seen.node == NodeName::HEAD).and_then(|seen| seen.facts.clone().ok());
@@ -41,6 +41,14 @@ impl OnMachines {
         if observations.is_empty() {
             let cause = format!("there is no node to check: {}", status.stack_detail);
             return Err(Error::new(Code::NotUp, cause, "run `inspan up`"));
+        }
+        // Only root can keep jobs off nodes in these.
+        let holds_as_root = [StackName::Slurm.word(), StackName::Kubernetes.word()].contains(&status.stack);
+        if head.as_ref().is_some_and(|head| head.is("unprivileged")) && (options.drain || options.deep && holds_as_root)
+        {
+            let flag = if options.drain { "--drain" } else { "--deep" };
+            let fix = "leave it out, or ask the cluster's administrator";
+            return Err(Error::new(Code::Denied, format!("{flag} takes nodes from jobs, which needs sudo"), fix));
         }
         check::check_listed(options, &observations.iter().map(|seen| seen.node.to_string()).collect::<Vec<_>>())?;
         observations.retain(|seen| options.nodelist.is_empty() || options.nodelist.contains(&seen.node.to_string()));
@@ -104,12 +112,16 @@ impl Inspection for OnMachines {
             return Err(self.status.stack_detail.clone());
         }
         let degraded = self.status.nodes.iter().filter(|node| node.state == State::Degraded);
-        Ok(degraded.map(|node| Complaint { node: Some(node.name.clone()), text: node.detail.clone() }).collect())
+        let complaints: Vec<_> =
+            degraded.map(|node| Complaint { node: Some(node.name.clone()), text: node.detail.clone() }).collect();
+        let is_closed = self.head.as_ref().is_some_and(|head| head.is("scheduler_closed"));
+        if is_closed && complaints.is_empty() { Err("this login has no right to".to_owned()) } else { Ok(complaints) }
     }
 
     async fn run(&self, round: &Round) -> Outputs {
+        let guest = if self.head.as_ref().is_some_and(|head| head.is("unprivileged")) { "INSPAN_GUEST=1 " } else { "" };
         let runs = round.nodes.iter().filter_map(|name| Some((name, self.host(name)?))).map(async |(name, host)| {
-            let line = format!("INSPAN_NODE={name} exec {}", round.script.command_line());
+            let line = format!("{guest}INSPAN_NODE={name} exec {}", round.script.command_line());
             let line = format!("exec {}", join(["bash", "-lc", &line]));
             // The limit runs from the node's turn to log in, which may be minutes away behind a bastion.
             let output = check::output_within(round.limit, self.target.ssh.unattended(host, &line));

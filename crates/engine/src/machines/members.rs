@@ -44,7 +44,7 @@ pub async fn discover_members(name: &str, target: &Machines, remembered: &[Membe
     };
     let head = visits.iter().find(|(_, found)| node_of(found) == Some(NodeName::HEAD));
     let roster = head.and_then(|(_, found)| found.machine()?.facts.roster.clone());
-    let members = roster.map_or_else(|| remembered.to_vec(), |roster| roster.members);
+    let members = roster.map_or_else(|| remembered.to_vec(), |roster| target.with_own_logins(roster.members));
 
     let nodes: BTreeSet<NodeName> = visits.iter().filter_map(|(_, found)| node_of(found)).collect();
     let places: BTreeSet<_> = target.hosts.iter().map(Host::place).collect();

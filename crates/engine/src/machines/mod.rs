@@ -7,6 +7,7 @@ mod discovery;
 mod down;
 mod exec;
 mod execute;
+mod guest;
 mod head;
 mod hosts;
 mod inspection;
@@ -32,6 +33,7 @@ use crate::kubernetes::inspection::InPods;
 use crate::kubernetes::k3s::ApiServer;
 use crate::lifecycle::{Approved, Context, Proposal, Run, Target};
 use crate::schedulers::{self, Scheduler};
+use crate::ssh::Role;
 use crate::{Access, Backend, Connection, Definition, Error, Rendered, Reporter, Result, Sandbox, Saved, Transport};
 
 pub struct OwnMachines<'a> {
@@ -56,7 +58,8 @@ impl OwnMachines<'_> {
 
     async fn scheduler_of(&self, stack: StackName) -> Result<Box<dyn Scheduler>> {
         let nodes = Nodes::of(self).await?;
-        let head = HeadNode { cluster: self.definition.cluster.clone(), transport: nodes.transport().await?, nodes };
+        let transport = nodes.transport_as(if stack == StackName::Ray { Role::RayUser } else { Role::Login }).await?;
+        let head = HeadNode { cluster: self.definition.cluster.clone(), transport, nodes };
         match schedulers::on(stack, head) {
             Some(scheduler) => Ok(scheduler),
             None => self.api_server().await?.scheduler(self.definition).await,
@@ -157,7 +160,7 @@ impl Backend for OwnMachines<'_> {
 
     async fn facts(&self) -> Result<Vec<NodeObservation>> {
         let nodes = Nodes::of(self).await?;
-        Ok(status::observations(&self.definition.cluster.name, &nodes.target, &nodes.remembered).await)
+        status::observations(&self.definition.cluster.name, &nodes.target, &nodes.remembered).await
     }
 
     fn render(&self) -> Result<Vec<Rendered>> {

@@ -1,10 +1,11 @@
 //! `status`.
 
-use inspan_core::machines::{Member, NodeObservation};
+use inspan_core::machines::{Facts, Member, NodeObservation};
 use inspan_core::{State, Status};
 
 use super::members::{Found, Visit, discover_members};
-use super::{Machines, OwnMachines};
+use super::{Machines, OwnMachines, guest};
+use crate::node::closed_record;
 use crate::{Result, Saved};
 
 pub async fn status(target: &OwnMachines<'_>, saved: Option<Saved>) -> Result<Status> {
@@ -21,16 +22,24 @@ pub async fn status(target: &OwnMachines<'_>, saved: Option<Saved>) -> Result<St
         return Ok(Status::bare(cluster, State::Terminated, "the sandbox has no machines"));
     };
     let remembered = saved.filter(|_| definition.remembered).map(|saved| saved.members).unwrap_or_default();
-    Ok(Status::judge(cluster, &observations(&cluster.name, &machines, &remembered).await))
+    let status = Status::judge(cluster, &observations(&cluster.name, &machines, &remembered).await?);
+    if !matches!(status.state, State::Failed | State::Terminated) {
+        guest::remember(target, &machines).await;
+    }
+    Ok(status)
 }
 
-pub async fn observations(name: &str, target: &Machines, remembered: &[Member]) -> Vec<NodeObservation> {
+/// It fails if this login may not read the head's record, which says nothing about the cluster.
+pub async fn observations(name: &str, target: &Machines, remembered: &[Member]) -> Result<Vec<NodeObservation>> {
     let observation = |visit: Visit| {
+        let is_closed = |facts: &Facts| facts.is("record_closed") && facts.locked_by().is_none();
         let facts = match visit.found {
-            Found::Reached(reached) => Ok(reached.1.facts),
+            Found::Reached(reached) if !is_closed(&reached.1.facts) => Ok(reached.1.facts),
+            Found::Reached(_) if visit.host == *target.head() => return Err(closed_record().on(&visit.host).into()),
+            Found::Reached(_) => Err(closed_record().on(&visit.host).cause),
             Found::Stranger(problem) | Found::Unreachable(problem) => Err(problem.cause),
         };
-        NodeObservation { node: visit.node, host: visit.host, member: visit.member, facts }
+        Ok(NodeObservation { node: visit.node, host: visit.host, member: visit.member, facts })
     };
-    discover_members(name, target, remembered).await.into_iter().map(observation).collect()
+    discover_members(name, &target.for_reading(), remembered).await.into_iter().map(observation).collect()
 }

@@ -10,7 +10,7 @@ use inspan_core::{Code, Host, Problem, Subject, digest, join};
 use secrecy::SecretString;
 use serde_json::json;
 
-use crate::ssh::{Call, Shell, Ssh};
+use crate::ssh::{Call, Role, Shell, Ssh};
 use crate::{Definition, Reporter, local};
 
 const LIBRARY: &str = concat!(
@@ -59,8 +59,10 @@ impl Connection {
 
     /// Empty unless `host` is a head.
     pub async fn read_roster(ssh: &Ssh, host: &Host) -> Result<String, Problem> {
+        let ssh = ssh.in_role(Role::Reader);
         let shell = ssh.shell(host, include_str!("scripts/record.sh")).await.map_err(|problem| problem.on(host))?;
-        Self { host: host.clone(), shell }.ask("read the list of nodes", "show_roster").await
+        let roster = Self { host: host.clone(), shell }.ask("read the list of nodes", "show_roster").await?;
+        if roster.trim() == "closed" { Err(closed_record().on(host)) } else { Ok(roster) }
     }
 
     /// `doing` completes "could not ...".
@@ -117,6 +119,11 @@ impl Connection {
         let fix = "fix that on the node, then run the command again";
         Problem::new(Code::CommandFailed, format!("could not {doing}: {log}"), fix).on(&self.host)
     }
+}
+
+pub fn closed_record() -> Problem {
+    let fix = "ask the cluster's administrator to run `up` again, with this release of inspan";
+    Problem::new(Code::Denied, "shows its state only to root, and this login has no sudo", fix)
 }
 
 fn outcome_step(outcome: &Outcome) -> String {

@@ -9,7 +9,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use inspan_core::{Host, Problem};
+use inspan_core::machines::stacks::ray;
+use inspan_core::{Host, Problem, Script};
 use secrecy::SecretString;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
@@ -32,12 +33,23 @@ pub const UNATTENDED: [&str; 7] = [
     "RequestTTY=no",
 ];
 
+/// Whom commands act as.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Login,
+    /// What would need root runs as the login, if that has no sudo.
+    Reader,
+    /// What would run as the login runs as the user of the cluster's Ray, whose jobs must reach their records.
+    RayUser,
+}
+
 #[derive(Debug, Clone)]
 pub struct Ssh {
     pub config: Option<PathBuf>,
     pub sudo_password: Option<SecretString>,
     /// The private key of each listed host, by [`Host::place`], where its inventory names one.
     pub keys: Arc<BTreeMap<(String, u16), Option<PathBuf>>>,
+    role: Role,
     accept_new_host_keys: bool,
     handshakes: Arc<Semaphore>,
     /// How the paths of shared connections begin.
@@ -50,6 +62,7 @@ impl Ssh {
             config,
             sudo_password: None,
             keys: Arc::default(),
+            role: Role::Login,
             accept_new_host_keys,
             handshakes: Arc::new(Semaphore::new(HANDSHAKES)),
             kept: None,
@@ -60,6 +73,10 @@ impl Ssh {
             ssh.handshakes.forget_permits(HANDSHAKES - HANDSHAKES_BEHIND_BASTION);
         }
         ssh
+    }
+
+    pub fn in_role(&self, role: Role) -> Self {
+        Self { role, ..self.clone() }
     }
 
     /// `ssh` with everything up to and including the host.
@@ -95,6 +112,14 @@ impl Ssh {
 
     /// Runs a line of POSIX shell as the login user.
     pub fn line(&self, host: &Host, options: &[&str], line: &str) -> Command {
+        if self.role != Role::RayUser {
+            return self.own_line(host, options, line);
+        }
+        let script = Script::new(include_str!("as-ray-user.sh")).args([ray::TOKEN_PATH, refusal::NO_RAY, line]);
+        self.own_line(host, options, &format!("exec {}", script.command_line()))
+    }
+
+    fn own_line(&self, host: &Host, options: &[&str], line: &str) -> Command {
         let mut command = self.command(host, &[options, &["RemoteCommand=none"]].concat());
         // Encoded, because the login shell reads it first, and may be fish or csh.
         command.arg(format!("exec sh -c 'eval \"$(echo {} | base64 -d)\"'", BASE64_STANDARD.encode(line)));

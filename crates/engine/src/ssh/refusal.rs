@@ -29,7 +29,9 @@ const KNOWN: [(&str, &str, &str); 11] = [
     ("must have a tty", "allows sudo only on a terminal", "remove `requiretty` from its sudoers"),
 ];
 const UNREACHABLE: &str = "cannot be reached";
-const SUDO: &str = "log in as root, give the user sudo, or name its password with `sudo_password: {env: NAME}`";
+const SUDO: &str = "this needs root, so leave it to the cluster's administrator; or log in as root, give the user sudo, or name its password with `sudo_password: {env: NAME}`";
+/// What `as-ray-user.sh` says.
+pub const NO_RAY: &str = "this login may not use Ray, whose jobs all run as the cluster's own user";
 
 pub fn explain(said: &str) -> Problem {
     let other = ("", UNREACHABLE, "check that it is running and that `ssh` to it works from here");
@@ -44,6 +46,11 @@ pub fn explain(said: &str) -> Problem {
 /// Whether a cause that [`explain`] gave is about the user's own access, and not about the host.
 pub fn is_denial(cause: &str) -> bool {
     KNOWN.iter().any(|(_, known, _)| *known != UNREACHABLE && cause.contains(known))
+}
+
+/// Whether the login worked, and only sudo refused.
+pub fn lacks_sudo(problem: &Problem) -> bool {
+    problem.fix == SUDO
 }
 
 /// Whether a busy server dropped us. A refused login is never tried again, since that gets addresses banned.

@@ -11,7 +11,7 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::{Ssh, refusal};
+use super::{Role, Ssh, UNATTENDED, refusal};
 use crate::local;
 
 const LOGIN_LIMIT: Duration = Duration::from_secs(90);
@@ -49,9 +49,13 @@ pub enum Progress {
 impl Ssh {
     /// A command that runs `words` as root.
     pub fn as_root(&self, host: &Host, words: &[&str]) -> Command {
-        let has_password = if self.sudo_password.is_some() { "password" } else { "" };
-        let ssh = self
-            .unattended(host, &Script::new(include_str!("as-root.sh")).arg(has_password).args(words).command_line());
+        let mode = match (&self.sudo_password, self.role) {
+            (Some(_), _) => "password",
+            (None, Role::Reader) => "optional",
+            (None, _) => "",
+        };
+        let line = Script::new(include_str!("as-root.sh")).arg(mode).args(words).command_line();
+        let ssh = self.own_line(host, &UNATTENDED, &line);
         let Some(password) = &self.sudo_password else { return ssh };
         let mut command = Command::new("bash");
         command.args(["-c", include_str!("password-first.sh"), "ssh"]).args(ssh.as_std().get_args());

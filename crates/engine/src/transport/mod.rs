@@ -124,7 +124,11 @@ impl Transport {
     }
 
     pub async fn run_as_root(&self, script: &str, args: &[&str]) -> Result<String, Problem> {
-        inspan_process::output(&mut self.as_root(script, args), "see `inspan status`").await
+        let ran = inspan_process::output(&mut self.as_root(script, args), "see `inspan status`").await;
+        ran.map_err(|problem| match crate::ssh::refusal::explain(&problem.cause) {
+            refusal if crate::ssh::refusal::lacks_sudo(&refusal) => refusal.on(self.place()),
+            _ => problem,
+        })
     }
 
     /// Joins `client` to `HOST:PORT` as the far end reaches it.

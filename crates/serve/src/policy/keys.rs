@@ -21,7 +21,7 @@ use Rule::{Context, Harmless, Paths, Requirements, Secret, SshConfig};
 
 /// A section, a rule, and the keys of the section that follow the rule. `*` stands for any one name.
 pub const KEYS: &[(&str, Rule, &str)] = &[
-    ("", Harmless, "version name stack shared link"),
+    ("", Harmless, "version name stack shared link users shared_homes"),
     ("network", Harmless, "subnet wireguard open_firewall"),
     ("driver", Harmless, "version reboot"),
     ("driver", Paths, "repository key"),
@@ -35,7 +35,7 @@ pub const KEYS: &[(&str, Rule, &str)] = &[
     ("monitoring", Secret, "webhook slack heartbeat"),
     ("monitoring", Harmless, "idle_minutes disk_gib"),
     ("slurm", Harmless, "partition containers conf users shared_homes accounting partitions topology"),
-    ("slurm", Harmless, "version sha256"),
+    ("slurm", Harmless, "version sha256 confine_logins max_gpus"),
     ("slurm", Paths, "mirror toolkit_mirror toolkit_key"),
     ("ray", Harmless, "version python args env container mounts setup image head auth"),
     ("ray", Requirements, "packages"),
@@ -46,7 +46,7 @@ pub const KEYS: &[(&str, Rule, &str)] = &[
     ("slinky.accounting", Secret, "password"),
     ("build", Harmless, "base packages nccl_tests run"),
     ("target.sandbox", Harmless, "nodes gpus os internet"),
-    ("target.ssh", Harmless, "hosts accept_new_host_keys"),
+    ("target.ssh", Harmless, "hosts user accept_new_host_keys"),
     ("target.ssh", SshConfig, "config"),
     ("target.ssh", Secret, "sudo_password"),
     ("target.slurm", Harmless, "login nodes gpus_per_node account partition time job_name qos constraint sbatch"),

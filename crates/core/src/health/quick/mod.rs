@@ -22,7 +22,7 @@ enum Judge {
 }
 
 pub fn round(cluster: &Cluster, limits: &Thresholds) -> Round {
-    let script = probe_script!("hardware.sh", "quick.sh")
+    let script = probe_script!("hardware.sh", "confined.sh", "quick.sh")
         .args([limits.gpu_seconds, limits.command_seconds])
         .arg(cluster.shared.as_deref().unwrap_or_default())
         .arg(if cluster.names_resolve { "yes" } else { "no" })

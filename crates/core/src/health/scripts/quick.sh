@@ -47,6 +47,8 @@ echo "uptime=$(cut -d. -f1 /proc/uptime)"
 if own=$(own_entry "$@"); then echo 'has_address=yes'; fi
 if is_contained || [ -n "${SLURM_JOB_ID:-}" ]; then echo 'confined=yes'; fi
 [ -z "${INSPAN_GPUS_WITHHELD:-}" ] || echo 'gpus_withheld=yes'
+[ -z "${INSPAN_GUEST:-}" ] || echo 'guest=yes'
+if is_login_confined; then echo 'login_confined=yes'; fi
 echo "remove_ipc=$(timeout "$seconds" busctl --auto-start=no get-property org.freedesktop.login1 /org/freedesktop/login1 \
     org.freedesktop.login1.Manager RemoveIPC 2>/dev/null)"
 echo "pci_gpus=$(timeout "$seconds" grep -lsx 0x10de /sys/bus/pci/devices/*/vendor | sed 's/vendor$/class/' |
@@ -76,7 +78,7 @@ if [ -d /sys/class/infiniband ]; then
     rdma_counters counters_before
 fi
 
-if has nvidia-smi; then
+if has nvidia-smi && ! is_login_confined; then
     gpus=$(probe gpus "$gpu_seconds" nvidia-smi -q)
     printf '%s\n' "$gpus" | sed -e '/: N\/A$/d' -e 's/\([^ ]\)  *: /\1 : /'
     case $gpus in *'@status 0') probe nvlink "$gpu_seconds" nvidia-smi nvlink -s ;; esac
@@ -99,6 +101,7 @@ if [ -n "$shared" ]; then
     # shellcheck disable=SC2016
     probe shared "$seconds" sh -c 'cd "$1" || exit
         echo "inode=$(stat -c %i .)"
+        [ -w . ] || echo closed=yes
         df -Pk .
         file=$(mktemp .inspan-check.XXXXXX) || exit
         echo written | dd of="$file" conv=fsync status=none && grep -q written "$file"

@@ -19,7 +19,7 @@ use crate::{Choice, Problem, Sections, sections};
 
 /// The probes to run, in order. Every stack's is among them, since a node may still run a stack that the file dropped.
 pub fn probes() -> impl Iterator<Item = &'static str> {
-    [include_str!("probe.sh"), include_str!("probe-gpus.sh")]
+    [concat!(include_str!("../../health/scripts/confined.sh"), include_str!("probe.sh")), include_str!("probe-gpus.sh")]
         .into_iter()
         .chain(stacks::ALL.iter().filter_map(|stack| stack.probe()))
 }
@@ -126,6 +126,17 @@ impl Facts {
     /// As the probe printed them, for a bug report. Ray's jobs and actors are left out, since they hold their variables.
     pub fn reported(&self) -> String {
         self.printed(self.sections.names().filter(|name| !["journal", "ray_jobs", "ray_actors"].contains(name)))
+    }
+
+    /// The files from which the probe of a user with no sudo reads the record. They hold no script and no log.
+    pub fn published(&self) -> Option<[(&'static str, String); 3]> {
+        let outcome = match self.outcome.clone() {
+            Some(Outcome::Failed { step, .. }) => Outcome::Failed { step, log: "only root can read why".to_owned() },
+            other => other.unwrap_or(Outcome::Unfinished),
+        };
+        let notes = if self.gpus.simulated { "had_simulated_gpus=yes" } else { "" };
+        let journal = self.record.as_deref()?.outline();
+        Some([("notes", notes.to_owned()), ("outcome", serde_json::json!(outcome).to_string()), ("journal", journal)])
     }
 
     fn printed<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> String {

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Reports what a machine is, as root, and changes nothing. Arguments: the login user, and $SSH_CONNECTION.
+# Reports what a machine is, and changes nothing. Only `status` runs it without root.
+# Arguments: the login user, and $SSH_CONNECTION.
 # Starting programs is most of what `plan` costs, so the shell's own commands are preferred.
 login=$1
 state=/var/lib/inspan
@@ -82,7 +83,7 @@ echo "identity=$boot $(readlink /proc/self/ns/net)"
 echo "time=$(date +%s)"
 getent passwd "$login" | { IFS=: read -r name _ uid _ _ home _ && echo "login=$name:$uid:$home"; }
 echo "ssh_port=${2##* }"
-sshd -T 2>/dev/null | sed -n 's/^permitrootlogin /root_login=/p'
+sshd -T 2>/dev/null | sed -n 's/^permitrootlogin /root_login=/p; s/^usepam /use_pam=/p'
 sed -n 's/^MemTotal: *\([0-9]*\).*/memory_kib=\1/p' /proc/meminfo
 # A Grace Blackwell shows its GPUs' memory as NUMA nodes that have no CPU.
 for node in /sys/devices/system/node/node[0-9]*; do
@@ -93,6 +94,12 @@ done
 [ -z "${has_others:-}" ] || awk '$3 == "MemTotal:" { sum += $4 } END { printf "cpu_memory_kib=%.0f\n", sum }' $beside_cpus
 lscpu -p=CORE,SOCKET | awk -F, '!/^#/ { cpus++; if (!core[$0]++) cores++; if (!socket[$2]++) sockets++ }
     END { print "cpus=" cpus; print "cores=" cores; print "sockets=" sockets }'
+if [ -d $state ] && [ ! -x $state ]; then
+    state=/var/lib/inspan-public
+    echo unprivileged=yes
+    if [ -f $state/journal ]; then cat $state/notes; else echo record_closed=yes; fi
+fi
+yes_if login_confined is_login_confined
 yes_if systemd test -d /run/systemd/system
 yes_if rebooting test -e /run/inspan-rebooting
 yes_if container is_container
@@ -115,7 +122,7 @@ if [ -e /run/inspan.lock ] && ! flock -n -s /run/inspan.lock true; then
 fi
 
 echo '@@ programs'
-for program in pdsh exportfs mount.nfs rpcbind munged slurmd slurmctld srun nft wg nvidia-smi slurmdbd mariadbd python3 \
+for program in pdsh exportfs mount.nfs rpcbind munged slurmd slurmctld srun nft wg nvidia-smi slurmdbd mariadbd python3 sudo \
     prometheus prometheus-alertmanager prometheus-node-exporter rsync; do
     if has "$program"; then echo "$program"; fi
 done

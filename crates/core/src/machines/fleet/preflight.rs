@@ -50,6 +50,9 @@ fn unsupported(cluster: &Cluster, facts: &Facts) -> Option<Problem> {
             "is a container with no systemd, so it has no cgroups, mounts or network of its own to give to Kubernetes, WireGuard or a database",
             "use virtual or physical machines, or the stacks `none`, `slurm` and `ray` without those",
         ))
+    } else if facts.is("login_confined") {
+        let fix = "log in as the user who set the cluster up, or have them give you `sudo: true` in `users`";
+        Some(Problem::preflight("shows this login only the GPUs of its jobs", fix))
     } else if facts.host_keys.is_empty() {
         Some(Problem::preflight("has no public host key in /etc/ssh", "run `sudo ssh-keygen -A` there"))
     } else {

@@ -104,7 +104,10 @@ pub(super) fn layers(name: StackName) -> impl Iterator<Item = &'static dyn Stack
 /// Those that the head keeps.
 pub fn secrets(cluster: &Cluster) -> impl Iterator<Item = Secret> {
     let of_layers = layers(cluster.stack).flat_map(|layer| layer.secrets()).copied();
-    of_layers.chain(cluster.wireguard.then_some(base::mesh::SEED)).chain(monitoring::secrets(cluster))
+    of_layers
+        .chain(base::team::secrets(cluster))
+        .chain(cluster.wireguard.then_some(base::mesh::SEED))
+        .chain(monitoring::secrets(cluster))
 }
 
 /// Asks every stack, since the file may have dropped the one that is running.

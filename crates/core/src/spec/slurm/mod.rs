@@ -1,7 +1,6 @@
 //! The `slurm` section of the cluster file.
 
 mod layout;
-pub mod users;
 pub mod version;
 
 use std::collections::BTreeMap;
@@ -12,7 +11,7 @@ use serde::Deserialize;
 pub use self::version::{Origin, Release, Version};
 use crate::spec::k3s::{place, sha256};
 use crate::spec::toolkit::Toolkit;
-use crate::spec::{At, Fault, RawSettings, Word, checked, choice};
+use crate::spec::{At, Fault, RawSettings, Word, checked, choice, number, users};
 
 /// Keys that inspan's own files, units and proofs depend on.
 const RESERVED: [&str; 10] = [
@@ -45,10 +44,14 @@ pub(crate) struct Section {
     toolkit_mirror: Option<At<String>>,
     /// For enroot: as `kubernetes.toolkit_key`.
     toolkit_key: Option<At<String>>,
-    /// People who get an account, with one id, on every node.
-    users: Option<Vec<users::Section>>,
-    /// Give those users their homes in /shared/home. Default: false.
-    shared_homes: Option<bool>,
+    /// The same as `users` at the top of the file.
+    pub(super) users: Option<At<Vec<users::Section>>>,
+    /// The same as `shared_homes` at the top of the file.
+    pub(super) shared_homes: Option<bool>,
+    /// Let a login of one of `users` who has no sudo see only the GPUs of their jobs. Default: true.
+    confine_logins: Option<bool>,
+    /// With `accounting`: the most GPUs that the jobs of each of `users` hold at once. Default: no limit.
+    max_gpus: Option<At<u32>>,
     /// Keep a history of jobs and their GPUs for sacct, in MariaDB on the head. Default: false.
     accounting: Option<bool>,
     /// More partitions, by name.
@@ -76,8 +79,8 @@ pub struct Settings {
     pub toolkit: Toolkit,
     pub partition: String,
     pub containers: Containers,
-    pub users: Vec<users::User>,
-    pub shared_homes: bool,
+    pub confine_logins: bool,
+    pub max_gpus: Option<u32>,
     pub accounting: bool,
     pub layout: layout::Layout,
     pub conf: RawSettings,
@@ -94,10 +97,18 @@ pub enum Containers {
 
 impl Settings {
     pub fn needs_machines(&self) -> bool {
-        let has_team = !self.users.is_empty() || self.shared_homes || self.accounting;
+        let has_team = self.accounting || !self.confine_logins;
         let is_built = self.version.is_some() || self.mirror.is_some();
         has_team || is_built || self.containers != Containers::None || self.layout != layout::Layout::default()
     }
+}
+
+pub(super) fn gpu_limit(written: &Option<At<u32>>, has_accounting: bool) -> Result<Option<u32>, Fault> {
+    if let Some(limit) = written.as_ref().filter(|_| !has_accounting) {
+        let fix = "write `accounting: true` under `slurm`, or remove it";
+        return Err(limit.refuse("`max_gpus` is enforced by Slurm's accounting, which is off", fix));
+    }
+    number("max_gpus", written, 0..=65_536)
 }
 
 impl Section {
@@ -136,8 +147,8 @@ impl Section {
             mirror: checked(&self.mirror, place)?,
             toolkit: Toolkit::validate(&self.toolkit_mirror, &self.toolkit_key)?,
             containers: choice(&self.containers, "containers")?,
-            users: users::validate(&self.users.unwrap_or_default())?,
-            shared_homes: self.shared_homes.unwrap_or(false),
+            confine_logins: self.confine_logins.unwrap_or(true),
+            max_gpus: gpu_limit(&self.max_gpus, self.accounting.unwrap_or(false))?,
             accounting: self.accounting.unwrap_or(false),
             layout: layout::validate(&self.partitions.unwrap_or_default(), self.topology.as_ref(), &partition)?,
             partition,

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Keeps the node's record. What is written here is a stored format.
-state=/var/lib/inspan
+state=/var/lib/inspan public=/var/lib/inspan-public
 
 enrol() {
     install -d -m 700 $state
@@ -21,11 +21,27 @@ claim() {
 }
 
 set_outcome() {
+    rm -f $public/outcome
     printf '%s\n' "$1" >$state/outcome.new
     mv $state/outcome.new $state/outcome
 }
 
-show_roster() { [ ! -f $state/roster.json ] || cat $state/roster.json; }
+# What a user with no sudo needs of the record. Arguments: pairs of FILE and TEXT.
+publish() {
+    install -d -m 755 $public
+    [ ! -f $state/roster.json ] || set -- roster.json "$(cat $state/roster.json)" "$@"
+    while [ $# -gt 0 ]; do
+        printf '%s\n' "$2" >$public/.new
+        mv $public/.new "$public/$1"
+        shift 2
+    done
+}
+
+# Prints "closed" to a user who can read neither.
+show_roster() {
+    [ -x $state ] || [ ! -d $state ] || state=$public
+    if [ -f $state/roster.json ]; then cat $state/roster.json; elif [ $state = $public ] && [ ! -d $public ]; then echo closed; fi
+}
 
 # Arguments: NODE TEXT.
 cache_facts() {
@@ -50,4 +66,4 @@ forget_other_drains() {
     done
 }
 
-forget() { rm -rf $state $state-drained /var/cache/inspan /var/log/inspan-packages.log /var/log/inspan-services; }
+forget() { rm -rf $public $state $state-drained /var/cache/inspan /var/log/inspan-packages.log /var/log/inspan-services; }

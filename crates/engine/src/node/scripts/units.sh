@@ -4,9 +4,10 @@
 # The argument is a script that stands in for systemd's programs where it does not run.
 stand_in_for_systemd() {
     [ ! -d /run/systemd/system ] && mkdir -p /run/inspan-bin || return 0
+    PATH=/run/inspan-bin:$PATH
+    [ -w /run/inspan-bin ] || return 0
     printf %s "$1" >/run/inspan-bin/$$ && chmod 755 /run/inspan-bin/$$ && mv /run/inspan-bin/$$ /run/inspan-bin/systemctl
     ln -sf systemctl /run/inspan-bin/journalctl
-    PATH=/run/inspan-bin:$PATH
 }
 
 unit_state() {

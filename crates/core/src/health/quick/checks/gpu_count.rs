@@ -15,7 +15,7 @@ pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     let on_bus = machine.number("pci_gpus").filter(|_| !machine.has("confined")).unwrap_or(0) as usize;
     let attached = machine.query.attached.unwrap_or(0) as usize;
     let expected = machine.node.gpus.map_or(on_bus.max(attached).max(found), |gpus| gpus as usize);
-    if expected == 0 {
+    if expected == 0 || machine.has("login_confined") {
         return None;
     }
     match machine.ran("gpus").ending {

@@ -15,6 +15,13 @@ pub fn judge(machine: &Machine, fleet: &Fleet) -> Option<Finding> {
     let none_on_bus = machine.number("pci_gpus") == Some(0) && ran.ending != Ending::Hung && machine.gpus().is_empty();
     match machine.node.gpus {
         Some(0) => return None,
+        _ if machine.has("login_confined") => {
+            let detail = "no GPU was checked, since this login sees only those of its jobs";
+            return Some(Finding::unknown(
+                detail,
+                "ask the administrator; Slurm drains a node whose GPUs have a fault",
+            ));
+        }
         _ if machine.has("gpus_withheld") && machine.gpus().is_empty() => {
             let detail = "before 22.05, Slurm lets no step see the GPUs that Ray's step has";
             return Some(Finding::unknown(detail, "run `inspan down` first, so that the check gets an allocation"));

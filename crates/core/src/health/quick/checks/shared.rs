@@ -12,13 +12,16 @@ struct View {
     ran: Ran,
     inode: Option<String>,
     usage: Option<Usage>,
+    /// To a user who has no sudo, and need not be among those who may write there.
+    is_closed: bool,
 }
 
 impl View {
     fn of(machine: &Machine) -> Self {
         let ran = machine.ran("shared");
         let inode = machine.sections.value("shared", "inode").map(str::to_owned);
-        Self { usage: df::parse(&ran.text).pop(), inode, ran }
+        let is_closed = machine.has("guest") && machine.sections.flag("shared", "closed");
+        Self { usage: df::parse(&ran.text).pop(), inode, ran, is_closed }
     }
 
     fn is_on_root_disk(&self) -> bool {
@@ -42,6 +45,9 @@ pub fn judge(fleet: &Fleet) -> Vec<Finding> {
             (Ending::Succeeded, None) => Finding::pass(format!("{folder} is mounted and can be written")),
             (Ending::Succeeded, Some(room)) => room,
             (_, Some(room)) if room.verdict == Verdict::Fail => room,
+            _ if view.is_closed => {
+                Finding::unknown(format!("this login may not write in {folder}"), "ask to be added to `users`")
+            }
             _ => {
                 let error = last_words(view.ran.text.lines().last().unwrap_or_default());
                 let why = error.rsplit(": ").next().unwrap_or_default();

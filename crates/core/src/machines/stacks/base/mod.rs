@@ -13,6 +13,7 @@ mod py_spy;
 mod quiet;
 mod shared;
 mod ssh;
+pub(super) mod team;
 mod timer;
 pub(super) mod toolkit;
 
@@ -20,7 +21,7 @@ use std::collections::BTreeSet;
 
 pub(super) use self::gpus::{GPUS_ANSWER, cuda_program, ready_for_cuda};
 pub use self::names::HOSTS;
-pub use self::ssh::{USERS_SSHD_CONFIG, reload_sshd, route as ssh_route};
+pub use self::ssh::route as ssh_route;
 pub(super) use self::timer::Timer;
 use super::Stack;
 use crate::machines::plan::{Nodes, Op, Step};
@@ -45,7 +46,7 @@ impl Stack for Base {
     }
 
     fn warnings(&self, fleet: &Fleet) -> Vec<String> {
-        mpi::warning(fleet).into_iter().collect()
+        mpi::warning(fleet).into_iter().chain(team::warning(fleet)).collect()
     }
 
     fn secrets(&self) -> &'static [Secret] {
@@ -54,7 +55,12 @@ impl Stack for Base {
 
     fn packages(&self, fleet: &Fleet, node: &Node) -> BTreeSet<String> {
         let tools = [gpus::python(node), fleet.cluster.pdsh.then_some(launch::PDSH), Some(("rsync", "rsync"))];
-        let needed = [shared::program(fleet, node), firewall::program(fleet, node), mesh::program(node)];
+        let needed = [
+            shared::program(fleet, node),
+            firewall::program(fleet, node),
+            mesh::program(node),
+            team::sudo_program(fleet),
+        ];
         let programs: Vec<_> = tools.into_iter().chain(needed).flatten().collect();
         let others =
             probe::package(fleet, node).into_iter().chain(mesh::fallback(node)).chain(driver::packages(fleet, node));
@@ -77,6 +83,7 @@ impl Stack for Base {
             quiet::resources(fleet),
             gpus::resources(fleet),
             imex::resources(fleet),
+            team::resources(fleet)?,
         ];
         Ok(parts.into_iter().flatten().collect())
     }
@@ -88,6 +95,10 @@ impl Stack for Base {
 
     /// Any job may have files open in `/shared`, connections over the mesh, and the driver's libraries loaded.
     fn harm(&self, step: &Step, _head: &Facts, nodes: &Nodes) -> Option<Harm> {
+        // Jobs with no scheduler do not say whose they are.
+        if matches!(step.op, Op::Undo { .. }) && step.resource.starts_with(team::ACCOUNTS) {
+            return Harm::ending(&jobs(nodes[&step.node].facts.as_ref()?));
+        }
         let units = [shared::MOUNT_UNIT, mesh::UNIT, driver::FABRIC, imex::UNIT];
         let is_used = units.iter().any(|unit| step.interrupts(&unit_id(unit)))
             || matches!(&step.op, Op::Uninstall { dropped, .. } if dropped.iter().any(|name| name == driver::PACKAGE));
@@ -127,7 +138,8 @@ pub(crate) fn end_jobs() -> Script {
 
 /// What the head keeps for the next operator.
 pub(super) fn head_store(fleet: &Fleet, secrets: impl Iterator<Item = Secret>) -> Vec<Resource> {
-    let secrets = secrets.map(|secret| File::secret(format!("{}/{}", secret::DIRECTORY, secret.name), secret, "root"));
+    let secrets =
+        secrets.map(|secret| File::secret(format!("{}/{}", secret::DIRECTORY, secret.label()), secret, "root"));
     let roster = File::public(Roster::PATH, Roster::of(fleet).to_json());
     secrets.chain([roster]).map(|file| Resource::file(NodeName::HEAD, file)).collect()
 }

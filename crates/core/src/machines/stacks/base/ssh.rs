@@ -5,6 +5,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use serde_json::json;
 
 use super::names::{self, HOSTS};
+use super::team;
 use crate::machines::{Account, Block, File, Fleet, Node, Ref, Resource, block_id, file_id};
 use crate::secret::{Secret, Shape};
 use crate::template::render;
@@ -17,7 +18,7 @@ pub(super) const LOGIN_KEY: Secret = Secret { name: "login_key", shape: Shape::S
 const KNOWN_HOSTS: &str = "/etc/inspan/known_hosts";
 const CLIENT_CONFIG: &str = "/etc/ssh/ssh_config.d/inspan.conf";
 const SERVER_CONFIG: &str = "/etc/ssh/sshd_config.d/inspan.conf";
-pub const USERS_SSHD_CONFIG: &str = "/etc/ssh/sshd_config.d/inspan-users.conf";
+pub(super) const USERS_SSHD_CONFIG: &str = "/etc/ssh/sshd_config.d/inspan-users.conf";
 
 pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
     let nodes = fleet.nodes();
@@ -31,16 +32,14 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
             json!({ "name": node.name, "names": names, "port": node.facts.ssh_port, "login": node.facts.login.name })
         })
         .collect();
-    let admit = |key: Secret| {
-        let public = fleet.secrets.ssh_public_keys.get(key.name).map_or("", String::as_str);
-        format!("from=\"{}\" {public} inspan-{}\n", fleet.subnet, fleet.cluster.name)
-    };
+    let team = fleet.cluster.users.iter().filter(|user| !team::is_login(fleet, user)).map(|user| user.name.clone());
     let has_login_user = nodes.iter().any(|node| node.facts.login.uid != 0);
 
     let mut by_login = BTreeMap::new();
     for node in nodes {
         if let Entry::Vacant(place) = by_login.entry(&node.facts.login.name) {
-            let values = json!({ "peers": peers, "users": users(node), "login": node.facts.login.name });
+            let users: Vec<String> = users(node).into_iter().chain(team.clone()).collect();
+            let values = json!({ "peers": peers, "users": users, "login": node.facts.login.name });
             place.insert(Text::from(render(include_str!("templates/ssh_config.j2"), values)?));
         }
     }
@@ -52,9 +51,10 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
         resources.push(file(File::public(CLIENT_CONFIG, &by_login[&node.facts.login.name])));
         for account in accounts(node) {
             let key = if account.uid == 0 { ROOT_KEY } else { LOGIN_KEY };
-            resources.push(file(File::secret(key_path(&account), key, &account.name)));
+            resources.push(file(File::secret(key_path(&account.name), key, &account.name)));
             let admits_login = has_login_user && account.uid == node.facts.login.uid;
-            let lines: String = [ROOT_KEY].into_iter().chain(admits_login.then_some(LOGIN_KEY)).map(admit).collect();
+            let lines: String =
+                [ROOT_KEY].into_iter().chain(admits_login.then_some(LOGIN_KEY)).map(|key| admit(fleet, key)).collect();
             let block = Block::public(authorized_keys(&account), lines);
             resources.push(Resource::block(node.name, Block { mode: 0o600, owner: account.name, ..block }));
         }
@@ -70,14 +70,14 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
     Ok(resources)
 }
 
-pub fn reload_sshd() -> Script {
+pub(super) fn reload_sshd() -> Script {
     Script::new(include_str!("scripts/reload-sshd.sh"))
 }
 
 /// What must be in place for `from` to log in to `to`.
 pub fn route(from: &Node, to: &Node) -> Vec<Ref> {
     let client = [block_id(HOSTS), file_id(KNOWN_HOSTS), file_id(CLIENT_CONFIG)].into_iter();
-    let client = client.chain(accounts(from).into_iter().map(|account| file_id(&key_path(&account))));
+    let client = client.chain(accounts(from).into_iter().map(|account| file_id(&key_path(&account.name))));
     let server = accounts(to).into_iter().map(|account| block_id(&authorized_keys(&account)));
     let server = server.chain(refuses_root(to).then(|| file_id(SERVER_CONFIG)));
     // sshd refuses connections while it reloads.
@@ -95,8 +95,14 @@ fn users(node: &Node) -> Vec<String> {
 }
 
 /// Outside the homes, which may be shared with machines that are not in the cluster.
-fn key_path(account: &Account) -> String {
-    format!("/etc/inspan/keys/{}", account.name)
+pub(super) fn key_path(user: &str) -> String {
+    format!("/etc/inspan/keys/{user}")
+}
+
+/// A line of authorized_keys.
+pub(super) fn admit(fleet: &Fleet, key: Secret) -> String {
+    let public = fleet.secrets.ssh_public_keys.get(&key.label()).map_or("", String::as_str);
+    format!("from=\"{}\" {public} inspan-{}\n", fleet.subnet, fleet.cluster.name)
 }
 
 fn authorized_keys(account: &Account) -> String {

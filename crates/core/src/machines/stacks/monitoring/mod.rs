@@ -6,6 +6,7 @@ mod services;
 
 use std::collections::BTreeSet;
 
+use super::base::team;
 use crate::machines::{File, Fleet, Node, Resource, file_id};
 use crate::monitoring::TOKEN_PATH;
 use crate::secret::{Secret, Shape};
@@ -15,6 +16,8 @@ use crate::{Cluster, Problem};
 
 const FOLDER: &str = "/etc/inspan/monitoring";
 const TOKEN: Secret = Secret { name: "monitoring_token", shape: Shape::Random(32) };
+/// For `users`. Only Prometheus takes it, where nothing can be changed.
+const READER_TOKEN: Secret = Secret { name: "monitoring_reader", shape: Shape::Random(32) };
 /// Each is also the name of its program and of its unit.
 const PACKAGES: [&str; 3] = ["prometheus-node-exporter", "prometheus", "prometheus-alertmanager"];
 
@@ -25,7 +28,8 @@ pub fn receivers(settings: &Settings) -> impl Iterator<Item = (Secret, &Setting)
 }
 
 pub(super) fn secrets(cluster: &Cluster) -> impl Iterator<Item = Secret> {
-    cluster.monitoring.iter().flat_map(|settings| receivers(settings).map(|(secret, _)| secret).chain([TOKEN]))
+    let own = [TOKEN].into_iter().chain((!cluster.users.is_empty()).then_some(READER_TOKEN));
+    cluster.monitoring.iter().flat_map(move |settings| receivers(settings).map(|(secret, _)| secret).chain(own.clone()))
 }
 
 fn packages_of(node: &Node) -> &'static [&'static str] {
@@ -57,6 +61,10 @@ pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
     }
     let head = fleet.head();
     resources.push(Resource::file(head.name, File::secret(TOKEN_PATH, TOKEN, &head.facts.login.name)));
+    for (user, _) in team::members(fleet)? {
+        let copy = File::secret(path(&format!("readers/{}", user.name)), READER_TOKEN, &user.name);
+        resources.push(Resource::file(head.name, copy).after_own([team::account_id(&user.name)]));
+    }
     resources.extend(services::on_the_head(fleet, settings)?);
     resources.extend(collectors::of_jobs(fleet)?);
     Ok(resources)

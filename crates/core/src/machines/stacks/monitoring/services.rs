@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{TOKEN, path, receivers};
+use super::{READER_TOKEN, TOKEN, path, receivers};
 use crate::machines::stacks::base::{service, unit_file};
 use crate::machines::{File, Fleet, Node, PACKAGES, Resource, Unit, command_id, file_id, unit_id};
 use crate::monitoring::{ALERTMANAGER, PROMETHEUS, USER, rules};
@@ -48,10 +48,12 @@ pub(super) fn on_the_head(fleet: &Fleet, settings: &Settings) -> Result<Vec<Reso
     let targets: Vec<_> = fleet.nodes().iter().map(|node| (node.name, exporter_address(node))).collect();
     let values =
         json!({ "cluster": fleet.cluster.name, "user": USER, "alertmanager": ALERTMANAGER, "targets": targets });
-    let configuration = vec![
+    let mut configuration = vec![
         File::public(path("prometheus.yml"), render(include_str!("templates/prometheus.yml.j2"), values)?),
         File::public(path("rules.yml"), rules(settings)?),
     ];
+    let has_readers = !fleet.cluster.users.is_empty();
+    configuration.extend(has_readers.then(|| File::secret(path("reader-token"), READER_TOKEN, "root")));
     let mut resources = daemon(head, &["prometheus", PROMETHEUS, &settings.disk_gib.to_string()], configuration)?;
 
     let named: Vec<&str> = receivers(settings).map(|(secret, _)| secret.name).collect();

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::installation::{CGROUP_V2_SINCE, has_pmix, release};
-use super::job_ids;
+use super::{associations, job_ids, logins};
 use crate::machines::{Cpus, Fleet, Node};
 use crate::spec::slurm::{Containers, Release};
 use crate::template::render;
@@ -76,6 +76,9 @@ impl<'a> SlurmConfig<'a> {
             "partitions": self.fleet.cluster.slurm.layout.partition_lines(),
             "topology": self.topology().map(|(plugin, _)| plugin),
             "accounting": self.fleet.cluster.slurm.accounting,
+            "fair_share": associations::are_kept(self.fleet),
+            "limits": associations::has_limits(self.fleet),
+            "login_hook": logins::are_confined(self.fleet).then_some(logins::HOOK),
         });
         Ok(self.with_raw_settings(&render(include_str!("templates/slurm.conf.j2"), values)?))
     }
@@ -147,7 +150,7 @@ fn node_line(node: &Node) -> serde_json::Value {
     })
 }
 
-fn obstacle_to_cgroups(node: &Node, release: Release) -> Option<String> {
+pub(super) fn obstacle_to_cgroups(node: &Node, release: Release) -> Option<String> {
     let v2 = node.facts.is("cgroup_v2");
     if !node.facts.is("cgroups_writable") || !node.facts.is("systemd") {
         Some(format!("{} may not manage cgroups", node.name))

@@ -1,15 +1,15 @@
 //! Slurm with munge: `slurmctld` on the head and `slurmd` on every node.
 
 mod accounting;
+mod associations;
 mod build;
 mod config;
 mod containers;
 mod installation;
 mod job_ids;
+mod logins;
 mod queue;
 mod recovery;
-mod user_ids;
-mod users;
 mod view;
 
 use std::collections::BTreeSet;
@@ -73,9 +73,10 @@ impl Stack for Slurm {
     }
 
     fn warnings(&self, fleet: &Fleet) -> Vec<String> {
-        let unconfined = SlurmConfig::of(fleet).unconfined_because;
+        let conf = SlurmConfig::of(fleet);
+        let unconfined = conf.unconfined_because.as_ref();
         let unconfined = unconfined.map(|why| format!("jobs will not be confined to their GPUs and memory: {why}"));
-        unconfined.into_iter().chain(users::warning(fleet)).collect()
+        unconfined.or_else(|| logins::warning(fleet)).into_iter().collect()
     }
 
     fn secrets(&self) -> &'static [Secret] {
@@ -90,6 +91,7 @@ impl Stack for Slurm {
         packages.extend(installation::pmix_package(fleet, node));
         packages.extend(containers::packages(fleet, node));
         packages.extend(accounting::packages(fleet, node));
+        packages.extend(logins::package(fleet, node));
         packages
     }
 
@@ -99,7 +101,9 @@ impl Stack for Slurm {
         let topology = conf.topology().map(|(_, text)| File::public(TOPOLOGY_CONF, text));
         let slurm_conf = Text::from(conf.slurm_conf()?);
         let [drop_in, controller, answers] = controller();
-        let mut resources = users::resources(fleet)?;
+        let controller = controller.after_own(associations::before_controller(fleet));
+        let mut resources = associations::resources(fleet)?;
+        resources.extend(logins::resources(fleet)?);
         for node in fleet.nodes() {
             resources.extend(pin(node)?);
             resources.extend(build::resources(fleet, node)?);
@@ -227,7 +231,7 @@ fn without_systemd(node: &Node) -> impl Iterator<Item = Resource> {
 }
 
 fn daemon(node: NodeName, unit: Unit) -> Resource {
-    let files = [block_id(HOSTS), file_id(TASK_PROLOG), file_id(HEALTH_CHECK)];
+    let files = [block_id(HOSTS), file_id(TASK_PROLOG), file_id(HEALTH_CHECK), file_id(logins::HOOK)];
     Resource::unit(node, unit).after_own(files).after_own([command_id(SPOOL), command_id(PMIX_LINK), unit_id(MUNGE)])
 }
 

@@ -6,7 +6,9 @@ for path in /usr/local/bin/k3s /var/lib/rancher/k3s/server/db /etc/kubernetes/ku
     if [ -e $path ]; then echo "found=$path"; fi
 done
 [ ! -s /etc/rancher/node/password ] || echo has_password=yes
-if [ -f /etc/inspan/k3s/server-token ]; then
+if [ -f /etc/inspan/k3s/server-token ] && [ ! -r /etc/inspan/k3s/server-token ] && [ ! -r /etc/rancher/k3s/k3s.yaml ]; then
+    printf '@@ system\nscheduler_closed=yes\n'
+elif [ -f /etc/inspan/k3s/server-token ]; then
     sed 's/^/version=/' /var/lib/rancher/k3s/.inspan
     echo '@@ k3s_server'
     ask() { timeout 30 /usr/local/bin/k3s kubectl --kubeconfig=/etc/rancher/k3s/k3s.yaml --cache-dir=/run/k3s/cache get "$@"; }

@@ -6,7 +6,12 @@ own=/etc/inspan/monitoring run=/run/inspan-monitoring/$1 kept=/var/lib/inspan-mo
 umask 027
 install -d -m 750 -g prometheus "${run%/*}" "$run"
 # The password has 256 random bits, so the cheapest hash will do, and a scrape costs nothing.
-perl -e 'print "basic_auth_users: {inspan: \"", crypt(<STDIN>, q($2b$04$) . "inspan" x 4), "\"}\n"' <$own/token >"$run/web.yml"
+admit() { perl -e 'print "  $ARGV[0]: \"", crypt(<STDIN>, q($2b$04$) . "inspan" x 4), "\"\n"' "$1" <"$own/$2"; }
+{
+    echo basic_auth_users:
+    admit inspan token
+    [[ $1 != prometheus || ! -f $own/reader-token ]] || admit reader reader-token
+} >"$run/web.yml"
 flags=("--web.config.file=$run/web.yml" "--web.listen-address=$2" --log.level=warn)
 case $1 in
     node-exporter)

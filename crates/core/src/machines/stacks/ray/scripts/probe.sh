@@ -5,8 +5,13 @@ grep -hxE 'raylet|gcs_server' /proc/[0-9]*/comm 2>/dev/null | sed 's/^/running=/
 for found in /opt/inspan/ray/lib/python*/site-packages/ray-[0-9]*.dist-info; do
     if [ -d "$found" ]; then echo "version=${found##*/ray-}" | sed 's/\.dist-info$//'; fi
 done
-if grep -qsx '    --head' /etc/inspan/ray/node.sh; then
-    ask() { echo "@@ $1" && ray_http 127.0.0.1:8265 /etc/inspan/ray/token GET "$2"; }
+path=/etc/inspan/ray/token
+if ! grep -qsx '    --head' /etc/inspan/ray/node.sh; then
+    :
+elif ! token=$(cat $path || [ -r $path ] || [ ! -e $path ] || sudo -n -u "$(stat -c %U $path)" cat $path); then
+    printf '@@ system\nscheduler_closed=yes\n'
+else
+    ask() { echo "@@ $1" && echo "$token" | ray_http 127.0.0.1:8265 /dev/stdin GET "$2"; }
     # A dashboard that hangs is waited for only once.
     ask ray_nodes '/api/v0/nodes?limit=10000&detail=true' && ask ray_jobs /api/jobs/ &&
         ask ray_actors '/api/v0/actors?limit=10000&filter_keys=state&filter_predicates=%21%3D&filter_values=DEAD' &&

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::machines::{Fleet, Node, Shared};
-use crate::spec::slurm::users::User;
+use crate::spec::users::User;
 use crate::{NodeName, Problem};
 
 const FIRST_ID: u32 = 2000;
@@ -58,8 +58,8 @@ pub(super) fn awaits_shared(fleet: &Fleet) -> bool {
 }
 
 /// The users whose ids can be told now.
-pub(super) fn assign(fleet: &Fleet) -> Result<Vec<(&User, u32)>, Problem> {
-    let (users, holders) = (&fleet.cluster.slurm.users, holders(fleet));
+pub fn members(fleet: &Fleet) -> Result<Vec<(&User, u32)>, Problem> {
+    let (users, holders) = (&fleet.cluster.users, holders(fleet));
     let others = fleet.nodes().iter().flat_map(|node| node.facts.sections.lines("taken_ids"));
     let taken: BTreeSet<u32> = (holders.iter().map(|holder| holder.id))
         .chain(others.filter_map(|id| id.parse().ok()))

@@ -7,6 +7,11 @@ case $ACTION in
     apply)
         [ "$(getent group "$1" | cut -d: -f3)" = "$2" ] || groupadd --gid "$2" "$1"
         mkdir -p "${3%/*}"
+        # Anyone can make a folder in /shared, and its owner could swap the homes in it.
+        owner=$(stat -c %U "${3%/*}")
+        if [ -f "/etc/inspan/authorized_keys/$owner" ] && [ "$owner" != "$(stat -L -c %U /shared)" ]; then
+            echo "${3%/*} belongs to $owner. Move it away, or give it to root." && exit 1
+        fi
         if [ ! -d "$3" ]; then
             cp -rT /etc/skel "$3.new" && chown -R "$2:$2" "$3.new" && chmod 750 "$3.new" && mv -T "$3.new" "$3"
         fi
