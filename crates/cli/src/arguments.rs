@@ -290,6 +290,6 @@ pub enum Sandbox {
     Delete { name: String },
 }
 
-fn choice<T: Choice>(word: &str) -> Result<T, String> {
+pub fn choice<T: Choice>(word: &str) -> Result<T, String> {
     T::from_word(word).ok_or_else(|| format!("use one of {}", T::words().join(", ")))
 }

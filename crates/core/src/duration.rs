@@ -15,6 +15,13 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     length.ok_or_else(|| "write a time with its unit, from a second to a year, as in 90s, 30m, 2h or 7d".to_owned())
 }
 
+/// As [`parse`] reads it.
+pub fn spelled(length: Duration) -> String {
+    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
+    let (size, unit) = units.into_iter().find(|(size, _)| length.as_secs().is_multiple_of(*size)).unwrap_or((1, 's'));
+    format!("{}{unit}", length.as_secs() / size)
+}
+
 /// Rounded down, as in "3 hours".
 pub fn rough(seconds: i64) -> String {
     match seconds.max(0) as usize / 60 {

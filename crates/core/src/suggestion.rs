@@ -7,7 +7,7 @@ use crate::quote;
 
 const OPENING: &str = "`inspan ";
 /// The commands whose first argument is a cluster's name, or the path of its file.
-const BY_NAME: &str = "cancel check diagnose down drain exec jobs kubeconfig logs reboot report run ssh ssh-config status tunnel undrain usage";
+const BY_NAME: &str = "cancel check diagnose down drain exec jobs kubeconfig logs prune reboot report run ssh ssh-config status tunnel undrain usage";
 const BY_FILE: [&str; 6] = ["up", "plan", "render", "validate", "bundle", "image build"];
 /// With one of these, a command needs no cluster.
 const ALONE: [&str; 3] = ["--log", "--from-log", "--local"];

@@ -1,21 +1,22 @@
-//! `run`, `jobs`, `logs` and `cancel`.
+//! `jobs`, `logs`, `cancel` and `prune`.
 
+use std::cell::RefCell;
 use std::io::Write;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Subcommand, value_parser};
-use inspan_core::jobs::Placement;
-use inspan_core::spec::MAX_NODES;
-use inspan_core::{Choice, Job, JobState, duration, hostlist, quote};
-use inspan_engine::diagnose::{self, Excerpt};
-use inspan_engine::jobs::{self, Request, Variables};
-use inspan_engine::{Definition, Error, Result, Scheduler};
+use clap::{Args, Subcommand};
+use futures_util::future::try_join_all;
+use indicatif::HumanBytes;
+use inspan_core::jobs::Filter;
+use inspan_core::jobs::array::Labeller;
+use inspan_core::{Choice, Job, JobState, counted, duration, quote};
+use inspan_engine::{Definition, Result, Scheduler, jobs, now};
 use inspan_process::{Backoff, poll};
 use serde_json::json;
 
+use super::run::{Run, run};
 use crate::INTERRUPTED;
-use crate::arguments::Cluster;
+use crate::arguments::{Cluster, choice};
 use crate::output::{Format, table, tell};
 use crate::terminal::Terminal;
 
@@ -26,97 +27,70 @@ const CANCEL_TIMEOUT: Duration = Duration::from_secs(20);
 pub enum JobCommand {
     /// Run a job through the cluster's scheduler, stream its output, and exit with its code
     Run(Box<Run>),
-    /// List a cluster's jobs
-    Jobs {
-        #[command(flatten)]
-        cluster: Cluster,
-    },
-    /// Print a job's output
+    /// List a cluster's jobs, oldest first, with who has which GPUs
+    Jobs(Listing),
+    /// Print the output of jobs
     Logs {
         #[command(flatten)]
         cluster: Cluster,
-        job: String,
-        /// Go on until the job ends
+        /// A job, an array, a member such as 3_4, or a range such as '3_[3-6]'
+        #[arg(required = true, value_name = "JOB")]
+        jobs: Vec<String>,
+        /// Go on until they end
         #[arg(short, long)]
         follow: bool,
     },
-    /// End a job
+    /// End jobs
     Cancel {
         #[command(flatten)]
         cluster: Cluster,
-        job: String,
+        /// A job, an array, a member such as 3_4, or a range such as '3_[3-6]'
+        #[arg(required = true, value_name = "JOB")]
+        jobs: Vec<String>,
+    },
+    /// List or delete the folders of your old jobs, and the Python environments that you no longer use
+    Prune {
+        #[command(flatten)]
+        cluster: Cluster,
+        /// Only what nothing has changed for this long
+        #[arg(long, value_name = "T", default_value = "30d", value_parser = duration::parse)]
+        older_than: Duration,
+        /// Delete them, with their logs and results. Without it, they are only listed
+        #[arg(long)]
+        delete_data: bool,
     },
 }
 
 #[derive(Args)]
-pub struct Run {
+pub struct Listing {
     #[command(flatten)]
     cluster: Cluster,
-    /// How many nodes [default: the file's on an existing cluster, 1 on inspan's Slurm, else all]
-    #[arg(short = 'N', long, value_parser = value_parser!(u32).range(1..))]
-    nodes: Option<u32>,
-    /// Exactly these nodes, as in node-[1-2]
-    #[arg(short = 'w', long)]
-    nodelist: Option<String>,
-    /// GPUs on each node [default: all that they have]
-    #[arg(long, value_name = "G")]
-    gpus_per_node: Option<u32>,
-    /// Ship this folder, less what .gitignore names, and start in it
-    #[arg(long, value_name = "DIR")]
-    workdir: Option<PathBuf>,
-    /// Run with these Python packages: a requirements.txt, or a pyproject.toml with its uv.lock
-    #[arg(short, long, value_name = "FILE")]
-    requirements: Option<PathBuf>,
-    /// On plain Kubernetes and k3s: the image that the job runs in
-    #[arg(long)]
-    image: Option<String>,
-    /// A variable for the job. NAME alone passes this shell's value, which keeps a secret off the command line
-    #[arg(short, long, value_name = "NAME[=VALUE]")]
-    env: Vec<String>,
-    /// Run it again, at most N times and without that node, when a node's fault ends it
-    #[arg(long, value_name = "N")]
-    restarts: Option<u32>,
-    /// End it once it has made no progress for this long, as in 30m. That counts as a fault for --restarts
-    #[arg(long, value_name = "T", value_parser = duration::parse)]
-    stall_timeout: Option<Duration>,
-    /// Print the job's id and return
+    /// Only this login's
     #[arg(short, long)]
-    detach: bool,
-    /// [default: the script's or program's]
-    #[arg(long, visible_alias = "name")]
+    user: Option<String>,
+    /// Only in these states, as in pending,running
+    #[arg(long, value_delimiter = ',', value_parser = choice::<JobState>)]
+    state: Vec<JobState>,
+    /// Only with this text in their names
+    #[arg(long = "name", value_name = "TEXT")]
     job_name: Option<String>,
-    #[command(flatten)]
-    slurm: Slurm,
-    /// A program and its arguments, or one quoted line of shell
-    #[arg(last = true, required = true, value_name = "CMD")]
-    words: Vec<String>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "For Slurm")]
-struct Slurm {
-    #[arg(short = 'A', long)]
-    account: Option<String>,
-    #[arg(short, long)]
-    partition: Option<String>,
-    /// The time limit, as in 4:00:00
-    #[arg(short, long)]
-    time: Option<String>,
-    #[arg(long)]
-    qos: Option<String>,
-    #[arg(long)]
-    constraint: Option<String>,
-    /// One more argument for sbatch, as in --sbatch=--reservation=demo
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
-    sbatch: Vec<String>,
+    /// Leave out those that ended longer ago, as in 2d
+    #[arg(long, value_name = "T", value_parser = duration::parse)]
+    since: Option<Duration>,
+    /// Only the newest N
+    #[arg(long, value_name = "N")]
+    last: Option<usize>,
 }
 
 pub async fn dispatch(command: JobCommand, format: Format) -> Result<u8> {
     match command {
         JobCommand::Run(options) => run(*options, format).await,
-        JobCommand::Jobs { cluster } => list(&*scheduler(&cluster).await?, format).await,
-        JobCommand::Logs { cluster, job, follow } => logs(&cluster, &job, follow, format).await,
-        JobCommand::Cancel { cluster, job } => cancel(&*scheduler(&cluster).await?, &job, format).await,
+        JobCommand::Jobs(options) => list(options, format).await,
+        JobCommand::Logs { cluster, jobs, follow } => logs(&cluster, &jobs, follow, format).await,
+        JobCommand::Cancel { cluster, jobs } => cancel(&cluster, &jobs, format).await,
+        JobCommand::Prune { cluster, older_than, delete_data } => {
+            prune(&cluster, older_than, delete_data, format).await
+        }
     }
 }
 
@@ -124,82 +98,56 @@ async fn scheduler(cluster: &Cluster) -> Result<Box<dyn Scheduler>> {
     Definition::find(&cluster.name)?.backend().scheduler().await
 }
 
-async fn run(options: Run, format: Format) -> Result<u8> {
-    let definition = Definition::find(&options.cluster.name)?;
-    let Slurm { account, partition, time, qos, constraint, sbatch: raw } = options.slurm;
-    let request = Request {
-        words: options.words,
-        name: options.job_name,
-        nodes: options.nodes,
-        nodelist: hostlist::expand(&options.nodelist.unwrap_or_default(), MAX_NODES)?,
-        gpus_per_node: options.gpus_per_node,
-        workdir: options.workdir,
-        requirements: options.requirements,
-        restarts: options.restarts,
-        stall_timeout: options.stall_timeout,
-        env: Variables::gather(&definition, &options.env)?,
-        image: options.image,
-        is_silent: false,
-        placement: Placement { account, partition, time, qos, constraint, raw },
-    };
-    request.check()?;
-    if request.image.is_some() && !definition.cluster.runs_images() {
-        let fix = "leave it out; on Kubernetes, `ray.image` and `slinky.image` choose the stack's own";
-        let cause = "--image is for plain Kubernetes and k3s, where a job is a pod of its own";
-        return Err(Error::unsupported(cause, fix));
+/// Each job with a scheduler of its own, which remembers how far it was read. One wrong id fails before anything is done.
+async fn find_all(cluster: &Cluster, ids: &[String]) -> Result<Vec<(Box<dyn Scheduler>, Job)>> {
+    let mut found = Vec::new();
+    for id in ids {
+        let scheduler = scheduler(cluster).await?;
+        let job = scheduler.find(id).await?;
+        found.push((scheduler, job));
     }
-    let scheduler = definition.backend().scheduler().await?;
-    let name = quote(&options.cluster.name);
-    let terminal = Terminal::plain();
-    request.announce_workdir(&terminal)?;
-    let id = tokio::select! {
-        id = scheduler.submit(&request, &terminal) => id?,
-        _ = tokio::signal::ctrl_c() => {
-            tell(format_args!("\nInterrupted. The job may have been submitted; see: inspan jobs {name}"));
-            return Ok(INTERRUPTED);
-        }
-    };
-    if options.detach {
-        format.show(&json!({ "id": id }), || format!("{id}\n"));
-        tell(format_args!("To follow it: inspan logs {name} {id} -f"));
-        return Ok(0);
-    }
-    tell(format_args!("Submitted job {id}"));
-    // With --json, standard output is for the result alone.
-    let mut excerpt = Excerpt::default();
-    let show = |bytes: &[u8]| {
-        excerpt.add(bytes);
-        if format == Format::Json { std::io::stderr().write_all(bytes).is_ok() } else { print(bytes) }
-    };
-    let Some(job) = follow(&*scheduler, &name, &id, true, show).await? else { return Ok(INTERRUPTED) };
-    if job.state == JobState::Failed {
-        super::diagnose::explain(diagnose::of_job(&definition.cluster, &*scheduler, &job, &excerpt.text()).await);
-    }
-    format.show(&job, String::new);
-    Ok(job.exit_status())
+    Ok(found)
 }
 
-async fn logs(cluster: &Cluster, id: &str, to_the_end: bool, format: Format) -> Result<u8> {
-    let mut kept = Vec::new();
-    let show = |bytes: &[u8]| if format == Format::Json { kept.write_all(bytes).is_ok() } else { print(bytes) };
-    let scheduler = scheduler(cluster).await?;
+async fn logs(cluster: &Cluster, ids: &[String], to_the_end: bool, format: Format) -> Result<u8> {
+    let name = quote(&cluster.name);
+    let read = async |scheduler: &dyn Scheduler, id: &str| {
+        let (mut kept, labeller) = (Vec::new(), RefCell::new(Labeller::new(id)));
+        let show = |bytes: &[u8]| match (format, ids.len()) {
+            (Format::Json, _) => kept.write_all(bytes).is_ok(),
+            (Format::Text, 1) => print(bytes),
+            (Format::Text, _) => print(&labeller.borrow_mut().add(bytes)),
+        };
+        let job = follow(scheduler, &name, id, to_the_end, show).await?;
+        print(&labeller.borrow_mut().finish());
+        Result::<_>::Ok(job.map(|job| json!({ "job": job, "log": String::from_utf8_lossy(&kept) })))
+    };
+    let mut logs = Vec::new();
     if to_the_end {
         // Following outwaits a lost connection, so a cluster that never answered must fail here.
-        scheduler.find(id).await?;
+        let found = find_all(cluster, ids).await?;
+        logs = try_join_all(found.iter().zip(ids).map(|((scheduler, _), id)| read(&**scheduler, id))).await?;
+    } else {
+        let scheduler = scheduler(cluster).await?;
+        for id in ids {
+            logs.push(read(&*scheduler, id).await?);
+            if logs.contains(&None) {
+                break;
+            }
+        }
     }
-    let followed = follow(&*scheduler, &quote(&cluster.name), id, to_the_end, show).await?;
-    let Some(job) = followed else { return Ok(INTERRUPTED) };
-    format.show(&json!({ "job": job, "log": String::from_utf8_lossy(&kept) }), String::new);
+    let Some(logs) = logs.into_iter().collect::<Option<Vec<_>>>() else { return Ok(INTERRUPTED) };
+    format.show(&if let [one] = &logs[..] { one.clone() } else { json!({ "logs": logs }) }, String::new);
     Ok(0)
 }
 
-fn print(bytes: &[u8]) -> bool {
+pub(super) fn print(bytes: &[u8]) -> bool {
     let mut stdout = std::io::stdout().lock();
     stdout.write_all(bytes).and_then(|()| stdout.flush()).is_ok()
 }
 
 /// `None` if the user stopped it.
-async fn follow(
+pub(super) async fn follow(
     scheduler: &dyn Scheduler,
     name: &str,
     id: &str,
@@ -215,11 +163,18 @@ async fn follow(
     match &job {
         Some(job) if !to_the_end || job.state == JobState::Succeeded => {}
         Some(job) if job.state.is_over() => tell(outcome(job)),
-        _ => tell(format_args!(
-            "\nJob {id} goes on.\n  To follow it again: inspan logs {name} {id} -f\n  To end it: inspan cancel {name} {id}"
-        )),
+        _ => _ = goes_on(name, id),
     }
     Ok(job)
+}
+
+/// Returns the exit status of one who stopped following.
+pub(super) fn goes_on(name: &str, id: &str) -> u8 {
+    let word = quote(id);
+    tell(format_args!(
+        "\nJob {id} goes on.\n  To follow it again: inspan logs {name} {word} -f\n  To end it: inspan cancel {name} {word}"
+    ));
+    INTERRUPTED
 }
 
 fn outcome(job: &Job) -> String {
@@ -228,28 +183,78 @@ fn outcome(job: &Job) -> String {
     format!("Job {} {verb}{code}{}{}", job.id, if job.detail.is_empty() { "" } else { ": " }, job.detail)
 }
 
-async fn list(scheduler: &dyn Scheduler, format: Format) -> Result<u8> {
-    let jobs = scheduler.list().await?;
+async fn list(options: Listing, format: Format) -> Result<u8> {
+    let Listing { cluster, user, state: states, job_name: name, since, last } = options;
+    let filter = Filter { user, states, name, since: since.map(|since| now() - since.as_secs() as i64), last };
+    let jobs = filter.apply(scheduler(&cluster).await?.list().await?);
+    let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
     let row = |job: &Job| {
-        let code = job.exit_code.map_or("-".to_owned(), |code| code.to_string());
-        [job.id.clone(), job.name.clone(), job.state.word().to_owned(), code, job.detail.clone()]
+        let seconds = job.started.map(|started| (job.ended.unwrap_or_else(now) - started).max(0));
+        [
+            job.id.clone(),
+            job.name.clone(),
+            or_dash(job.user.clone()),
+            job.state.word().to_owned(),
+            or_dash(job.nodes.map(|nodes| nodes.to_string())),
+            or_dash(job.gpus.map(|gpus| gpus.to_string())),
+            or_dash(job.submitted.map(duration::moment)),
+            or_dash(seconds.map(|seconds| format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60))),
+            or_dash(job.exit_code.map(|code| code.to_string())),
+            job.detail.clone(),
+        ]
     };
-    format.show(&json!({ "jobs": jobs }), || table(["ID", "NAME", "STATE", "EXIT", "DETAIL"], jobs.iter().map(row)));
+    let header = ["ID", "NAME", "USER", "STATE", "NODES", "GPUS", "SUBMITTED (UTC)", "RAN", "EXIT", "DETAIL"];
+    format.show(&json!({ "jobs": jobs }), || table(header, jobs.iter().map(row)));
     Ok(0)
 }
 
-async fn cancel(scheduler: &dyn Scheduler, id: &str, format: Format) -> Result<u8> {
-    let mut job = scheduler.find(id).await?;
-    if !job.state.is_over() {
-        scheduler.cancel(id).await?;
+async fn cancel(cluster: &Cluster, ids: &[String], format: Format) -> Result<u8> {
+    let mut found = find_all(cluster, ids).await?;
+    // Or one that waits would start in the room that another leaves.
+    for state in [JobState::Pending, JobState::Running] {
+        for ((scheduler, _), id) in found.iter().zip(ids).filter(|((_, job), _)| job.state == state) {
+            scheduler.cancel(id).await?;
+        }
     }
     let look = async || {
-        job = scheduler.find(id).await?;
-        Result::<_>::Ok(job.state.is_over().then_some(()))
+        for ((scheduler, job), id) in found.iter_mut().zip(ids).filter(|((_, job), _)| !job.state.is_over()) {
+            *job = scheduler.find(id).await?;
+        }
+        Result::<_>::Ok(found.iter().all(|(_, job)| job.state.is_over()).then_some(()))
     };
     poll(Backoff::millis(300, 300), CANCEL_TIMEOUT, look).await?;
-    let _ = scheduler.tend(id).await;
-    let slow = || format!("Job {id} was told to end, and is still doing so\n");
-    format.show(&job, || if job.state.is_over() { format!("{}\n", outcome(&job)) } else { slow() });
+    for ((scheduler, _), id) in found.iter().zip(ids) {
+        let _ = scheduler.tend(id).await;
+    }
+    let jobs: Vec<&Job> = found.iter().map(|(_, job)| job).collect();
+    let line = |job: &&Job| match job.state.is_over() {
+        true => format!("{}\n", outcome(job)),
+        false => format!("Job {} was told to end, and is still doing so\n", job.id),
+    };
+    let result = if let [one] = jobs[..] { json!(one) } else { json!({ "jobs": jobs }) };
+    format.show(&result, || jobs.iter().map(line).collect());
+    Ok(0)
+}
+
+async fn prune(cluster: &Cluster, older_than: Duration, delete: bool, format: Format) -> Result<u8> {
+    let pruned = scheduler(cluster).await?.prune(older_than, delete).await?;
+    let row = |job: &jobs::PrunedJob| {
+        [job.id.clone(), job.name.clone(), duration::moment(job.ended), HumanBytes(job.bytes).to_string()]
+    };
+    format.show(&pruned, || {
+        let jobs = Some(table(["ID", "NAME", "ENDED (UTC)", "SIZE"], pruned.jobs.iter().map(row)));
+        let environments = pruned.environments.iter().map(|path| format!("Python environment {path}\n"));
+        jobs.filter(|_| !pruned.jobs.is_empty()).into_iter().chain(environments).collect()
+    });
+    let (jobs, bytes) = (counted(pruned.jobs.len(), "job"), HumanBytes(pruned.jobs.iter().map(|job| job.bytes).sum()));
+    let all = format!("{jobs} with {bytes}, and {}", counted(pruned.environments.len(), "environment"));
+    let (name, age) = (quote(&cluster.name), duration::spelled(older_than));
+    match (pruned.jobs.is_empty() && pruned.environments.is_empty(), delete) {
+        (true, _) => tell(format_args!("Nothing of yours is older than {age}.")),
+        (false, true) => tell(format_args!("Deleted {all}.")),
+        (false, false) => {
+            tell(format_args!("To delete these {all}: inspan prune {name} --older-than {age} --delete-data"))
+        }
+    }
     Ok(0)
 }

@@ -9,6 +9,7 @@ pub mod kubernetes;
 pub mod lifecycle;
 pub mod maintenance;
 pub mod report;
+mod run;
 pub mod sandbox;
 pub mod serve;
 pub mod usage;

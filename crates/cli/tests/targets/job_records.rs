@@ -63,7 +63,10 @@ fn an_id_stays_with_its_first_job() {
     assert_eq!(world.take("fakes/changes"), ["scancel 41"]);
 
     // One from plain sbatch has no other name.
-    world.user.write("fakes/queue", format!("41|RUNNING|0|1:00|{}|N/A|None|/home/a.sh|other\n", NOON * 2));
+    world.user.write(
+        "fakes/queue",
+        format!("41|RUNNING|0|1:00|{}|N/A|1|ann|1|gpu-0|cpu=1|N/A|N/A|None|/home|/home/a.sh|other\n", NOON * 2),
+    );
     assert_eq!(listed(&world, &["id"]), [&*old, &new, "41"]);
     assert_eq!(["41", &old].map(|id| world.inspan(&format!("logs demo {id}")).ok()), ["", "old\n"]);
 }
@@ -73,7 +76,9 @@ fn jobs_are_in_order() {
     let oom = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n";
     record(&world, 7, [0, 900], &[("log", oom), ("exit", "1\n")]);
     record(&world, 10, [20, 30], &[("log", ""), ("exit", "0\n")]);
-    let plain = |id: &str, at: u64| format!("{id}|COMPLETED|0|0:00|{}|{}|None|/a.sh|a\n", NOON + at, NOON + at + 1);
+    let plain = |id: &str, at: u64| {
+        format!("{id}|COMPLETED|0|0:00|{}|{}|1|ann|1|gpu-0|cpu=1|N/A|N/A|None|/|/a.sh|a\n", NOON + at, NOON + at + 1)
+    };
     world.user.write(
         "fakes/queue",
         [("11", 20), ("9_10", 20), ("9_2", 20), ("8", 10)].map(|(id, at)| plain(id, at)).concat(),

@@ -151,7 +151,7 @@ fn in_pod(arguments: &[&str], load: Load) -> Option<String> {
         ([.., "~/inspan/demo"], _) => Some("@@ folder\npath=/root/inspan/demo\nexisting=/root\n".to_owned()),
         ([_, "survey", ..], Load::Idle) => Some("@@ queue\n@@ no_ray\n@@ records\n".to_owned()),
         ([_, "survey", ..], Load::Busy) => Some(format!(
-            "@@ queue\n{SLURM_JOB}|RUNNING|0|1:00|1798185600|N/A|None|/a.sh|train\n@@ no_ray\n@@ records\n"
+            "@@ queue\n{SLURM_JOB}|RUNNING|0|1:00|1798185600|N/A|1|ann|1|gpu-0|cpu=1|N/A|N/A|None|/|/a.sh|train\n@@ no_ray\n@@ records\n"
         )),
         ([_, "survey", ..], Load::Unknown) => {
             Some("@@ trouble\nSlurm does not answer: Unable to contact slurm controller\n@@ records\n".to_owned())

@@ -1,19 +1,22 @@
 //! Jobs, in the same terms whatever runs them.
 
+pub mod array;
 mod filter;
 pub mod free;
 pub mod hang;
 pub mod index;
 pub mod queue;
 pub mod ray;
+pub mod record;
 pub mod sbatch;
 
 use serde::Serialize;
 use strum::{IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
+pub use self::array::Array;
 pub use self::filter::Filter;
-pub use self::queue::{QUEUE_FORMAT, Queued, SlurmNode};
+pub use self::queue::{HISTORY_FORMAT, QUEUE_FORMAT, Queued, SlurmNode};
 pub use self::ray::MAX_WORKDIR_BYTES;
 pub use self::sbatch::Placement;
 use crate::{Code, Problem, counted, join};
@@ -22,6 +25,10 @@ use crate::{Code, Problem, counted, join};
 pub const LAUNCHERS: &str = concat!(include_str!("scripts/address.sh"), include_str!("scripts/launchers.sh"));
 /// Defines `address_of`.
 pub const ADDRESS_OF: &str = include_str!("scripts/address.sh");
+/// Defines `choose_container`, which needs `fail`.
+pub const CONTAINER: &str = include_str!("scripts/container.sh");
+/// Defines `become_member`.
+pub const MEMBER: &str = include_str!("scripts/member.sh");
 /// Defines `ray_http`.
 pub const RAY_HTTP: &str = include_str!("scripts/ray-http.sh");
 /// Defines `ray_nodes`, which needs `ray_http`.
@@ -104,6 +111,12 @@ pub fn argv(words: &[String]) -> Vec<String> {
 /// [`argv`] as one line of shell.
 pub fn command_line(words: &[String]) -> String {
     if let [line] = words { line.clone() } else { join(words) }
+}
+
+/// The words that start `words`, a script and its arguments, under `torchrun` on one of a job's nodes.
+pub fn under_torchrun(words: &[String]) -> Vec<String> {
+    let launcher = ["sh", "-c", include_str!("scripts/torchrun.sh"), "inspan"].map(str::to_owned);
+    if let [line] = words { vec![format!("exec {} {line}", join(launcher))] } else { [&launcher, words].concat() }
 }
 
 /// A name for a job that was given none: its script, or else its program. Arguments may be private, and stay out.

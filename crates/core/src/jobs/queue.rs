@@ -2,65 +2,105 @@
 
 use super::{Job, JobState};
 use crate::jobs::Placement;
-use crate::{Code, Problem, nearest, printable};
+use crate::{Code, Problem, hostlist, nearest, printable};
 
 /// For `squeue -O`. Free text is last. Times are wanted as seconds since 1970.
-pub const QUEUE_FORMAT: &str =
-    "JobArrayID:|,State:|,exit_code:|,TimeLeft:|,SubmitTime:|,EndTime:|,Reason:|,Command:|,Name:";
+pub const QUEUE_FORMAT: &str = "JobArrayID:|,State:|,exit_code:|,TimeLeft:|,SubmitTime:|,EndTime:|,StartTime:|,UserName:|,\
+    NumNodes:|,NodeList:|,tres-alloc:|,tres-per-job:|,tres-per-node:|,Reason:|,WorkDir:|,Command:|,Name:";
+/// For `sacct -o`.
+pub const HISTORY_FORMAT: &str = "JobID,State,ExitCode,Submit,End,Start,User,NNodes,NodeList,AllocTRES,WorkDir,JobName";
 /// For `sinfo -N -o`.
 pub const NODE_FORMAT: &str = "%N|%P|%T|%G|%f";
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Queued {
-    pub id: String,
     /// As Slurm spells it.
     pub state: String,
-    /// As `wait` reports it.
-    status: i32,
     pub time_left: String,
-    submitted: Option<i64>,
-    /// A forecast, until it has ended.
-    end: Option<i64>,
     pub reason: String,
     pub script: String,
-    name: String,
+    pub job: Job,
+}
+
+fn fields<const N: usize>(line: &str) -> Option<[String; N]> {
+    line.splitn(N, '|').map(|field| printable(field.trim())).collect::<Vec<_>>().try_into().ok()
 }
 
 impl Queued {
     pub fn parse(text: &str) -> Vec<Self> {
         let entry = |line: &str| {
-            let fields: Vec<String> = line.splitn(9, '|').map(|field| printable(field.trim())).collect();
-            let [id, state, status, time_left, submitted, end, reason, script, name] = fields.try_into().ok()?;
-            let (submitted, end) = (submitted.parse().ok(), end.parse().ok());
-            Some(Self { id, state, status: wait_status(&status)?, time_left, submitted, end, reason, script, name })
+            let [id, state, status, time_left, submitted, end, start, user, rest] = fields(line)?;
+            let [nodes, nodelist, held, for_job, for_node, reason, folder, script, name] = fields(&rest)?;
+            let job =
+                describe([id, status, submitted, end, start, user, nodes, nodelist, folder, name], &state, &reason)?;
+            // Without accounting, Slurm does not count GPUs among what a job holds.
+            let asked = gpus_of(&for_node).saturating_mul(job.nodes.unwrap_or(1)).max(gpus_of(&for_job));
+            let gpus = Some(gpus_of(&held)).filter(|held| *held > 0).unwrap_or(asked);
+            Some(Self { state, time_left, reason, script, job: Job { gpus: Some(gpus), ..job } })
+        };
+        text.lines().filter_map(entry).collect()
+    }
+
+    /// The jobs that have ended, from `sacct`.
+    pub fn parse_history(text: &str) -> Vec<Self> {
+        let entry = |line: &str| {
+            let [id, state, status, submitted, end, start, user, nodes, nodelist, held, folder, name] = fields(line)?;
+            // As in "CANCELLED by 1000".
+            let state = state.split(' ').next()?.to_owned();
+            let job = describe([id, status, submitted, end, start, user, nodes, nodelist, folder, name], &state, "")?;
+            let job = Job { gpus: (!held.is_empty()).then(|| gpus_of(&held)), ..job };
+            job.state.is_over().then_some(Self { state, job, ..Self::default() })
         };
         text.lines().filter_map(entry).collect()
     }
 
     /// `up` runs one on each node.
     pub fn is_proof(&self) -> bool {
-        self.name == "inspan-proof"
+        self.job.name == "inspan-proof"
     }
+}
 
-    pub fn job(&self) -> Job {
-        let (state, detail) = match self.state.as_str() {
-            "PENDING" if self.reason == "None" => (JobState::Pending, ""),
-            "PENDING" | "REQUEUED" | "REQUEUE_HOLD" | "SPECIAL_EXIT" => (JobState::Pending, &*self.reason),
-            state => ending(state).unwrap_or((JobState::Running, "")),
-        };
-        let code = if self.status & 0x7f == 0 { (self.status >> 8) & 0xff } else { 128 + (self.status & 0x7f) };
-        let ended_itself = matches!(self.state.as_str(), "COMPLETED" | "FAILED");
-        Job {
-            id: self.id.clone(),
-            name: self.name.clone(),
-            state,
-            exit_code: ended_itself.then_some(code),
-            detail: detail.to_owned(),
-            submitted: self.submitted,
-            ended: self.end.filter(|_| state.is_over()),
-            ..Job::default()
-        }
-    }
+fn describe(fields: [String; 10], said: &str, reason: &str) -> Option<Job> {
+    let [id, status, submitted, end, start, user, nodes, nodelist, folder, name] = fields;
+    let (state, detail) = match said {
+        "PENDING" if reason == "None" => (JobState::Pending, ""),
+        "PENDING" | "REQUEUED" | "REQUEUE_HOLD" | "SPECIAL_EXIT" => (JobState::Pending, reason),
+        state => ending(state).unwrap_or((JobState::Running, "")),
+    };
+    let status = wait_status(&status)?;
+    let code = if status & 0x7f == 0 { (status >> 8) & 0xff } else { 128 + (status & 0x7f) };
+    let has_nodes = state != JobState::Pending && nodelist != "None assigned";
+    let nodelist = hostlist::expand(&nodelist, 100_000).ok().filter(|_| has_nodes).unwrap_or_default();
+    Some(Job {
+        id,
+        name,
+        state,
+        exit_code: matches!(said, "COMPLETED" | "FAILED").then_some(code),
+        detail: detail.to_owned(),
+        user: Some(user),
+        nodes: nodes.parse().ok(),
+        gpus: None,
+        folder: Some(folder),
+        submitted: submitted.parse().ok(),
+        // Until then, both are forecasts.
+        started: start.parse().ok().filter(|_| !nodelist.is_empty()),
+        ended: end.parse().ok().filter(|_| state.is_over()),
+        nodelist,
+    })
+}
+
+/// From the likes of `cpu=8,gres/gpu=4,gres/gpu:a100=4`, `gres:gpu:a100:2`, `gres/gpu:2` and `gpu`.
+fn gpus_of(resources: &str) -> u32 {
+    let entry = |entry: &str| {
+        let mut parts = entry.split([':', '=', '/']).skip_while(|part| *part == "gres");
+        parts.next().filter(|name| *name == "gpu")?;
+        let parts: Vec<&str> = parts.collect();
+        let count = parts.last().and_then(|count| count.parse::<u32>().ok());
+        Some((parts.len() > usize::from(count.is_some()), count.unwrap_or(1)))
+    };
+    let (of_a_type, of_any): (Vec<_>, Vec<_>) = resources.split(',').filter_map(entry).partition(|(typed, _)| *typed);
+    let sum = |counts: Vec<(bool, u32)>| counts.into_iter().map(|(_, count)| count).fold(0, u32::saturating_add);
+    sum(of_any).max(sum(of_a_type))
 }
 
 /// What one of Slurm's final states means.
@@ -99,8 +139,7 @@ impl SlurmNode {
     /// One for each node and partition.
     pub fn parse(text: &str) -> Vec<Self> {
         let node = |line: &str| {
-            let fields: Vec<String> = line.splitn(5, '|').map(|field| printable(field.trim())).collect();
-            let [name, partition, state, gres, features] = fields.try_into().ok()?;
+            let [name, partition, state, gres, features] = fields(line)?;
             Some(Self { name, partition, state, gpus: gpus_in(&gres), features })
         };
         text.lines().filter_map(node).collect()
@@ -154,8 +193,38 @@ mod tests {
 
     #[test]
     fn exit_codes_are_read_in_both_spellings() {
-        let code = |status: &str| Queued::parse(&format!("4|FAILED|{status}|1:00|1|2|None|/a.sh|a"))[0].job().exit_code;
+        let line = |status: &str| format!("4|FAILED|{status}|1:00|1|2|1|ann|1|n|cpu=1|N/A|N/A|None|/|/a.sh|a");
+        let code = |status: &str| Queued::parse(&line(status))[0].job.exit_code;
         assert_eq!(["1792", "7:0", "9", "0:9"].map(code), [Some(7), Some(7), Some(137), Some(137)]);
+    }
+
+    #[test]
+    fn a_jobs_gpus_are_counted_with_and_without_accounting() {
+        let line = |tres: &str| format!("4|RUNNING|0|1:00|1|9|2|ann|2|n[1-2]|{tres}|None|/w|/a.sh|a|b");
+        let cases = [
+            ("cpu=8,gres/gpu=4,gres/gpu:a100=4,gres/gpumem=80G|N/A|N/A", 4),
+            ("cpu=8|N/A|gres:gpu:a100:2", 4),
+            ("cpu=8|N/A|gres/gpu:a:1,gres/gpu:b:2", 6),
+            ("cpu=8|N/A|gpu", 2),
+            ("cpu=8|gres/gpu=3|N/A", 3),
+            ("cpu=8|N/A|gres/shard:4", 0),
+        ];
+        for (tres, gpus) in cases {
+            assert_eq!(Queued::parse(&line(tres))[0].job.gpus, Some(gpus), "{tres}");
+        }
+        let job = Queued::parse(&line(cases[0].0)).remove(0).job;
+        assert_eq!(
+            (&*job.name, job.nodelist, job.started, job.ended),
+            ("a|b", vec!["n1".into(), "n2".into()], Some(2), None)
+        );
+    }
+
+    #[test]
+    fn the_history_has_only_what_has_ended() {
+        let text =
+            "7|CANCELLED by 2000|0:0|1|5|5|cleo|1|None assigned||/w|a\n8|RUNNING|0:0|1|Unknown|2|cleo|1|n|cpu=1|/w|b\n";
+        let [Queued { job, .. }] = &Queued::parse_history(text)[..] else { panic!() };
+        assert_eq!((job.state, job.started, job.gpus), (JobState::Cancelled, None, None));
     }
 
     #[test]

@@ -67,14 +67,17 @@ impl RayJob {
         let exit_code = self.driver_exit_code.map(|code| if code < 0 { 128 - code.max(-127) } else { code });
         let is_unexplained = state == JobState::Failed && exit_code.is_none();
         let message = self.message.as_deref().filter(|_| is_unexplained).unwrap_or_default();
-        let given = self.metadata.as_ref().and_then(|metadata| metadata["job_name"].as_str());
+        let given = |key: &str| self.metadata.as_ref()?[key].as_str().map(|text| tail(text, 1));
+        let submitted = self.start_time.map(|time| time / 1000);
         Job {
             id: self.submission_id.clone().or(self.job_id.clone()).unwrap_or_default(),
-            name: given.map_or_else(|| default_name(self.entrypoint.as_slice()), |name| tail(name, 1)),
+            name: given("job_name").unwrap_or_else(|| default_name(self.entrypoint.as_slice())),
             state,
             exit_code: exit_code.filter(|_| state != JobState::Cancelled),
             detail: tail(message, 1),
-            submitted: self.start_time.map(|time| time / 1000),
+            user: given("user"),
+            submitted,
+            started: submitted.filter(|_| state != JobState::Pending),
             ended: self.end_time.filter(|_| state.is_over()).map(|time| time / 1000),
             ..Job::default()
         }
@@ -84,6 +87,45 @@ impl RayJob {
 /// The ids of the jobs and drivers that have not ended.
 pub fn unfinished(jobs: &[RayJob]) -> Vec<String> {
     super::unfinished(jobs.iter().map(RayJob::job))
+}
+
+/// What is asked of Ray to learn who holds GPUs, in the order of [`Holdings::parse`].
+pub const HOLDERS: [(&str, &str); 3] = [("actors", "ALIVE"), ("tasks", "RUNNING"), ("placement_groups", "CREATED")];
+
+/// The GPUs that each job has now, by Ray's numbers for the job and for the node.
+#[derive(Debug, Default)]
+pub struct Holdings(BTreeMap<String, BTreeMap<String, f64>>);
+
+impl Holdings {
+    pub fn parse(answers: [Answer; 3]) -> Option<Self> {
+        let rows = |answer: Answer| answer.json::<Value>().ok()?["data"]["result"]["result"].as_array().cloned();
+        let [actors, tasks, groups] = answers.map(rows);
+        let mut held = Self::default();
+        let mut add = |job: &Value, node: &Value, resources: &Value| {
+            let (job, node) = (job.as_str()?.to_owned(), node.as_str()?.to_owned());
+            *held.0.entry(job).or_default().entry(node).or_default() += resources["GPU"].as_f64().unwrap_or_default();
+            Some(())
+        };
+        // What runs in a placement group asks for the group's resources, and not for "GPU".
+        for worker in actors?.iter().chain(tasks?.iter().filter(|task| task["type"] == "NORMAL_TASK")) {
+            add(&worker["job_id"], &worker["node_id"], &worker["required_resources"]);
+        }
+        for group in groups? {
+            for bundle in group["bundles"].as_array().into_iter().flatten() {
+                add(&group["creator_job_id"], &bundle["node_id"], &bundle["unit_resources"]);
+            }
+        }
+        Some(held)
+    }
+
+    /// How many nodes and GPUs. A driver that has nothing else still has its node.
+    pub fn of(&self, number: Option<&str>) -> (u32, u32) {
+        let nodes = number.and_then(|number| self.0.get(number));
+        (
+            nodes.map_or(1, |nodes| nodes.len() as u32),
+            nodes.map_or(0.0, |nodes| nodes.values().sum::<f64>()).ceil() as u32,
+        )
+    }
 }
 
 /// Whether this is the class of an actor that Ray's libraries keep for their own books.

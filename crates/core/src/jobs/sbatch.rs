@@ -75,6 +75,13 @@ pub fn check_word(word: &str) -> Result<(), Problem> {
     Ok(())
 }
 
+/// A name in a registry, as Pyxis or Apptainer writes it, or a path on the cluster.
+pub fn check_image(image: &str) -> Result<(), Problem> {
+    let fix = "write it as in nvcr.io/nvidia/pytorch:TAG, or give the path of a .sqsh or .sif file on the cluster";
+    let is_fit = check_word(image).is_ok() && !image.starts_with('-');
+    is_fit.then_some(()).ok_or_else(|| Problem::invalid(format!("`{}` is not an image", image.escape_debug()), fix))
+}
+
 pub fn check_raw(argument: &str) -> Result<(), Problem> {
     check_word(argument)?;
     let flag = argument.split('=').next().unwrap_or_default();
@@ -83,6 +90,9 @@ pub fn check_raw(argument: &str) -> Result<(), Problem> {
     }
     let short = flag.get(..2).unwrap_or(flag);
     match RESERVED.iter().find(|reserved| **reserved == flag || **reserved == short) {
+        Some(&("--array" | "-a")) => {
+            Err(Problem::invalid("an array needs a record for each member", "use `--array` of `inspan run`"))
+        }
         Some(flag) => Err(Problem::invalid(format!("`{flag}` would keep inspan from following the job"), "remove it")),
         None => Ok(()),
     }

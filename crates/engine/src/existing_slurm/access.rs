@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use inspan_core::hostlist;
 use inspan_core::jobs::command_line;
-use inspan_core::jobs::index::Kind;
+use inspan_core::jobs::record::Kind;
 use inspan_core::spec::MAX_NODES;
 use tokio::process::Command;
 

@@ -1,27 +1,27 @@
 //! The scheduler of an existing Slurm cluster, which takes plain jobs, Ray in a batch job, and Ray jobs in the allocation.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use inspan_core::existing_slurm::ray_sub;
 use inspan_core::health::Node;
 use inspan_core::jobs::hang::Snapshot;
-use inspan_core::jobs::index::Kind;
+use inspan_core::jobs::record::Kind;
 use inspan_core::jobs::{Job, Placement, command_line};
 use inspan_core::spec::ray::check_mounts;
-use inspan_core::{StackName, State, Work};
+use inspan_core::{StackName, State, Work, join};
 
 use super::session::{self, SlurmSession};
 use crate::diagnose::hang::PySpy;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::python::{self, Runtime};
-use crate::jobs::{Poll, Request};
+use crate::jobs::{Poll, Pruned, Request};
 use crate::schedulers::hold::Hold;
-use crate::schedulers::ray;
 use crate::schedulers::ray_tunnel::DashboardTunnel;
 use crate::schedulers::slurm::{self, Batch, JobSpec};
-use crate::schedulers::{Scheduler, no_endpoint, work_of};
-use crate::{Destination, Reporter, Result, Saved};
+use crate::schedulers::{Scheduler, no_endpoint, ray, ray_tasks, work_of};
+use crate::{Access, Destination, Reporter, Result, Saved};
 
 impl SlurmSession {
     /// Everything that can be refused before a job queues.
@@ -34,8 +34,14 @@ impl SlurmSession {
         variable("MOUNTS").as_deref().map_or(Ok(()), check_mounts)?;
         self.check_shared(variable("BASE_LOG_DIR").as_deref()).await?;
         let named = Request { name: request.name.clone().or(self.target.job_name.clone()), ..request.clone() };
-        let mut spec =
-            slurm::spec(&self.store, &named, &placement, self.target.nodes, self.target.gpus_per_node).await?;
+        let mut spec = slurm::spec(
+            &self.store,
+            &named,
+            &placement,
+            request.usual_nodes(self.target.nodes as usize),
+            self.target.gpus_per_node,
+        )
+        .await?;
         spec.arguments.splice(0..0, ray_sub::exclusive(&self.target, &placement).filter(|_| self.has_ray()));
         Ok(spec)
     }
@@ -47,12 +53,22 @@ impl SlurmSession {
         let mut files = vec![("ray.sub", &*script)];
         files.extend(more.iter().map(|(name, text)| (*name, &**text)).chain(shape.map(|shape| ("shape", shape))));
         let kind = if shape.is_some() { Kind::Allocation } else { Kind::Slurm };
-        let archive = JobArchive::pack(kind, &request.job_name(), &files, request.workdir.as_deref())?;
+        files.extend(ray_tasks::FILES.into_iter().filter(|_| request.torchrun));
+        let size = (spec.nodes, spec.gpus);
+        let details = request.details(Some(size), &self.store.folder.start, request.env.get("INSPAN_VENV"));
+        let archive = JobArchive::pack(kind, &request.job_name(), &details, &files, request.workdir.as_deref())?;
         let is_set = |name: &str| self.definition.cluster.ray.env.contains_key(name);
         // The allocation is no job. Those that run in it get their own.
         let mut env = if shape.is_some() { request.env.clone() } else { request.variables(&archive.token, is_set) };
-        env.set("RAY_SUB_VARIABLES", env.reveal().map(|(name, _)| name).collect::<Vec<_>>().join(" "));
-        env.set("COMMAND", if shape.is_some() { String::new() } else { command_line(&request.words) });
+        request.image.iter().for_each(|image| env.set("CONTAINER", image));
+        env.list_in("RAY_SUB_VARIABLES");
+        let command = match request.torchrun {
+            true => {
+                format!("python \"$INSPAN_RECORD/ray_tasks.py\" {}", join(ray_tasks::arguments(request, size, None)))
+            }
+            false => command_line(&request.words),
+        };
+        env.set("COMMAND", command);
         env.set("INSPAN_RECORD", self.store.record_path(&archive.token));
         env.offer("PYTHONUNBUFFERED", 1);
         if let Some(gpus) = request.gpus_per_node.or(self.target.gpus_per_node) {
@@ -61,13 +77,14 @@ impl SlurmSession {
         Batch { script: "ray.sub", output: "slurm.out", request, spec }.submit(&self.store, &archive, env).await
     }
 
-    /// A file, a flag for sbatch, or restarts ask for a job of its own.
+    /// A file, a flag for sbatch, an image or restarts ask for a job of its own.
     fn reuses_allocation(&self, request: &Request) -> bool {
         self.has_ray()
             && self.live().is_some()
             && self.definition.remembered
             && request.placement == Placement::default()
             && request.restarts.is_none()
+            && request.image.is_none()
     }
 
     /// So that `jobs` and `logs` know the name after `run FILE`.
@@ -99,7 +116,7 @@ impl Scheduler for SlurmSession {
         }
         let spec = self.spec(request).await?;
         self.remember().await?;
-        if !self.has_ray() {
+        if !self.has_ray() || request.interactive {
             return slurm::submit(&self.store, request, &spec, &self.definition.cluster.check, reporter).await;
         }
         let mut request = request.clone();
@@ -110,7 +127,9 @@ impl Scheduler for SlurmSession {
         let is_token = id.starts_with("job-");
         let folder =
             if is_token { format!("{}/logs", self.store.record_path(&id)) } else { format!("{logs}/{id}-logs") };
-        reporter.stage(format!("Its logs will be in {folder}"));
+        if request.array.is_none() {
+            reporter.stage(format!("Its logs will be in {folder}"));
+        }
         Ok(id)
     }
 
@@ -127,12 +146,24 @@ impl Scheduler for SlurmSession {
         self.store.poll(id, offset).await
     }
 
+    async fn prune(&self, older_than: Duration, delete: bool) -> Result<Pruned> {
+        self.store.prune(older_than, delete).await
+    }
+
     async fn sample(&self, id: &str, py_spy: &PySpy<'_>) -> Result<Snapshot> {
         self.store.sample(id, self.live().map(|allocation| &*allocation.slurm_id), py_spy).await
     }
 
     async fn cancel(&self, id: &str) -> Result<()> {
         self.store.cancel(id).await
+    }
+
+    async fn enter(&self, access: &dyn Access, job: &Job, words: &[String], terminal: bool) -> Result<u8> {
+        if self.store.index_of(&job.id).await?.records.last().is_some_and(|record| record.kind == Kind::Ray) {
+            return access.ssh(job.nodelist.first().map(String::as_str), words, terminal).await;
+        }
+        let step = self.store.transport.open().await?.as_user(&slurm::entrance(&self.store, job, words), terminal);
+        Err(inspan_process::exec(step).into())
     }
 
     /// The work of the allocation. Batch jobs do not end with it.

@@ -1,7 +1,7 @@
 //! An existing Slurm cluster once its login host has answered: the folder, and the allocation if there is one.
 
 use inspan_core::existing_slurm::allocation::{Allocation, RayCluster};
-use inspan_core::jobs::index::Kind;
+use inspan_core::jobs::record::Kind;
 use inspan_core::spec::existing_slurm::SlurmTarget;
 use inspan_core::{Code, Sections, StackName};
 

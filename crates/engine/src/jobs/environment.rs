@@ -64,6 +64,11 @@ impl Variables {
         self.values.iter().map(|(name, value)| (name.as_str(), value.expose_secret()))
     }
 
+    /// Lists their names in the variable `list`, for a script that must hand them on.
+    pub(crate) fn list_in(&mut self, list: &str) {
+        self.set(list, self.values.keys().map(String::as_str).collect::<Vec<_>>().join(" "));
+    }
+
     /// Lines of shell that set them.
     pub(crate) fn exports(&self) -> String {
         let line = |(name, value)| match self.fallbacks.contains(name) {

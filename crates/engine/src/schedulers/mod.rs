@@ -5,12 +5,14 @@ pub(crate) mod hold;
 pub(crate) mod kube_jobs;
 mod marks;
 pub(crate) mod ray;
+pub(crate) mod ray_tasks;
 pub(crate) mod ray_tunnel;
 pub(crate) mod slurm;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use inspan_core::health::Node;
@@ -21,9 +23,12 @@ use self::hold::Hold;
 use self::ray::Dashboard;
 use crate::diagnose::hang::PySpy;
 use crate::jobs::job_store::{Folder, JobStore};
-use crate::jobs::{NO_OUTPUT, Poll, Request};
+use crate::jobs::{NO_OUTPUT, Poll, Pruned, Request};
 use crate::transport::{Reach, Transport};
-use crate::{Destination, Error, Reporter, Result};
+use crate::{Access, Destination, Error, Reporter, Result};
+
+/// Perl that passes on a task's output with its lines whole.
+const LINES: &str = include_str!("scripts/lines.pl");
 
 /// What every scheduler must do has no default, so one that forgets it does not compile.
 #[async_trait(?Send)]
@@ -52,6 +57,14 @@ pub trait Scheduler {
 
     /// Asks the job to end, without waiting for it.
     async fn cancel(&self, id: &str) -> Result<()>;
+
+    /// Runs `words` among the job's tasks, on its first node and on this process's own input and output.
+    async fn enter(&self, access: &dyn Access, job: &Job, words: &[String], terminal: bool) -> Result<u8> {
+        access.ssh(job.nodelist.first().map(String::as_str), words, terminal).await
+    }
+
+    /// Lists, or deletes, what jobs that ended so long ago have left on the cluster.
+    async fn prune(&self, older_than: Duration, delete: bool) -> Result<Pruned>;
 
     /// What would end with the scheduler. On machines, the probe of each stack tells the same for each node.
     async fn work(&self) -> Work;

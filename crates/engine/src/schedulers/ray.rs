@@ -1,26 +1,27 @@
 //! Ray. Its Jobs API is spoken from the head, so that it needs no tunnel and the token stays there.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::health::Node;
 use inspan_core::jobs::hang::Snapshot;
-use inspan_core::jobs::index::Kind;
-use inspan_core::jobs::ray::{self, Answer, RayJob};
+use inspan_core::jobs::ray::{self, Answer, HOLDERS, Holdings, RayJob};
+use inspan_core::jobs::record::Kind;
 use inspan_core::jobs::{Job, RAY_HTTP, RAY_NODES, SILENT_HOSTS, argv};
 use inspan_core::spec::ray::Access;
 use inspan_core::{Cluster, Code, NodeName, Problem, Work, join};
 use serde_json::{Value, json};
 
 use super::ray_tunnel::DashboardTunnel;
-use super::{Hold, Scheduler, Session, work_of};
+use super::{Hold, Scheduler, Session, ray_tasks, work_of};
 use crate::diagnose::hang::PySpy;
 use crate::error::at;
 use crate::jobs::archive::JobArchive;
 use crate::jobs::job_store::JobStore;
 use crate::jobs::python::{self, Environment, Runtime};
-use crate::jobs::{Poll, Request, workdir};
+use crate::jobs::{Poll, Pruned, Request, workdir};
 use crate::transport::{Failure, Input};
 use crate::tunnel::Destination;
 use crate::{Error, Reporter, Result, local};
@@ -51,6 +52,10 @@ impl Scheduler for Ray {
 
     async fn addresses(&self) -> Result<Vec<(String, String)>> {
         self.0.head.addresses().await
+    }
+
+    async fn prune(&self, older_than: Duration, delete: bool) -> Result<Pruned> {
+        self.0.store().await?.prune(older_than, delete).await
     }
 
     async fn sample(&self, id: &str, py_spy: &PySpy<'_>) -> Result<Snapshot> {
@@ -147,7 +152,12 @@ impl Dashboard {
         if !request.nodelist.is_empty() {
             return Err(Error::unsupported("Ray places a job's tasks itself", "leave out --nodelist"));
         }
+        if request.array.is_some() && (request.restarts > Some(0) || request.stall_timeout.is_some()) {
+            let cause = "on Ray an array has one driver, which cannot restart or watch its members one by one";
+            return Err(Error::unsupported(cause, "leave out --restarts and --stall-timeout"));
+        }
         let (count, gpus) = request.spread(nodes, "the Ray cluster")?;
+        let shape = (request.torchrun || request.interactive || request.array.is_some()).then_some((count, gpus));
         let mut runtime = json!({});
         let (start, executables) = match &request.workdir {
             Some(folder) => {
@@ -170,24 +180,40 @@ impl Dashboard {
             ("restarts", &restarts),
             ("silent.pl", SILENT_HOSTS),
         ];
-        let archive = JobArchive::pack(Kind::Ray, &request.job_name(), &files, None)?;
+        // A pod knows its own name, and it is none of `nodes`.
+        let head = nodes.first().filter(|_| !cluster.target.is_kubernetes()).map_or("", |(name, _)| name);
+        let on_head = [("head", head)];
+        let files = [&files[..], if shape.is_some() { &ray_tasks::FILES[..] } else { &on_head }].concat();
+        let details = request.details(shape, start, environment.map(|environment| &*environment.path));
+        let archive = JobArchive::pack(Kind::Ray, &request.job_name(), &details, &files, None)?;
         let mut env = request.variables(&archive.token, |name| cluster.ray.env.contains_key(name));
         env.activate(environment);
         env.offer("WORLD_NODES", count);
         env.offer("GPUS_PER_NODE", gpus);
-        env.offer("PYTHONUNBUFFERED", 1);
+        if request.array.is_some() {
+            // Its members write logs of their own.
+            env.set("INSPAN_STALL_SECONDS", 0);
+        }
+        shape.iter().for_each(|_| env.list_in("INSPAN_VARIABLES"));
         if env.reveal().any(|(_, value)| value.contains('$')) {
             env.set("INSPAN_EXACT_ENV", BASE64_STANDARD.encode(env.exports()));
         }
         runtime["env_vars"] = json!(env.reveal().collect::<BTreeMap<_, _>>());
         let id = store.submit(&archive, &Default::default(), &["start_ray"]).await?;
         let record = store.record_path(&id);
-        let words = ["bash".to_owned(), format!("{record}/job.sh"), record].into_iter().chain(argv(&request.words));
+        let command = shape.map_or_else(
+            || argv(&request.words),
+            |shape| {
+                let driver = vec!["python".to_owned(), format!("{record}/ray_tasks.py")];
+                [driver, ray_tasks::arguments(request, shape, request.array.as_ref())].concat()
+            },
+        );
+        let words = ["bash".to_owned(), format!("{record}/job.sh"), record].into_iter().chain(command);
         let job = json!({
             "submission_id": id,
             "entrypoint": format!("exec {}", join(words)),
             "runtime_env": runtime,
-            "metadata": { "job_name": request.job_name() },
+            "metadata": { "job_name": request.job_name(), "user": store.folder.user },
         });
         let text =
             self.ask(store, "POST", "/api/jobs/", Input { bytes: job.to_string().as_bytes(), file: None }).await?;
@@ -196,6 +222,18 @@ impl Dashboard {
             answer if answer.status == 200 || answer.body.contains("already exists") => Ok(id),
             answer => Err(rejected(answer)),
         }
+    }
+
+    /// `None` if Ray does not tell.
+    pub async fn holdings(&self, store: &JobStore) -> Option<Holdings> {
+        let list = async |(kind, state): (&str, &str)| {
+            let query =
+                format!("limit=10000&detail=true&filter_keys=state&filter_predicates=%3D&filter_values={state}");
+            self.ask(store, "GET", &format!("/api/v0/{kind}?{query}"), Input::default()).await.ok()
+        };
+        let [actors, tasks, groups] = HOLDERS.map(list);
+        let (actors, tasks, groups) = tokio::join!(actors, tasks, groups);
+        Holdings::parse([Answer::parse(&actors?)?, Answer::parse(&tasks?)?, Answer::parse(&groups?)?])
     }
 
     /// For a job that has no record.

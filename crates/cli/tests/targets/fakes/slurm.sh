@@ -7,7 +7,7 @@ case $name in
     squeue) if [[ $* == *--format=%i* ]]; then sed -n 's/|RUNNING|.*//p' "$FAKES/queue"; else cat "$FAKES/queue"; fi ;;
     sbatch)
         script=${*: -2:1} record=${*: -1}
-        echo "41|RUNNING|0|1:00:00|$(date +%s)|N/A|None|$script|demo" >"$FAKES/queue"
+        echo "41|RUNNING|0|1:00:00|$(date +%s)|N/A|$(date +%s)|$(id -un)|2|gpu-[0-1]|cpu=2|N/A|gres:gpu:8|None|$PWD|$script|demo" >"$FAKES/queue"
         env >"$FAKES/job-environment"
         # What ray.sub writes once Ray is ready.
         if [[ $script == */ray.sub ]]; then mkdir "$record/logs" && cp "$FAKES/ray-cluster" "$record/logs"; fi

@@ -26,6 +26,10 @@ open_logs() {
     mkdir -p "$RAY_SUB_LOGS" && : >"$RAY_SUB_LOGS/ray-driver.log" || exit 1
     rm -f "$RAY_SUB_LOGS"/{ENDED,STARTED_RAY_HEAD,ray-cluster}
     if [[ -n ${INSPAN_RECORD:-} ]]; then
+        local record=$INSPAN_RECORD
+        [[ -z ${SLURM_ARRAY_TASK_ID:-} ]] || become_member "$SLURM_ARRAY_TASK_ID" || exit 1
+        INSPAN_RECORD=$record
+        note_start "$SLURM_JOB_NODELIST"
         rm -f "$INSPAN_RECORD"/{exit,ending}
         ln -sfn "$RAY_SUB_LOGS" "$INSPAN_RECORD/logs"
         ln -sfn logs/ray-driver.log "$INSPAN_RECORD/log"
@@ -174,6 +178,8 @@ supervise() {
         if ((SECONDS > checked)) && ! read -r -t 0 -u "$reports"; then
             checked=$SECONDS
             check_nodes
+            # NFS sends what was written to a file when someone closes it, or else half a minute later.
+            : >>"$RAY_SUB_LOGS/ray-driver.log"
             [[ ! -e $RAY_SUB_LOGS/ENDED ]] || { ending='the file ENDED was made' && exit 0; }
             [[ -z ${used:-} ]] || release_if_idle
         fi
@@ -195,7 +201,7 @@ main() {
     check_numbers
     refuse_the_unsupported
     export NRL_JOB_START_EPOCH=${NRL_JOB_START_EPOCH:-$(date +%s.%N)}
-    choose_container
+    choose_container "$RAY_SUB_LOGS" ${INSPAN_RECORD:+"${INSPAN_RECORD%/*}"}
     survey_nodes
     choose_ports
     start_nodes

@@ -3,20 +3,21 @@
 use serde_json::json;
 
 use crate::health::CUDA_PROGRAM;
-use crate::jobs::{Placement, RAY_HTTP};
+use crate::jobs::{CONTAINER, MEMBER, Placement, RAY_HTTP};
 use crate::machines::stacks::ray::{LAUNCH, PROOF, closing};
 use crate::spec::existing_slurm::SlurmTarget;
 use crate::spec::{Cluster, Setting};
 use crate::template::render;
 use crate::{Problem, quote};
 
-const PARTS: [&str; 11] = [
+const PARTS: [&str; 12] = [
     include_str!("../../jobs/scripts/address.sh"),
     RAY_HTTP,
     LAUNCH,
     closing::CERTIFY,
     include_str!("survey.sh"),
-    include_str!("container.sh"),
+    CONTAINER,
+    MEMBER,
     include_str!("close.sh"),
     include_str!("nemo.sh"),
     include_str!("node.sh"),

@@ -33,13 +33,16 @@ sample_by_srun() {
         perl - - "$1" "$py_spy" "$mark" 2>/dev/null
 }
 
+# The last member of an array has the number of the array itself, for which squeue lists all members.
+nodes_of() { timeout 20 squeue --noheader --jobs="$1" --format='%A %N' | sed -n "s/^$1 //p"; }
+
 # Prints rows for the judge. Arguments: SECONDS WHERE...
 sample() (
     seconds=$1 nodes=("${@:3}") rows=''
     case $2 in
         # watch-pods.pl is at the other end of standard input.
         pods) echo "$seconds" >&0 && exec sed -u '/^sampled$/q' ;;
-        slurm) mapfile -t nodes < <(scontrol show hostnames "$(timeout 20 squeue --noheader --jobs="$3" --format=%N)" 2>/dev/null) ;;
+        slurm) mapfile -t nodes < <(scontrol show hostnames "$(nodes_of "$3")" 2>/dev/null) ;;
         supervised) mapfile -d '' -s 4 nodes <"/proc/$(<"$3/pid")/cmdline" ;;
         ray) mapfile -t nodes < <(ray_nodes "$3" "$4" ALIVE node_name | sort -u) ;;
     esac

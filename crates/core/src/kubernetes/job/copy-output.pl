@@ -38,7 +38,7 @@ close $copies;
 fcntl $_, F_SETFL, O_NONBLOCK for $output, $to_sender;
 
 my ($status, $is_stopped, $has_stalled, $has_closed, $number);
-my ($partial, $backlog) = ('', '');
+my ($partial, $backlog, $drawn) = ('', '', 0);
 for my $signal (qw(TERM INT HUP QUIT USR1 USR2)) {
     $SIG{$signal} = sub { $is_stopped ||= $signal eq 'TERM'; kill $signal, -$command };
 }
@@ -51,7 +51,9 @@ $| = 1;
 sub relay {
     my $size = sysread $output, my $bytes, 65536;
     $has_closed = 1 if defined $size && !$size;
-    print $bytes if $size;
+    # Kubernetes passes on only whole lines. The reader takes this ending off a progress bar again.
+    ($bytes, $drawn) = ("$bytes\x1f\n", time) if time > $drawn && "$partial$bytes" =~ /\r[^\n]*\z/;
+    print $bytes;
     $partial .= $bytes;
     $backlog .= ++$number . ' ' . time . ' ' . substr($_, -16384) for substr($partial, 0, rindex($partial, "\n") + 1, '') =~ /.*\n/g;
     $partial = substr $partial, -16384;

@@ -27,6 +27,7 @@ pub const ID: &str = "inspan/job";
 /// The annotation of a job that has parts which are of no use once it is over.
 pub const UNTIDY: &str = "inspan/untidy";
 const NAME: &str = "inspan/name";
+const USER: &str = "inspan/user";
 /// The annotation that names the jobs that one waits for.
 const AFTER: &str = "inspan/after";
 const QUEUE: &str = "kueue.x-k8s.io/queue-name";
@@ -37,6 +38,8 @@ pub struct JobSpec<'a> {
     pub settings: &'a Settings,
     pub id: &'a str,
     pub name: &'a str,
+    /// The login on the machine that submits it, since Kubernetes does not say who made an object.
+    pub user: Option<String>,
     pub image: &'a str,
     pub words: &'a [String],
     pub nodes: u32,
@@ -127,7 +130,6 @@ impl JobSpec<'_> {
             ("GPUS_PER_NODE", self.gpus.to_string()),
             ("MASTER_ADDR", format!("{0}-0.{0}", self.id)),
             ("MASTER_PORT", (29500 + offset).to_string()),
-            ("PYTHONUNBUFFERED", "1".to_owned()),
         ]);
         variables.extend(self.restarts_after_stalls().then(|| ("INSPAN_RESTARTS", self.restarts.to_string())));
         variables
@@ -189,7 +191,8 @@ impl JobSpec<'_> {
             spec["maxFailedIndexes"] = json!(0);
             spec["podFailurePolicy"]["rules"][1]["onExitCodes"]["values"] = json!([0, 124]);
         }
-        let annotations = json!({ NAME: self.name, STOPPED: UNFINISHED, AFTER: blockers.names(), UNTIDY: "true" });
+        let annotations =
+            json!({ NAME: self.name, USER: self.user, STOPPED: UNFINISHED, AFTER: blockers.names(), UNTIDY: "true" });
         let metadata = json!({ "annotations": annotations, "labels": { QUEUE: self.queue } });
         self.part("batch/v1", "Job", "", json!({ "metadata": metadata, "spec": spec }))
     }

@@ -136,7 +136,8 @@ impl Reader {
             self.new.extend(unread.map(|(_, second, text)| (time(second), text)));
         }
         self.new.sort_by(|one, other| one.0.cmp(&other.0));
-        self.new.drain(..).flat_map(|(_, line)| line.into_bytes()).collect()
+        // `copy-output.pl` ends a progress bar so, to get it through.
+        self.new.drain(..).flat_map(|(_, line)| line.replace("\x1f\n", "").into_bytes()).collect()
     }
 }
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{AFTER, ID, NAME, UNTIDY, queue_of};
+use super::{AFTER, ID, NAME, UNTIDY, USER, queue_of};
 use crate::jobs::{Job, JobState};
-use crate::kubernetes::health::{A_MOMENT, PodSnapshot, Trouble};
+use crate::kubernetes::health::{A_MOMENT, PodSnapshot, Trouble, gpus};
 use crate::objects::{condition, has_finished, holds, list, name, text};
 use crate::printable;
 
@@ -72,7 +72,26 @@ pub fn judge(object: &Value, snapshot: &PodSnapshot) -> Job {
     let job = |state: JobState, exit_code, detail: &str| {
         let (id, name) = (name(object).to_owned(), printable(text(&annotations[NAME])));
         let ended = changed.filter(|_| state.is_over());
-        Job { id, name, state, exit_code, detail: printable(detail), submitted, ended, ..Job::default() }
+        let nodes = object["spec"]["completions"].as_u64().map(|nodes| nodes as u32);
+        Job {
+            id,
+            name,
+            state,
+            exit_code,
+            detail: printable(detail),
+            user: annotations[USER].as_str().map(printable),
+            nodes,
+            nodelist: pods.iter().filter_map(|pod| pod["spec"]["nodeName"].as_str()).map(printable).collect(),
+            gpus: nodes.map(|nodes| nodes.saturating_mul(gpus(&object["spec"]["template"]))),
+            folder: None,
+            submitted,
+            started: pods
+                .iter()
+                .filter_map(|pod| seconds(&pod["status"]["startTime"]))
+                .min()
+                .filter(|_| state != JobState::Pending),
+            ended,
+        }
     };
     match annotations[STOPPED].as_str() {
         _ if holds(object, "Complete") => job(JobState::Succeeded, Some(0), ""),

@@ -33,5 +33,5 @@ for candidate; do
     [[ -n $reason ]] || break
 done
 [[ -n $chosen ]] || { echo "$user cannot write to any of: $*" >&2 && exit 1; }
-printf '%s\n' '@@ folder' "path=$chosen" "existing=$(nearest "$chosen")" "unshared=$why" "home=$HOME" "here=$PWD"
+printf '%s\n' '@@ folder' "path=$chosen" "existing=$(nearest "$chosen")" "unshared=$why" "home=$HOME" "here=$PWD" "user=$user"
 [[ -n $(why_unshared "$PWD") ]] || echo shares_here=yes

@@ -6,6 +6,7 @@ mod upkeep;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use inspan_core::health::Node;
@@ -22,7 +23,7 @@ use serde_json::{Value, json};
 
 use super::{Hold, Scheduler, hold, no_endpoint};
 use crate::diagnose::hang::PySpy;
-use crate::jobs::{NO_OUTPUT, Poll, Request};
+use crate::jobs::{NO_OUTPUT, Poll, Pruned, Request};
 use crate::kubernetes::api::Answer;
 use crate::kubernetes::k3s::ApiServer;
 use crate::kubernetes::session::{KubeSession, core};
@@ -128,6 +129,11 @@ impl Scheduler for KubeJobs {
     async fn tend(&self, id: &str) -> Result<()> {
         let (object, snapshot) = (self.object(id).await?, self.session.job_snapshot(id).await?);
         self.tend_jobs(&[object], &snapshot).await
+    }
+
+    async fn prune(&self, _: Duration, _: bool) -> Result<Pruned> {
+        let fix = format!("`kubectl delete job -n {} JOB` removes one, with its output", self.session.namespace());
+        Err(Error::unsupported("a job here is a Kubernetes Job, and has no folder", fix))
     }
 
     async fn sample(&self, id: &str, py_spy: &PySpy<'_>) -> Result<Snapshot> {

@@ -11,7 +11,7 @@ use inspan_core::kubernetes::job::workdir::{PIECE_BYTES, STORE, Workdir};
 use inspan_core::kubernetes::job::{self, JobSpec, output};
 use inspan_core::kubernetes::{Node, SHARED};
 use inspan_core::objects::{Kind, Reference, name};
-use inspan_core::spec::kubernetes::{Pull, Volume};
+use inspan_core::spec::kubernetes::{Pull, Volume, check_image};
 use inspan_core::{Code, Problem};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -30,10 +30,15 @@ impl KubeJobs {
     pub(super) async fn start(&self, request: &Request, reporter: &dyn Reporter) -> Result<String> {
         let (session, settings) = (&self.session, &self.session.settings);
         request.refuse_slurm_flags("a job here is a Kubernetes Job")?;
+        if request.array.is_some() || request.interactive {
+            let cause = "--array and --interactive are for Slurm, Ray and the base, but a job here is a Kubernetes Job";
+            return Err(Error::unsupported(cause, "run each with --detach; `inspan ssh` opens a shell"));
+        }
         let no_image = || {
             Error::usage("a job on Kubernetes needs an image", "add --image, as in --image nvcr.io/nvidia/pytorch:TAG")
         };
         let image = request.image.as_ref().or(settings.job_image.as_ref()).ok_or_else(no_image)?;
+        check_image(image)?;
         let needs_up = matches!(settings.volume, Some(Volume::Claim { .. } | Volume::Nfs { .. }))
             || matches!(settings.pull, Some(Pull::Login { .. }))
             || settings.fabric != Default::default();
@@ -67,7 +72,8 @@ impl KubeJobs {
             id: &id,
             name: &request.job_name(),
             image,
-            words: &request.words,
+            user: std::env::var("USER").ok(),
+            words: &request.command(),
             nodes: count,
             nodelist: &request.nodelist,
             gpus,

@@ -10,7 +10,12 @@ unset INSPAN_EXACT_ENV
 [[ -z ${INSPAN_VENV:-} ]] || export VIRTUAL_ENV=$INSPAN_VENV PATH=$INSPAN_VENV/bin:$PATH
 # Ray unpacks a working folder without its modes.
 if [[ -s $record/executables ]]; then xargs -0 chmod +x -- <"$record/executables"; fi
-[[ ! -s $record/start ]] || cd "$(<"$record/start")" || exit
+# Ray deletes its copy of the folder soon after the job, with any results.
+if [[ -s $record/start ]]; then cd "$(<"$record/start")"; else cp -a . "$record/work" && cd "$record/work"; fi || exit
+# shellcheck source=/dev/null
+. "$record/member.sh"
+# Otherwise the job begins once its tasks have their nodes.
+[[ ! -f $record/head ]] || note_start "$(grep . "$record/head" || uname -n)"
 read -r restarts dashboard token_file <"$record/restarts"
 
 descendants() {

@@ -2,6 +2,8 @@
 # After a job has failed: if it stalled or a node is to blame, queues the job again without that node, and succeeds.
 # Arguments: the job's age in seconds, and a node that is known to have failed.
 folder=$(dirname "$0")
+# The last member of an array has the number of the array itself, which would mean them all.
+job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
 attempt=$((${SLURM_RESTART_COUNT:-0} + 1))
 ((attempt <= INSPAN_RESTARTS)) || exit 1
 # It asks nvidia-smi twice.
@@ -25,13 +27,13 @@ if [[ -z $faults ]]; then
     echo "inspan: the job stalled. This is restart $attempt of $INSPAN_RESTARTS."
 fi
 
-excluded=$(scontrol show job "$SLURM_JOB_ID" | sed -n 's/.*ExcNodeList=\([^( ][^ ]*\).*/\1/p')
+excluded=$(scontrol show job "$job" | sed -n 's/.*ExcNodeList=\([^( ][^ ]*\).*/\1/p')
 while read -r node why && [[ -n $node ]]; do
     echo "inspan: $node failed: $why. Restart $attempt of $INSPAN_RESTARTS leaves it out."
     excluded=${excluded:+$excluded,}$node
 done <<<"$faults"
 # Slurm takes the list only from a job that waits, and holds a requeued one back for longer than this takes.
 trap '' TERM
-scontrol requeue "$SLURM_JOB_ID" || exit 1
-[[ -z $excluded ]] || scontrol update JobId="$SLURM_JOB_ID" ExcNodeList="$excluded"
+scontrol requeue "$job" || exit 1
+[[ -z $excluded ]] || scontrol update JobId="$job" ExcNodeList="$excluded"
 exit 0

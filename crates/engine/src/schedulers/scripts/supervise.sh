@@ -10,6 +10,10 @@ trap 'stop' TERM
 exec {lifeline}< <(exec tail --pid=$$ -f /dev/null)
 holder=$!
 stop() { kill "$holder" 2>/dev/null; }
+[[ ! -f $record/cancelled ]] || stop
+# shellcheck source=/dev/null
+. "$record/member.sh"
+note_start "$(IFS=, && echo "$*")"
 
 reach() { ssh -T -o BatchMode=yes -o ConnectTimeout=20 -o ServerAliveInterval=5 -o ServerAliveCountMax=14 -o LogLevel=ERROR "$@"; }
 
@@ -31,8 +35,11 @@ task() {
     if [[ $work != /* && $work != . ]] && ! reach -n "$node" test -d "$work"; then
         tar -c -C "$record/work" . | reach "$node" "mkdir -p $work && tar -x -C $work" || code=$?
     fi
-    ((code != 0)) || { reach "$node" bash -l -s "inspan-task:$token" < <(program "$@" 2>/dev/null); code=$?; }
-    if ((code != 0)) && (set -C && echo $code >"$record/first-failure") 2>/dev/null; then
+    if ((code == 0)); then
+        reach "$node" bash -l -s "inspan-task:$token" < <(program "$@" 2>/dev/null) 2>&1 | PERL_BADLANG=0 perl "$record/lines.pl"
+        code=${PIPESTATUS[0]}
+    fi
+    if ((code != 0)) && (set -C && echo "$code" >"$record/first-failure") 2>/dev/null; then
         [[ -f $record/cancelled ]] || (($2 == 1)) || echo "inspan: the task on $node ended with status $code"
         stop
     fi

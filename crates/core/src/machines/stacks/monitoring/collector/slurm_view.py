@@ -96,6 +96,7 @@ def view(_settings: Any, since: float) -> View:
         add_details(job, details.get(number, ""), node_names(nodes))
         job.record = "".join(re.findall(r"^(/.*?/jobs/job-[0-9a-f]+)/", command))
         if job.record:
+            job.record += "".join(index.zfill(6) for index in re.findall(r"_(\d+)$", known_as))
             job.log = f"{job.record}/log"
         elif is_batch == "1":
             job.watch = [f"SLURM_JOB_ID={number}", "slurm", number]

@@ -26,16 +26,19 @@ notify() {
 # Sets `jobs`, each as "ID NODES RESTARTS USER RECORD". Slurm would hold one that it has queued again for two minutes.
 survey() {
     # A script's path may hold a line break, and so look like another user's job.
-    local seal=$SRANDOM$SRANDOM sealed listed id state user restarts reason nodes script
+    local seal=$SRANDOM$SRANDOM sealed listed id state user restarts reason nodes script member
     jobs=() is_restarting=''
     listed=$(timeout 10 squeue --noheader --all --states=pending,running,completing \
-        --Format="JobID:|x$seal|,State:|,UserName:|,RestartCnt:|,Reason:|,NodeList:|,Command:" 2>/dev/null) || return
+        --Format="JobArrayID:|x$seal|,State:|,UserName:|,RestartCnt:|,Reason:|,NodeList:|,Command:" 2>/dev/null) || return
     while IFS='|' read -r id sealed state user restarts reason nodes script; do
         [[ $sealed == "x$seal" && $script =~ ^(/.*/job-[0-9a-f]+)/job-restarts-([1-9][0-9]*)\.sh ]] || continue
         if [[ $state == PENDING ]]; then
             [[ $restarts == 0 || $reason != BeginTime ]] || timeout 10 scontrol update JobId="$id" StartTime=now
         elif [[ $state == COMPLETING ]] || ((restarts < BASH_REMATCH[2])); then
-            jobs+=("$id $nodes $restarts $user ${BASH_REMATCH[1]}")
+            # The record of an array's member ends in its index.
+            member=''
+            [[ $id != *_* ]] || printf -v member %06d "${id#*_}"
+            jobs+=("$id $nodes $restarts $user ${BASH_REMATCH[1]}$member")
         fi
         [[ $state != COMPLETING || ! -v since[lost] ]] || is_restarting=yes
     done <<<"$listed"

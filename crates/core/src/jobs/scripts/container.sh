@@ -1,8 +1,8 @@
 #!/bin/bash
 # How a node's process gets into the container: by flags of srun for Pyxis, or by a prefix for Apptainer.
-# shellcheck disable=SC2034 # The parts of ray.sub share their variables.
+# shellcheck disable=SC2034 # It is a part of a batch script, which reads them.
 
-# Sets `mounts`: the user's, then the log folder and the working folder unless those cover them.
+# Sets `mounts`: the user's, then the working folder and those in the arguments unless the user's cover them.
 gather_mounts() {
     local mount folder source destination listed=()
     IFS=, read -ra listed <<<"${MOUNTS:-}"
@@ -14,7 +14,7 @@ gather_mounts() {
         [[ $mount == *:* ]] || mount=$mount:$mount
         mounts+=("$mount")
     done
-    for folder in "$PWD" "$RAY_SUB_LOGS" ${INSPAN_RECORD:+"${INSPAN_RECORD%/*}"}; do
+    for folder in "$PWD" "$@" ${INSPAN_VENV:+"$INSPAN_VENV"}; do
         for mount in "${mounts[@]}"; do
             IFS=: read -r source destination _ <<<"$mount"
             [[ $source != "$destination" || $folder/ != "$source"/* || $mount == *:ro* && $folder != "$PWD" ]] || continue 2
@@ -24,7 +24,7 @@ gather_mounts() {
     [[ -z ${UV_CACHE_DIR_OVERRIDE:-} ]] || mounts+=("$UV_CACHE_DIR_OVERRIDE:/root/.cache/uv")
 }
 
-# Sets `to_start` and `to_enter`, which follow srun's own flags.
+# Sets `to_start` and `to_enter`, which follow srun's own flags. Arguments: the folders that the job needs.
 choose_container() {
     to_start=() to_enter=()
     # The submitting shell's cache is not the job's.
@@ -35,7 +35,7 @@ choose_container() {
         UV_CACHE_DIR=${UV_CACHE_DIR:-$UV_CACHE_DIR_OVERRIDE}
     fi
     [[ -n ${CONTAINER:-} ]] || return 0
-    gather_mounts
+    gather_mounts "$@"
     local help runtime=${CONTAINER_RUNTIME:-} apptainer
     help=$(srun --help 2>&1)
     apptainer=$(command -v apptainer || command -v singularity)
@@ -47,14 +47,14 @@ choose_container() {
     elif [[ -n $apptainer ]]; then
         use_apptainer "$apptainer"
     else
-        fail 'CONTAINER is set, but this cluster has neither Pyxis nor Apptainer for it; unset it, and use SETUP_COMMAND to find Ray'
+        fail "this cluster has neither Pyxis nor Apptainer for the image $CONTAINER; go without one, and use --requirements or SETUP_COMMAND"
     fi
 }
 
 use_pyxis() {
     local name passed=()
     # A container's name can outlive its job.
-    to_enter=("--container-name=ray-$SLURM_JOB_ID" --no-container-mount-home "--container-workdir=$PWD")
+    to_enter=("--container-name=inspan-$SLURM_JOB_ID" --no-container-mount-home "--container-workdir=$PWD")
     to_start=("--container-image=$CONTAINER" "--container-mounts=$(IFS=, && echo "${mounts[*]}")" "${to_enter[@]}")
     for name in HF_TOKEN HF_HOME HF_DATASETS_CACHE WANDB_API_KEY UV_CACHE_DIR COMMAND SETUP_COMMAND $RAY_SUB_VARIABLES; do
         [[ ! -v $name ]] || passed+=("$name")
@@ -65,7 +65,7 @@ use_pyxis() {
 use_apptainer() {
     local mount image=$CONTAINER
     [[ -e $image || $image == *://* ]] || [[ $image == [./]* ]] || image=docker://${image/\#//}
-    [[ -e $image || $image == *://* ]] || fail "CONTAINER is '$image', which does not exist"
+    [[ -e $image || $image == *://* ]] || fail "the image $image does not exist"
     to_start=("$1" exec --no-home --pwd "$PWD")
     # Without one, root needs a privileged installation.
     ((EUID != 0)) || to_start+=(--userns)
