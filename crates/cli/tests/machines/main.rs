@@ -7,6 +7,7 @@ mod base;
 mod built_slurm;
 mod colleague;
 mod containers;
+mod daily;
 mod day;
 mod diagnosis;
 mod driver;
