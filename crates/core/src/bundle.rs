@@ -83,6 +83,11 @@ impl Manifest {
         built.map(slurm::Origin::Built).or(self.packages.contains("slurmd").then_some(slurm::Origin::Distribution))
     }
 
+    /// Of the packages that bundles did not always hold, and that a cluster works without.
+    pub fn lacks(&self) -> Vec<&'static str> {
+        ["python3", "rsync"].into_iter().filter(|package| !self.holds(package)).collect()
+    }
+
     /// As one that was asked for, or that another depends on.
     fn holds(&self, package: &str) -> bool {
         self.packages.contains(package) || self.list.lines().any(|line| line.strip_prefix("Package: ") == Some(package))

@@ -5,6 +5,7 @@ mod filter;
 pub mod free;
 pub mod hang;
 pub mod index;
+pub mod python;
 pub mod queue;
 pub mod ray;
 pub mod record;

@@ -1,6 +1,7 @@
 //! What a command needs from outside the nodes' package sources. The engine fetches it and brings it to the node.
 
 use crate::Script;
+use crate::jobs::python::UV_VERSION;
 use crate::machines::Facts;
 use crate::spec::Os;
 
@@ -26,6 +27,11 @@ pub enum Artifact {
     Published(Published),
     /// `PY_SPY`, the program under gzip. It is left unset if that cannot be had.
     PySpy {
+        arch: String,
+        index: String,
+    },
+    /// `PACKED_UV`, likewise.
+    Uv {
         arch: String,
         index: String,
     },
@@ -110,7 +116,7 @@ pub struct Wheels {
 impl Artifact {
     /// Whether its command does without it.
     pub fn is_optional(&self) -> bool {
-        matches!(self, Self::PySpy { .. })
+        matches!(self, Self::PySpy { .. } | Self::Uv { .. })
     }
 
     /// Says what it is, the same on every operator's machine. A bundle knows its artifacts by this.
@@ -123,6 +129,7 @@ impl Artifact {
             Self::Git { url, commit, .. } => format!("{url} at {commit}"),
             Self::Published(Published { file, folder, .. }) => format!("{file} of {}", last_part(folder)),
             Self::PySpy { arch, .. } => format!("py-spy {PY_SPY_VERSION} for {arch}"),
+            Self::Uv { arch, .. } => format!("uv {UV_VERSION} for {arch}"),
             Self::KnownFailures => format!("the known failures of inspan {}", env!("CARGO_PKG_VERSION")),
             Self::Built(recipe) => format!("{} for {} on {}", recipe.name, recipe.os, recipe.arch),
             Self::Debs { names, version, .. } => format!("{} {version}", names.join(" ")),

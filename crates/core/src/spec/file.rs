@@ -141,6 +141,8 @@ pub(super) struct ToolsSection {
     pub pdsh: Option<bool>,
     /// py-spy, which reads the stacks of a job that hangs. Default: true.
     pub py_spy: Option<bool>,
+    /// python3, the name `python` for it, and uv, where the machine has none of its own. Default: true.
+    pub python: Option<bool>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -102,6 +102,9 @@ pub struct Cluster {
     pub mpi: bool,
     pub pdsh: bool,
     pub py_spy: bool,
+    pub python: bool,
+    /// The packages that nodes go without, since the bundle in use is from before they had them.
+    pub not_bundled: Vec<&'static str>,
     pub extra_packages: Vec<String>,
     pub package_route: PackageRoute,
     /// Another path that leads to `/etc/inspan`.

@@ -12,7 +12,7 @@ use crate::spec::{At, Fault, OneOrMany, Target, Word, accept, check_variable_nam
 pub const DEFAULT_VERSION: &str = "2.59.0";
 const TOKENS_SINCE: [u32; 2] = [2, 52];
 const OLDEST: [u32; 2] = [2, 44];
-const PYPI: &str = "https://pypi.org/simple";
+pub const PYPI: &str = "https://pypi.org/simple";
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

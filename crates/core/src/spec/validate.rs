@@ -59,6 +59,8 @@ pub(super) fn cluster(file: ClusterFile, text: &str, read: Reader) -> Result<Clu
         mpi: tools.mpi.unwrap_or(true),
         pdsh: tools.pdsh.unwrap_or(true),
         py_spy: tools.py_spy.unwrap_or(true),
+        python: tools.python.unwrap_or(true),
+        not_bundled: Vec::new(),
         extra_packages: package_names(&packages.extra)?,
         package_route: choice(&packages.via, "via")?,
         link: file.link.as_ref().map(link).transpose()?,

@@ -86,7 +86,10 @@ fn a_bundle_holds_the_build_and_an_older_one_its_distributions_slurm() {
     let cluster = spec::parse("", file.as_bytes()).unwrap();
     let (packages, artifacts) = bundle::needs(&cluster, Os::Ubuntu2204, "x86_64").unwrap();
     let labels = Vec::from_iter(artifacts.iter().map(|artifact| artifact.label()));
-    assert_eq!(labels, ["py-spy 0.4.4 for x86_64", "Slurm 25.11.8 for ubuntu-22.04 on x86_64"]);
+    assert_eq!(
+        labels,
+        ["py-spy 0.4.4 for x86_64", "uv 0.13.15 for x86_64", "Slurm 25.11.8 for ubuntu-22.04 on x86_64"]
+    );
     assert!(packages.contains("libpmix2") && packages.contains("python3") && !packages.contains("slurmd"));
     let mut fleet = fleet(&[H100], "").unwrap();
     fleet.cluster.slurm.bundled = Manifest { packages: ["slurmd".into()].into(), ..Manifest::default() }.slurm();
@@ -102,4 +105,17 @@ fn a_version_is_written_whole() {
             format!("version: 1\nname: train\ntarget: {{ssh: {{hosts: a}}}}\nstack: slurm\nslurm: {{{settings}}}");
         has(&spec::parse("", file.as_bytes()).unwrap_err().to_string(), &[words]);
     }
+}
+
+#[test]
+fn a_bundle_from_before_python_and_rsync_is_not_asked_for_them() {
+    let file = "version: 1\nname: lab\ntarget: {ssh: {hosts: a}}";
+    let mut cluster = spec::parse("", file.as_bytes()).unwrap();
+    let needs = |cluster: &spec::Cluster| {
+        let (packages, _) = bundle::needs(cluster, Os::Debian12, "x86_64").unwrap();
+        ["python3", "rsync"].map(|name| packages.contains(name))
+    };
+    assert_eq!(needs(&cluster), [true, true]);
+    cluster.not_bundled = Manifest::default().lacks();
+    assert_eq!(needs(&cluster), [false, false]);
 }

@@ -108,7 +108,7 @@ impl Scheduler for SlurmSession {
             if let Some(ray) = allocation.as_ref().and_then(|allocation| allocation.ray.as_ref()) {
                 let nodes: Vec<_> = ray.nodes.iter().map(|node| (node.name.clone(), node.gpus as u32)).collect();
                 let dashboard = self.store.ray.get_or_init(|| session::dashboard(ray));
-                let runtime = Runtime::Ray { python: "python" };
+                let runtime = Runtime::RayOnSlurm { settings: &self.definition.cluster.ray, is_running: true };
                 let environment = python::prepare(&self.store, request, runtime, reporter).await?;
                 let cluster = &self.definition.cluster;
                 return dashboard.submit(&self.store, cluster, request, &nodes, environment.as_ref()).await;
@@ -120,7 +120,8 @@ impl Scheduler for SlurmSession {
             return slurm::submit(&self.store, request, &spec, &self.definition.cluster.check, reporter).await;
         }
         let mut request = request.clone();
-        request.env.activate(python::prepare(&self.store, &request, Runtime::Tasks, reporter).await?.as_ref());
+        let runtime = Runtime::RayOnSlurm { settings: &self.definition.cluster.ray, is_running: false };
+        request.env.activate(python::prepare(&self.store, &request, runtime, reporter).await?.as_ref());
         reporter.stage(format!("Asking Slurm for {}, for a Ray cluster that ends with the job", spec.describe()));
         let id = self.submit_ray(&request, &spec, None).await?;
         let logs = request.env.get("BASE_LOG_DIR").unwrap_or(&self.store.folder.path);

@@ -43,7 +43,9 @@ impl Variables {
 
     /// The job's scripts put it first on the path, after any profile has had its say.
     pub(crate) fn activate(&mut self, environment: Option<&Environment>) {
-        environment.iter().for_each(|environment| self.set("INSPAN_VENV", &environment.path));
+        let Some(environment) = environment else { return };
+        self.set("INSPAN_VENV", &environment.path);
+        environment.settings().for_each(|(name, value)| self.offer(name, value));
     }
 
     /// Unless the user has set it.

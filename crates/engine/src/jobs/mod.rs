@@ -7,7 +7,7 @@ mod environment;
 mod follow;
 pub(crate) mod job_store;
 mod prune;
-pub(crate) mod python;
+pub mod python;
 mod sample;
 pub mod shell;
 mod survey;

@@ -66,14 +66,14 @@ fn bytes(count: u64) -> String {
 }
 
 /// Paths relative to the folder.
-struct Selection {
+pub(super) struct Selection {
     /// Files, folders and links.
-    entries: Vec<PathBuf>,
+    pub entries: Vec<PathBuf>,
     /// Those that were left out, though no rule names them.
     environments: Vec<PathBuf>,
 }
 
-fn select(folder: &Path) -> Result<Selection> {
+pub(super) fn select(folder: &Path) -> Result<Selection> {
     // Inside a repository its outer rules count too. Outside one, only the folder's own do.
     let absolute = folder.canonicalize().map_err(|error| unreadable(folder, error))?;
     let repository = absolute.ancestors().position(|above| above.join(".git").exists());

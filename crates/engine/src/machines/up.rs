@@ -46,6 +46,7 @@ impl OwnMachines<'_> {
         let mut discovery = self.discover(&machines, context).await?;
         discovery.cluster.k3s.default_to(bundle.as_ref().and_then(Bundle::k3s_release));
         discovery.cluster.slurm.bundled = bundle.as_ref().and_then(Bundle::slurm);
+        discovery.cluster.not_bundled = bundle.as_ref().map(Bundle::lacks).unwrap_or_default();
         let plan = self.plan_nodes(&mut discovery, context).await?;
         bundle.as_ref().map_or(Ok(()), |bundle| bundle.covers(&discovery.fleet()?, &plan.plan.plan))?;
         // A node that leaves is drained first, so that its jobs can end and no other starts.

@@ -51,6 +51,10 @@ impl Installer<'_> {
                 let shared = Arc::clone(self.builds.lock().await.entry(artifact.label()).or_default());
                 none.file("PY_SPY", shared.get_or_init(|| programs::py_spy(cache, index, arch)).await.clone()?)
             }
+            Artifact::Uv { arch, index } => {
+                let shared = Arc::clone(self.builds.lock().await.entry(artifact.label()).or_default());
+                none.file("PACKED_UV", shared.get_or_init(|| programs::packed_uv(cache, index, arch)).await.clone()?)
+            }
             Artifact::KnownFailures => {
                 let table = inspan_diagnose::known_failures();
                 let write = async |draft: &Path| std::fs::write(draft, &table).map_err(|error| error.to_string());

@@ -67,6 +67,10 @@ impl Bundle {
         self.manifest.slurm()
     }
 
+    pub fn lacks(&self) -> Vec<&'static str> {
+        self.manifest.lacks()
+    }
+
     pub fn covers(&self, fleet: &Fleet, plan: &Plan) -> Result<()> {
         Ok(self.manifest.covers(fleet, plan)?)
     }

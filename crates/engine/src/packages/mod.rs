@@ -24,8 +24,8 @@ use inspan_core::{NodeName, apt, join};
 use tokio::sync::{Mutex, OnceCell};
 
 pub use self::bundle::{Bundle, make_bundle};
-pub use self::cache::Cache;
-pub use self::programs::py_spy;
+pub use self::cache::{Cache, digest_of};
+pub use self::programs::{packed_uv, py_spy};
 pub use self::published::read as read_published;
 use self::relay::Relay;
 use self::wheels::Wheelhouse;

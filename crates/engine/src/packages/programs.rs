@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use flate2::Compression;
 use flate2::read::GzEncoder;
+use inspan_core::jobs::python::UV_VERSION;
 use inspan_core::machines::PY_SPY_VERSION;
 use reqwest::Url;
 
 use super::cache::Cache;
 
-const UV_VERSION: &str = "0.13.15";
 /// System, architecture, the wheel's platform tag and its SHA-256. Those for Linux need no C library.
 const UV_WHEELS: [(&str, &str, &str, &str); 4] = [
     ("linux", "x86_64", "musllinux_1_1_x86_64", "cbcd4a8fac06e9877de0351aca0dc0a5960cbf4fb56a4033cdc294ffa5e63a18"),
@@ -49,10 +49,18 @@ struct Wheel<'a> {
 }
 
 pub async fn uv(cache: &Cache, index: &str, system: &str, arch: &str) -> Result<PathBuf, String> {
+    uv_wheel(system, arch)?.unpack(cache, index, &format!("uv-{UV_VERSION}-{system}-{arch}")).await
+}
+
+/// For Linux, compressed with gzip.
+pub async fn packed_uv(cache: &Cache, index: &str, arch: &str) -> Result<PathBuf, String> {
+    uv_wheel("linux", arch)?.unpack(cache, index, &format!("uv-{UV_VERSION}-linux-{arch}.gz")).await
+}
+
+fn uv_wheel(system: &str, arch: &str) -> Result<Wheel<'static>, String> {
     let known = UV_WHEELS.iter().find(|wheel| (wheel.0, wheel.1) == (system, arch));
     let (.., tag, sha256) = known.ok_or_else(|| format!("there is no uv for {system} on {arch}"))?;
-    let wheel = Wheel { program: "uv", release: format!("uv-{UV_VERSION}"), tags: format!("py3-none-{tag}"), sha256 };
-    wheel.unpack(cache, index, &format!("uv-{UV_VERSION}-{system}-{arch}")).await
+    Ok(Wheel { program: "uv", release: format!("uv-{UV_VERSION}"), tags: format!("py3-none-{tag}"), sha256 })
 }
 
 /// For Linux, compressed with gzip.

@@ -188,6 +188,7 @@ impl Dashboard {
         let archive = JobArchive::pack(Kind::Ray, &request.job_name(), &details, &files, None)?;
         let mut env = request.variables(&archive.token, |name| cluster.ray.env.contains_key(name));
         env.activate(environment);
+        environment.iter().for_each(|environment| runtime["py_executable"] = json!(environment.for_ray()));
         env.offer("WORLD_NODES", count);
         env.offer("GPUS_PER_NODE", gpus);
         if request.array.is_some() {

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 const BARE: &str = include_str!("../../../core/tests/fixtures/facts/debian-12-vm.txt");
 const RECORD: &str = "/var/lib/inspan/";
 const SOURCE: &str = "file:/var/cache/inspan/mirror/http/packages.invalid";
-/// What the scripts that install Ray, k3s and py-spy are handed. The hosts come with them, unless the file `bare` is there.
-const DOWNLOADS: [&str; 4] = ["\"$UV\"", "\"$PY_SPY\"", "\"$K3S", "\"$DEBS\""];
+/// What the scripts that install Ray, k3s, uv and py-spy are handed. The hosts come with them, unless the file `bare` is there.
+const DOWNLOADS: [&str; 5] = ["\"$UV\"", "\"$PACKED_UV\"", "\"$PY_SPY\"", "\"$K3S", "\"$DEBS\""];
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Host {

@@ -116,6 +116,7 @@ prepare() {
     set_up() { local name index address gpus arguments helpers order begun && eval "${SETUP_COMMAND:-}"; }
     set_up 8>&- 9<&- || give_up "SETUP_COMMAND ended with status $?"
     set +eu
+    [[ -z ${INSPAN_VENV:-} ]] || export VIRTUAL_ENV=$INSPAN_VENV PATH=$INSPAN_VENV/bin:$PATH
     forget_launcher
     command -v ray >/dev/null || give_up 'there is no "ray" on its path; set CONTAINER or SETUP_COMMAND'
 }

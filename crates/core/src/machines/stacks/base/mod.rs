@@ -16,6 +16,7 @@ mod ssh;
 pub(super) mod team;
 mod timer;
 pub(super) mod toolkit;
+mod uv;
 
 use std::collections::BTreeSet;
 
@@ -54,7 +55,10 @@ impl Stack for Base {
     }
 
     fn packages(&self, fleet: &Fleet, node: &Node) -> BTreeSet<String> {
-        let tools = [gpus::python(node), fleet.cluster.pdsh.then_some(launch::PDSH), Some(("rsync", "rsync"))];
+        let can_have =
+            |(_, name): &(&str, &str)| !fleet.cluster.not_bundled.contains(name) || node.facts.was_given(name);
+        let [python, rsync] = [uv::program(fleet), Some(("rsync", "rsync"))].map(|tool| tool.filter(can_have));
+        let tools = [gpus::python(node), python, fleet.cluster.pdsh.then_some(launch::PDSH), rsync];
         let needed = [
             shared::program(fleet, node),
             firewall::program(fleet, node),
@@ -79,6 +83,7 @@ impl Stack for Base {
             shared::resources(fleet)?,
             probe::resources(fleet),
             py_spy::resources(fleet),
+            uv::resources(fleet),
             mpi::resources(fleet),
             quiet::resources(fleet),
             gpus::resources(fleet),
