@@ -8,6 +8,7 @@ use inspan_core::jobs::record::{Kind, Record};
 use serde::Serialize;
 
 use super::job_store::JobStore;
+use super::python;
 use crate::transport::Input;
 use crate::{Result, local};
 
@@ -59,6 +60,6 @@ impl JobStore {
         let sized = |[token, bytes]: [&str; 2]| Some(PrunedJob { bytes: bytes.parse().ok()?, ..old.remove(token)?.0 });
         let mut jobs: Vec<PrunedJob> = said.rows("pruned").filter_map(sized).collect();
         jobs.sort_by_key(|job| job.ended);
-        Ok(Pruned { deleted: delete, jobs, environments: keep })
+        Ok(Pruned { deleted: delete, jobs, environments: python::prune(self, older_than, &keep, !delete).await? })
     }
 }
