@@ -3,8 +3,9 @@
 use std::process::Command;
 
 use inspan_test_support::profile::{Hardware, Image};
-use inspan_test_support::{Cluster, Run, has, sign_repository};
+use inspan_test_support::{Cluster, Run, has, sign_repository, sorted};
 
+use crate::jobs::Jobs;
 use crate::profiles::SETTINGS;
 use crate::site::Site;
 
@@ -56,6 +57,10 @@ fn enroot_is_proved_with_gpus_and_gives_tasks_their_variables() {
     let said = cluster.on(0, &format!("srun -N2 --container-image=/shared/image.sqsh /bin/sh -c '{line}' | sort"));
     assert_eq!(said, "0 2 0 2\n1 2 1 2");
     assert_eq!(cluster.on(0, "srun -w node-1 printenv NODE_RANK MASTER_ADDR"), format!("0\n{}", site.address(1)));
+
+    let line = "test ! -e /etc/inspan && echo $NODE_RANK $WORLD_NODES $GPUS_PER_NODE";
+    let said = Jobs::on(cluster).run("-N2 --gpus-per-node 1 --image /shared/image.sqsh", &[line]).ok();
+    assert_eq!(sorted(&said), ["0 2 1", "1 2 1"]);
 
     cluster.inside(1, "echo 'exit 0' | tee /usr/bin/nvidia-container-cli");
     has(&cluster.up(&[]).exits(1).stderr, &["proof:job on node-1", "nvidia-smi"]);

@@ -2,10 +2,12 @@
 
 use std::process::Command;
 
-use inspan_test_support::{Background, Cluster, NO_TOOLS, Run, has, program, sorted, wait_until};
+use inspan_test_support::{Background, Cluster, FILE, NO_TOOLS, Run, has, needs_program, program, sorted, wait_until};
 use serde_json::{Value, json};
 
+use crate::existing_slurm::{self, Guest};
 use crate::jobs::{Jobs, SECRET};
+use crate::ray_sub::share_torch;
 
 #[test]
 #[ignore = "run by scripts/test --all"]
@@ -41,6 +43,55 @@ fn on_slurm() {
     has(&jobs.log(&array), &["[0] member 0", "[1] member 1"]);
 }
 
+#[test]
+#[ignore = "run by scripts/test --all"]
+fn on_a_slurm_that_is_not_ours() {
+    needs_program("micromamba");
+    let site = Cluster::named("daily-site");
+    existing_slurm::build(&site);
+    let guest = Guest::of(&site);
+    guest.define("time: '30'", "");
+    guest.inspan("up cluster.yaml --yes").ok();
+    let jobs = guest.jobs(existing_slurm::NAME);
+    work_alike(&jobs, &site);
+    tasks_run_in_an_image(&jobs, &site);
+
+    let ray = format!("stack: ray\nray: {{setup: '{}'}}", crate::ray_sub::SETUP);
+    guest.define("nodes: 2, time: '30'", &ray);
+    let each = guest.jobs(FILE).run("--array 3-4", &["ray status >/dev/null && echo Ray for $INSPAN_ARRAY_INDEX"]).ok();
+    assert_eq!(sorted(&each), ["[3] Ray for 3", "[4] Ray for 4"]);
+    guest.user.write("ranks/show", "#!/bin/sh\necho rank $RANK of $WORLD_SIZE\n");
+    let torchrun = "--torchrun --gpus-per-node 1 --workdir ranks -e PATH=/usr/bin:/bin:/usr/sbin:/shared/torch/bin";
+    has(&guest.jobs(FILE).run(torchrun, &["sh", "show"]).ok(), &["rank 0 of 2", "rank 1 of 2"]);
+
+    guest.inspan("up cluster.yaml --yes").ok();
+    lines_and_progress_bars_show_at_once(&jobs, &site);
+    a_sweep_shares_the_gpus(&jobs, &site);
+    a_shell_has_the_jobs_gpus(&jobs, &site);
+}
+
+/// Apptainer is real. Pyxis is an `srun` that writes down its flags.
+fn tasks_run_in_an_image(jobs: &Jobs, site: &Cluster) {
+    let line =
+        "echo $NODE_RANK $WORLD_NODES $CUDA_VISIBLE_DEVICES $MINE $(ls /in-container /data/image/in-container notes)";
+    let flags = "--image /shared/image --workdir desk -e MINE=kept -e MOUNTS=/shared:/data:ro";
+    let inside = "2 0,1 kept /data/image/in-container /in-container notes";
+    assert_eq!(
+        sorted(&jobs.run(&format!("-N2 {flags}"), &[line]).ok()),
+        [format!("0 {inside}"), format!("1 {inside}")]
+    );
+    has(&jobs.run(&format!("--interactive {flags}"), &[line]).ok(), &[&inside[1..]]);
+    has(&jobs.run("--image /shared/none.sif", &["true"]).exits(1).stdout, &["/shared/none.sif does not exist"]);
+    jobs.run("--image /shared/image --requirements desk/notes", &["true"]).exits(2).says(&["give one of them"]);
+
+    site.inside(0, "mkdir -pm 777 /shared/pyxis");
+    crate::ray_sub::put(site, "/shared/pyxis/srun", include_str!("scripts/recording-srun.sh"));
+    let path = "-e PATH=/shared/pyxis:/usr/bin:/bin -e MINE=kept";
+    assert_eq!(jobs.run(&format!("--image nvcr.io#nvidia/pytorch:26.01 {path}"), &["echo $MINE"]).ok(), "kept\n");
+    let given = site.inside(0, "cat /shared/pyxis/flags");
+    has(&given, &["--container-image=nvcr.io#nvidia/pytorch:26.01\n", "/shared:/shared", ",MINE,"]);
+}
+
 fn up(tag: &str, rest: &str) -> Cluster {
     let cluster = Cluster::named(tag);
     let tools = NO_TOOLS.replace(", python: false", "");
@@ -55,6 +106,7 @@ pub fn work_alike(jobs: &Jobs, site: &Cluster) {
     a_sweep_shares_the_gpus(jobs, site);
     a_shell_has_the_jobs_gpus(jobs, site);
     a_shell_that_is_cut_off_ends_its_job(jobs, site);
+    torchrun_finds_its_peers(jobs, site);
     only_old_jobs_are_pruned(jobs, site);
 }
 
@@ -136,7 +188,10 @@ fn on_a_terminal(jobs: &Jobs, flags: &str, typed: &str) -> Command {
     jobs.user.write("typed", typed);
     let mut command = Command::new("sh");
     // The end of its input would be typed too.
-    command.args(["-c", "exec script -qec \"exec '$0' run $1 --interactive $2\" /dev/null 0<>typing"]);
+    command.args([
+        "-c",
+        "exec script -qec \"exec '$0' run $1 --interactive -e 'PROMPT_COMMAND=echo awaits' $2\" /dev/null 0<>typing",
+    ]);
     command.arg(program()).args([jobs.name, flags]).current_dir(plain.get_current_dir().unwrap());
     command.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
     Run::of(Command::new("sh").args(["-c", "rm -f typing; mkfifo typing"]).current_dir(jobs.user.path(""))).ok();
@@ -151,7 +206,7 @@ pub fn a_shell_has_the_jobs_gpus(jobs: &Jobs, site: &Cluster) {
     jobs.user.write("desk/notes", "");
     let typed = "echo \"<$(tty | cut -d/ -f3)|$CUDA_VISIBLE_DEVICES|$(ls)|$MY_SECRET>\"; nohup sleep 3002 >/dev/null & exit 4\n";
     let mut shell = Background::start(&mut on_a_terminal(jobs, "--gpus-per-node 2 --workdir desk -e MY_SECRET", typed));
-    shell.wait_for("$ ");
+    shell.wait_for("awaits");
     let job = jobs.all().pop().unwrap();
     assert_eq!([&job["name"], &job["state"], &job["gpus"]], [&json!("shell"), &json!("running"), &json!(2)]);
     type_in(jobs);
@@ -170,7 +225,7 @@ fn nothing_is_left(site: &Cluster, command: &str) {
 fn a_shell_that_is_cut_off_ends_its_job(jobs: &Jobs, site: &Cluster) {
     let start = || {
         let mut shell = Background::start(&mut on_a_terminal(jobs, "", "echo it$((1 + 1)); sleep 3003\n"));
-        shell.wait_for("$ ");
+        shell.wait_for("awaits");
         type_in(jobs);
         shell.wait_for("it2");
         (shell, jobs.all().pop().unwrap()["id"].as_str().unwrap().to_owned())
@@ -184,6 +239,17 @@ fn a_shell_that_is_cut_off_ends_its_job(jobs: &Jobs, site: &Cluster) {
     jobs.cancel(&id);
     assert_ne!(shell.finish().code, 0);
     nothing_is_left(site, "sleep 3003");
+}
+
+pub fn torchrun_finds_its_peers(jobs: &Jobs, site: &Cluster) {
+    jobs.run("--torchrun -N1", &["train.py"]).exits(127);
+    share_torch(site);
+    jobs.user.write("ranks/all_reduce.py", include_str!("scripts/all_reduce.py"));
+    let path = "PATH=/opt/inspan/ray/bin:/shared/ray/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/shared/torch/bin";
+    let said = jobs.run(&format!("--torchrun -N2 --workdir ranks -e {path}"), &["python", "-u", "all_reduce.py"]).ok();
+    has(&said, &["4 ranks sum to 10"]);
+    let job = jobs.all().pop().unwrap();
+    assert_eq!([&job["name"], &job["nodes"], &job["gpus"]], [&json!("all_reduce.py"), &json!(2), &json!(4)]);
 }
 
 fn only_old_jobs_are_pruned(jobs: &Jobs, site: &Cluster) {

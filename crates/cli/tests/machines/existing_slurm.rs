@@ -12,7 +12,7 @@ use crate::jobs::{self, Jobs};
 use crate::ray;
 use crate::ray_sub::{self, DESCRIBE, SETUP, seen};
 
-const NAME: &str = "borrowed";
+pub const NAME: &str = "borrowed";
 
 /// A user with no root, whose login asks for a code.
 pub struct Guest<'a> {
@@ -75,7 +75,7 @@ pub fn a_guest_runs_plain_jobs(site: &Cluster) {
 }
 
 /// Ray is installed first, only to be kept for the jobs; then the stack is switched.
-fn build(site: &Cluster) {
+pub fn build(site: &Cluster) {
     let define = |nodes: u32, rest: &str| {
         let common = format!("{NO_TOOLS}\nlink: /etc/provider\npackages: {{extra: python3}}");
         site.define(&format!("target: {{sandbox: {{nodes: {nodes}, gpus: 2}}}}\n{common}\n{rest}"));

@@ -54,7 +54,7 @@ choose_container() {
 use_pyxis() {
     local name passed=()
     # A container's name can outlive its job.
-    to_enter=("--container-name=inspan-$SLURM_JOB_ID" --no-container-mount-home "--container-workdir=$PWD")
+    to_enter=("--container-name=${container_name:-ray}-$SLURM_JOB_ID" --no-container-mount-home "--container-workdir=$PWD")
     to_start=("--container-image=$CONTAINER" "--container-mounts=$(IFS=, && echo "${mounts[*]}")" "${to_enter[@]}")
     for name in HF_TOKEN HF_HOME HF_DATASETS_CACHE WANDB_API_KEY UV_CACHE_DIR COMMAND SETUP_COMMAND $RAY_SUB_VARIABLES; do
         [[ ! -v $name ]] || passed+=("$name")

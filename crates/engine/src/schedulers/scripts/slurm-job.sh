@@ -26,7 +26,7 @@ if [[ -f $1/image ]]; then
     . "$record/container.sh"
     folders=("${record%/*}")
     [[ ! -d /shared ]] || folders=(/shared "${folders[@]}")
-    CONTAINER=$(<"$1/image") RAY_SUB_VARIABLES=${INSPAN_VARIABLES:-} choose_container "${folders[@]}"
+    container_name=inspan CONTAINER=$(<"$1/image") RAY_SUB_VARIABLES=${INSPAN_VARIABLES:-} choose_container "${folders[@]}"
     master=$(sh "$record/launchers.sh" | sed -n 's/^export MASTER_ADDR=//p')
     declare -p to_enter >"$record/container"
     if [[ ${to_start[0]} == --* ]]; then for_srun=("${to_start[@]}"); else for_command=("${to_start[@]}"); fi
