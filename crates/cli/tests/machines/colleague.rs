@@ -201,13 +201,19 @@ fn the_base_and_ray_take_colleagues_too() {
     let key = std::fs::read_to_string(dan.user.path("key.pub")).unwrap();
     let add = format!("useradd -m -u 3000 -s /bin/bash dan; mkdir ~dan/.ssh; echo '{key}' >~dan/.ssh/authorized_keys");
     (0..2).for_each(|machine| drop(cluster.inside(machine, &add)));
-    site.list("ann@0, ann@1", &format!("tools: {{py_spy: false}}\nusers: [{}]", cleo.entry("")));
+    site.list("ann@0, ann@1", &format!("tools: {{py_spy: false}}\nmonitoring: {{}}\nusers: [{}]", cleo.entry("")));
     cluster.up(&[]).exits(0);
-    use_file("");
+    use_file("monitoring: {}");
     assert_eq!(sorted(&cleo.on(1, "pdsh id -un")), ["node-0: cleo", "node-1: cleo"]);
     assert_eq!(cleo.on(0, "mpirun --hostfile /shared/hostfile id -un | xargs"), "cleo cleo cleo cleo");
     assert_eq!(cleo.ask("run", &["--nodes", "2", "--", "id -un"]).ok(), "cleo\ncleo\n");
     assert_eq!((cleo.doubts(), dan.doubts(), cleo.free_gpus()), (vec![], vec![], Value::Null));
+
+    let job = cleo.ask("run", &["--detach", "--", "sleep 9999"]).ok();
+    wait_until("her GPU time is counted", || cleo.ask("usage", &[]).stdout.contains("cleo"));
+    dan.ask("usage", &[]).exits(1).says(&["those in `users`"]);
+    cleo.ask("cancel", &[job.trim()]).ok();
+    wait_until("it has ended", || cleo.ask("exec", &["--", "! pgrep -xu cleo sleep"]).code == 0);
 
     let users = format!("[{}, {{name: dan}}]", cleo.entry(", ray: true"));
     let small = "ray: {args: [--num-cpus=1, --object-store-memory=100000000]}";
@@ -217,7 +223,10 @@ fn the_base_and_ray_take_colleagues_too() {
     has(&dan.ask("status", &[]).ok(), &["is ready", "may not ask"]);
     assert_eq!((dan.doubts(), dan.free_gpus()), (vec!["stack unknown".to_owned()], Value::Null));
     dan.ask("run", &["--", "true"]).exits(1).says(&["may not use Ray", "`ray: true`"]);
-    assert_eq!(cleo.ask("run", &["--", "id -un"]).ok(), "ann\n");
+    cleo.user.write("code/train.sh", "id -un >result");
+    let job = cleo.ask("run", &["--workdir", "code", "--json", "--", "sh train.sh"]).exits(0).json();
+    cleo.user.inspan(&["cp", &format!("{}:{}/result", cluster.name, job["id"].as_str().unwrap()), "result"]).ok();
+    assert_eq!(std::fs::read_to_string(cleo.user.path("result")).unwrap(), "ann\n");
     wait_until("Ray has reported its GPUs", || cleo.free_gpus() == 4);
     let reserve = "import ray, time; ray.init(); group = ray.util.placement_group([{'GPU': 1}]); time.sleep(9999)";
     let job = cleo.ask("run", &["--detach", "--", "python", "-c", reserve]).ok();

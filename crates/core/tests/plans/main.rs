@@ -10,6 +10,7 @@ mod pins;
 mod ray;
 mod rented;
 mod slurm_version;
+mod team;
 
 use inspan_core::machines::facts::Facts;
 use inspan_core::machines::fleet::{Fleet, Machine, membership, network, preflight};

@@ -40,6 +40,8 @@ pub enum Tool<'a> {
 pub(crate) struct Far<'a> {
     /// Makes the command that runs a line of shell there.
     pub reach: &'a dyn Fn(&str) -> Command,
+    /// In place of `reach` for a job's folder, where that belongs to another user.
+    pub reach_jobs: Option<&'a dyn Fn(&str) -> Command>,
     /// Where a relative path starts, in place of the home folder.
     pub start: Option<&'a str>,
     pub is_this_machine: bool,
@@ -60,7 +62,7 @@ pub(super) enum Kind {
 
 impl<'a> Far<'a> {
     pub fn by(reach: &'a dyn Fn(&str) -> Command) -> Self {
-        Self { reach, start: None, is_this_machine: false }
+        Self { reach, reach_jobs: None, start: None, is_this_machine: false }
     }
 
     fn path(&self, path: &str) -> String {
@@ -85,6 +87,7 @@ impl<'a> Far<'a> {
 impl Transfer<'_> {
     pub(crate) async fn through(&self, far: Far<'_>) -> Result<Moved> {
         let (path, in_job) = (far.path(self.remote), self.in_job(&far).await?);
+        let far = Far { reach: far.reach_jobs.filter(|_| in_job.is_some()).unwrap_or(far.reach), ..far };
         // All of a job's folder arrives under the job's id.
         let (name, remote) = (copy::name_of(copy::without_home(&path)), in_job.as_ref().unwrap_or(&path));
         if far.is_this_machine {

@@ -92,7 +92,11 @@ impl Access for Nodes {
 
     async fn transfer(&self, node: Option<&str>, transfer: &Transfer<'_>) -> Result<Moved> {
         let host = self.host(node).await?;
-        transfer.through(Far::by(&|line| self.target.ssh.unattended(&host, line))).await
+        let (ssh, for_jobs) =
+            (&self.target.ssh, self.target.ssh.in_role(Role::for_jobs(transfer.definition.cluster.stack)));
+        let (reach, reach_jobs) =
+            (|line: &str| ssh.unattended(&host, line), |line: &str| for_jobs.unattended(&host, line));
+        transfer.through(Far { reach_jobs: Some(&reach_jobs), ..Far::by(&reach) }).await
     }
 
     async fn beside(&self, _job: &str, node: &str, words: &[String]) -> Result<tokio::process::Command> {

@@ -58,7 +58,7 @@ impl OwnMachines<'_> {
 
     async fn scheduler_of(&self, stack: StackName) -> Result<Box<dyn Scheduler>> {
         let nodes = Nodes::of(self).await?;
-        let transport = nodes.transport_as(if stack == StackName::Ray { Role::RayUser } else { Role::Login }).await?;
+        let transport = nodes.transport_as(Role::for_jobs(stack)).await?;
         let head = HeadNode { cluster: self.definition.cluster.clone(), transport, nodes };
         match schedulers::on(stack, head) {
             Some(scheduler) => Ok(scheduler),

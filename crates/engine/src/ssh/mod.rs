@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use inspan_core::machines::stacks::ray;
-use inspan_core::{Host, Problem, Script};
+use inspan_core::{Host, Problem, Script, StackName};
 use secrecy::SecretString;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
@@ -41,6 +41,12 @@ pub enum Role {
     Reader,
     /// What would run as the login runs as the user of the cluster's Ray, whose jobs must reach their records.
     RayUser,
+}
+
+impl Role {
+    pub fn for_jobs(stack: StackName) -> Self {
+        if stack == StackName::Ray { Self::RayUser } else { Self::Login }
+    }
 }
 
 #[derive(Debug, Clone)]

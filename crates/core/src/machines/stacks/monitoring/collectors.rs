@@ -1,5 +1,7 @@
 //! The scripts that write what the node exporter cannot see: each node's GPUs, and on the head the scheduler's jobs.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::path;
@@ -55,11 +57,13 @@ pub(super) fn of_jobs(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
         .map(|node| json!({ "name": node.name, "address": node.address, "gpus": node.shape.gpus }))
         .collect();
     let (login, name) = (&head.facts.login, &cluster.name);
+    let owners: BTreeSet<&String> = cluster.users.iter().map(|user| &user.name).chain([&login.name]).collect();
     let settings = json!({
         "stack": cluster.stack.word(),
         "nodes": nodes,
         "login": login.name,
-        "job_folders": [format!("/shared/inspan-{}/{name}/jobs", login.name), format!("{}/inspan/{name}/jobs", login.home)],
+        "job_owners": owners,
+        "job_folders": [format!("/shared/inspan-USER/{name}/jobs"), format!("~USER/inspan/{name}/jobs")],
         "prometheus": PROMETHEUS,
         "user": USER,
         "ray": ray::DASHBOARD,

@@ -1,6 +1,7 @@
 """The jobs that `inspan run` has with no scheduler, from their records and their supervisors."""
 
 import contextlib
+import itertools
 import os
 from pathlib import Path
 from typing import Any
@@ -44,8 +45,9 @@ def read_job(record: str, login: str, since: float) -> Job | None:
 
 def view(settings: Any, since: float) -> View:
     seen = View()
-    for folder in settings["job_folders"]:
+    for owner, pattern in itertools.product(settings["job_owners"], settings["job_folders"]):
+        folder = os.path.expanduser(pattern.replace("USER", owner))
         with contextlib.suppress(OSError):
             records = [entry.path for entry in os.scandir(folder) if entry.name.startswith("job-")]
-            seen.jobs += filter(None, (read_job(record, settings["login"], since) for record in records))
+            seen.jobs += filter(None, (read_job(record, owner, since) for record in records))
     return seen
