@@ -99,6 +99,7 @@ if [ -d $state ] && [ ! -x $state ]; then
     echo unprivileged=yes
     if [ -f $state/journal ]; then cat $state/notes; else echo record_closed=yes; fi
 fi
+yes_if pam_systemd grep -qs '^[^#]*pam_systemd\.so' /etc/pam.d/sshd /etc/pam.d/common-session
 yes_if login_confined is_login_confined
 yes_if systemd test -d /run/systemd/system
 yes_if rebooting test -e /run/inspan-rebooting

@@ -9,6 +9,8 @@ use crate::spec::users::User;
 use crate::{Problem, Script};
 
 pub(super) const HOOK: &str = "/etc/inspan/login-gpus";
+/// It is what puts a login in its user's slice.
+const PAM_MODULE: &str = "libpam-systemd";
 
 /// Whoever may run `up` must see every GPU.
 fn is_meant(fleet: &Fleet, user: &User) -> bool {
@@ -28,6 +30,9 @@ fn obstacle(fleet: &Fleet) -> Option<String> {
     let replaced = fleet.cluster.slurm.conf.keys().find(is_hook).map(|key| format!("`slurm.conf` sets {key}"));
     let release = release(fleet);
     let on_node = |node: &Node| {
+        if fleet.cluster.not_bundled.contains(&PAM_MODULE) && has_gpus(node) && !node.facts.is("pam_systemd") {
+            return Some(format!("neither {} nor the bundle has {PAM_MODULE}", node.name));
+        }
         let lacks_pam = node.facts.sections.value("system", "use_pam") == Some("no");
         obstacle_to_cgroups(node, release)
             .or_else(|| lacks_pam.then(|| format!("sshd on {} has UsePAM off", node.name)))
@@ -43,9 +48,8 @@ pub(super) fn warning(fleet: &Fleet) -> Option<String> {
     obstacle(fleet).filter(|_| is_wanted(fleet)).map(|why| format!("every login will see every GPU: {why}"))
 }
 
-/// It is what puts a login in its user's slice.
 pub(super) fn package(fleet: &Fleet, node: &Node) -> Option<String> {
-    (has_gpus(node) && are_confined(fleet)).then(|| "libpam-systemd".to_owned())
+    (has_gpus(node) && are_confined(fleet)).then(|| PAM_MODULE.to_owned())
 }
 
 pub(super) fn resources(fleet: &Fleet) -> Result<Vec<Resource>, Problem> {
