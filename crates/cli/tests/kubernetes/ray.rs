@@ -68,6 +68,7 @@ fn a_release_with_no_token_runs_closed() {
     let output = cluster.ask("run", &["--workdir", "code", "-e", "WORD=hello", "--", "python3", "spread.py"]).ok();
     has(&output, &["2 nodes said hello"]);
     has(&cluster.ask("run", &["--", "printenv", "PYTHONPATH"]).ok(), &[":/mine"]);
+    tasks_have_a_wheel_of_this_machine(&cluster);
     the_tunnel_wants_the_token(&cluster.user, &cluster.name);
 
     // Each pod stands for a stranger's to the other, since the program uses neither token nor certificate.
@@ -108,4 +109,17 @@ fn the_volume_outlives_the_cluster(bed: &FullBed, cluster: &Cluster) {
     cluster.user.inspan(&["cp", "train:/shared/code", "back"]).ok();
     assert_eq!(std::fs::read(cluster.user.path("back/large")).unwrap().len(), 3 << 20);
     wait_until("the helpers are gone", || names(&bed.get(&["pods", "-n", "train"])).is_empty());
+}
+
+fn tasks_have_a_wheel_of_this_machine(cluster: &Cluster) {
+    let user = &cluster.user;
+    user.write("yoke.py", "WORD = 'harnessed'");
+    user.write("yoke-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: yoke\nVersion: 1\n");
+    user.write("yoke-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
+    user.write("yoke-1.dist-info/RECORD", "");
+    let zip = ["-m", "zipfile", "-c", "yoke-1-py3-none-any.whl", "yoke.py", "yoke-1.dist-info"];
+    Run::of(std::process::Command::new("python3").args(zip).current_dir(user.path(""))).ok();
+    user.write("requirements.txt", "yoke-1-py3-none-any.whl");
+    let task = "import ray; print(ray.get(ray.remote(lambda: __import__('yoke').WORD).options(num_gpus=1).remote()))";
+    has(&cluster.ask("run", &["--requirements", "requirements.txt", "--", "python", "-c", task]).ok(), &["harnessed"]);
 }

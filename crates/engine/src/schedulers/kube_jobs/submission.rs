@@ -34,6 +34,10 @@ impl KubeJobs {
             let cause = "--array and --interactive are for Slurm, Ray and the base, but a job here is a Kubernetes Job";
             return Err(Error::unsupported(cause, "run each with --detach; `inspan ssh` opens a shell"));
         }
+        if request.requirements.is_some() {
+            let cause = "--requirements is for Slurm, Ray and the base, but a job here is a Kubernetes Job";
+            return Err(Error::unsupported(cause, "put the packages into an image, and name it with --image"));
+        }
         let no_image = || {
             Error::usage("a job on Kubernetes needs an image", "add --image, as in --image nvcr.io/nvidia/pytorch:TAG")
         };

@@ -72,14 +72,20 @@ install_packages() {
         locked | unlocked)
             [[ $2 != locked ]] || ours+=(--locked)
             [[ -z ${ray[*]} ]] || ours+=(--no-install-package ray)
-            "$uv" venv --relocatable "${python[@]}" "$VIRTUAL_ENV" && "$uv" sync --no-editable "${python[@]}" "${ours[@]}"
+            make_empty && "$uv" sync --no-editable "${python[@]}" "${ours[@]}"
             ;;
         *)
             [[ -z ${ray[*]} ]] || { echo "ray==${ray[0]}" >cluster.txt && ours+=(--constraints cluster.txt); }
-            "$uv" venv --relocatable --no-project "${python[@]}" "$VIRTUAL_ENV" &&
-                "$uv" pip install --python "$VIRTUAL_ENV" "${ours[@]}" --requirements "$2"
+            make_empty --no-project && "$uv" pip install --python "$VIRTUAL_ENV" "${ours[@]}" --requirements "$2"
             ;;
     esac
+}
+
+# uv chooses the Python, perhaps by a link that only the head has. So it is made once more, on the file itself.
+make_empty() {
+    "$uv" venv --relocatable "${python[@]}" "$@" "$VIRTUAL_ENV" || return
+    python=(--python "$(readlink -f "$VIRTUAL_ENV/bin/python")")
+    "$uv" venv --quiet --clear --relocatable "${python[@]}" "$@" "$VIRTUAL_ENV"
 }
 
 # The packages of Ray's own Python come after the environment's.
