@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 
-use inspan_test_support::{Background, Cluster, FILE, NO_TOOLS, Run, has, needs_program, wait_until};
+use inspan_test_support::{Background, Cluster, FILE, NO_TOOLS, Run, has, needs_program, podman, wait_until};
 use serde_json::json;
 
 use crate::existing_slurm::Guest;
@@ -131,8 +131,18 @@ fn a_port_is_reached(jobs: &Jobs, flags: &str, address: &str, machine: &str) {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     refused(&format!("--port {}", taken.local_addr().unwrap().port())).exits(1).says(&["in use", "--local-port"]);
 
-    let mut open = Background::start(&mut tunnel(jobs, &id, "--port 8888 --local-port 0"));
-    open.wait_for("leads to the cluster");
+    let open = || {
+        let mut open = Background::start(&mut tunnel(jobs, &id, "--port 8888 --local-port 0"));
+        open.wait_for("leads to the cluster");
+        open
+    };
+    let has_relay = || podman(&["exec", machine, "ps", "-eo", "args"]).lines().any(|line| line.contains("perl -e "));
+    let first = open();
+    assert!(has_relay());
+    first.interrupt().exits(0);
+    wait_until("nothing of the tunnel is left on the node", || !has_relay());
+
+    let open = open();
     let url = open.so_far().stdout;
     let connect = || {
         let (mut server, mut name) =

@@ -34,6 +34,13 @@ struct Connection {
     credit: Arc<Semaphore>,
 }
 
+/// No more credit will come.
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.credit.close();
+    }
+}
+
 enum Heard {
     Data(Vec<u8>),
     End,
