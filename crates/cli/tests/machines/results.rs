@@ -7,6 +7,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use inspan_test_support::{Background, Cluster, FILE, NO_TOOLS, Run, has, needs_program, podman, wait_until};
 use serde_json::json;
 
+use crate::colleague::Colleague;
 use crate::existing_slurm::Guest;
 use crate::jobs::Jobs;
 use crate::ray_sub::{self, DESCRIBE, SETUP, seen};
@@ -21,8 +22,10 @@ fn up(cluster: &Cluster, nodes: u32, rest: &str) {
 fn results_and_ports_come_back_from_our_slurm_and_from_anothers() {
     needs_program("rsync");
     let cluster = Cluster::named("results");
-    up(&cluster, 3, "stack: slurm");
-    let jobs = Jobs::on(&cluster);
+    let cleo = Colleague::of(&cluster, "cleo");
+    up(&cluster, 3, &format!("stack: slurm\nusers: [{}]", cleo.entry("")));
+    cleo.receive(&cluster, 3, "stack: slurm");
+    let jobs = Jobs { user: &cleo.user, name: FILE };
     let id = results_come_back(&jobs, "");
     the_home_folder_comes_first(&jobs, &id);
     a_port_is_reached(&jobs, "-w node-1", "127.0.0.1", &cluster.machine(1));
@@ -32,6 +35,7 @@ fn results_and_ports_come_back_from_our_slurm_and_from_anothers() {
     guest.define("nodes: 1", "");
     results_come_back(&guest.jobs(FILE), "");
     a_port_is_reached(&guest.jobs(FILE), "-w node-2", "127.0.0.1", &cluster.machine(2));
+    a_task_of_an_array_is_reached(&guest.jobs(FILE));
 }
 
 #[test]
@@ -120,6 +124,16 @@ fn a_job_that_waits_says_so(jobs: &Jobs) {
     let id = jobs.detach("--sbatch=--hold", "true");
     Run::of(&mut tunnel(jobs, &id, "--port 8888 --local-port 0")).exits(1).says(&["still waits", "JobHeldUser"]);
     jobs.user.inspan(&["cancel", jobs.name, &id]).ok();
+}
+
+fn a_task_of_an_array_is_reached(jobs: &Jobs) {
+    let line = "touch task-$SLURM_ARRAY_TASK_ID; perl echo.pl 127.0.0.1:700$SLURM_ARRAY_TASK_ID";
+    let array = jobs.detach("--workdir server --array 1-2", line);
+    let task = format!("{array}_1");
+    wait_until("the task serves", || jobs.log(&task).contains("serving"));
+    Background::start(&mut tunnel(jobs, &task, "--port 7001 --local-port 0")).wait_for("leads to the cluster");
+    transfer(jobs, "cp", &format!(":{task}/task-1"), ".").ok();
+    jobs.user.inspan(&["cancel", jobs.name, &array]).ok();
 }
 
 fn a_port_is_reached(jobs: &Jobs, flags: &str, address: &str, machine: &str) {
