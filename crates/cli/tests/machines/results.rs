@@ -23,7 +23,7 @@ fn results_and_ports_come_back_from_our_slurm_and_from_anothers() {
     needs_program("rsync");
     let cluster = Cluster::named("results");
     let cleo = Colleague::of(&cluster, "cleo");
-    up(&cluster, 3, &format!("stack: slurm\nusers: [{}]", cleo.entry("")));
+    up(&cluster, 3, &format!("stack: slurm\nusers: [{}]", cleo.entry(", uid: 4000")));
     cleo.receive(&cluster, 3, "stack: slurm");
     let jobs = Jobs { user: &cleo.user, name: FILE };
     let id = results_come_back(&jobs, "");
@@ -94,8 +94,9 @@ fn results_come_back(jobs: &Jobs, flags: &str) -> String {
     fs::create_dir(jobs.user.path(&folder)).unwrap();
     transfer(jobs, "cp", &format!(":{id}/out/last one"), &folder).ok();
     transfer(jobs, "cp", &format!(":{id}"), &folder).ok();
+    transfer(jobs, "cp", &format!(":{id}/."), &format!("{folder}/all")).ok();
     transfer(jobs, "sync", &format!(":{id}/out"), &format!("{folder}/synced")).ok();
-    for path in ["last one", &format!("{id}/out/last one"), "synced/last one"] {
+    for path in ["last one", &format!("{id}/out/last one"), "all/out/last one", "synced/last one"] {
         assert_eq!(read(jobs, &format!("{folder}/{path}")), "out\ntrain\n", "{path}");
     }
     transfer(jobs, "sync", "code/notes", &format!(":{id}/out")).ok();
