@@ -50,9 +50,11 @@ fn enroot_is_proved_with_gpus_and_gives_tasks_their_variables() {
     the_profile_names_a_program(cluster, "enroot");
 
     let image = include_str!("../../../core/src/machines/stacks/slurm/scripts/proof-image.sh");
+    let tools = "for tool in $(which bash awk getent rm sed sleep); do \
+        cp -L --parents $tool $(ldd $tool | grep -o '/[^ :]*\\.so[^ :]*') /run/image; done";
     let pytorch =
         "echo PYTORCH_VERSION=2.10 >>/run/image/etc/environment; mksquashfs /run/image /shared/image.sqsh -quiet";
-    cluster.inside(0, &format!("{image}\nmake_image /run/image ''; {pytorch}"));
+    cluster.inside(0, &format!("{image}\nmake_image /run/image ''; {tools}; {pytorch}"));
     let line = "test ! -e /etc/inspan -a -d $PMIX_SERVER_TMPDIR && echo $NODE_RANK $WORLD_NODES $RANK $WORLD_SIZE";
     let said = cluster.on(0, &format!("srun -N2 --container-image=/shared/image.sqsh /bin/sh -c '{line}' | sort"));
     assert_eq!(said, "0 2 0 2\n1 2 1 2");

@@ -168,8 +168,8 @@ pub fn a_sweep_shares_the_gpus(jobs: &Jobs, site: &Cluster) {
     follower.wait_for("[7] 7 has ");
     site.inside(0, "touch /shared/sweep-on");
     let followed = follower.finish().exits(0).says(&[&format!("1 of 9 failed ({})", member(1)), "5 of 9 cancelled"]);
-    let ends: Vec<&str> = sorted(&followed.stdout).into_iter().filter(|line| line.ends_with("ends")).collect();
-    assert_eq!(ends, ["[0] 0 ends", "[1] 1 ends", "[7] 7 ends", "[8] 8 ends"]);
+    has(&followed.stdout, &["[0] 0 ends\n", "[1] 1 ends", "[7] 7 ends\n", "[8] 8 ends\n"]);
+    assert_eq!(followed.stdout.matches(" ends").count(), 4);
     assert_eq!(
         [1, 4, 8].map(|index| jobs.outcome(&member(index))).map(|ended| ended.to_string()),
         [r#"["failed",5]"#, r#"["cancelled",null]"#, r#"["succeeded",0]"#]
@@ -190,7 +190,7 @@ fn on_a_terminal(jobs: &Jobs, flags: &str, typed: &str) -> Command {
     // The end of its input would be typed too.
     command.args([
         "-c",
-        "exec script -qec \"exec '$0' run $1 --interactive -e 'PROMPT_COMMAND=echo awaits' $2\" /dev/null 0<>typing",
+        "exec env --default-signal script -qec \"exec '$0' run $1 --interactive -e 'PROMPT_COMMAND=echo awaits' $2\" /dev/null 0<>typing",
     ]);
     command.arg(program()).args([jobs.name, flags]).current_dir(plain.get_current_dir().unwrap());
     command.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));

@@ -215,11 +215,8 @@ impl JobStore {
         logs.extend(self.memory.borrow().members.iter().map(|(index, (offset, _))| format!("{index}={offset}")));
         let mut said = self.look(selection.id, if ask { "ask" } else { "spare" }, offset, &logs).await?;
         let mut sections = Sections::parse(&said);
-        if self.queue.is_some()
-            && !sections.has("records")
-            && !sections.has("trouble")
-            && sections.text("queue").is_empty()
-        {
+        let is_slurms = self.queue.is_some() && id.starts_with(|first: char| first.is_ascii_digit());
+        if is_slurms && !sections.has("records") && !sections.has("trouble") && sections.text("queue").is_empty() {
             let words = ["show_history", HISTORY_FORMAT, &format!("--jobs={}", selection.id)];
             said.extend(["\n@@ history\n", &self.ask("ask Slurm's accounting", &words).await?]);
             sections = Sections::parse(&said);

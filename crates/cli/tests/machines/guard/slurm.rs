@@ -3,8 +3,9 @@
 use inspan_test_support::profile::{Hardware, Image};
 use inspan_test_support::{Cluster, NO_TOOLS, podman, wait_until};
 
+use crate::jobs::Jobs;
 use crate::site::Site;
-use crate::{base, diagnosis, existing_slurm, faults, profiles, slurm};
+use crate::{base, daily, diagnosis, existing_slurm, faults, profiles, slurm};
 
 /// Job ids are long, so that no other number in a message is taken for one.
 const SETTINGS: &str = "conf: {FirstJobId: 70001, MinJobAge: 2}";
@@ -23,6 +24,7 @@ fn slurm_on_hosts_runs_jobs_and_ends_none_unasked() {
     profiles::a_job_keeps_its_shared_memory_after_a_logout(cluster);
     profiles::mpirun_needs_no_flag_and_takes_either_list(cluster, "mpirun");
     profiles::a_report_replays_and_holds_no_secret(&site);
+    daily::lines_and_progress_bars_show_at_once(&Jobs::on(cluster), cluster);
     faults::a_healthy_node_that_a_check_drained_returns(cluster);
 
     a_stopped_controller_with_no_work_is_started_again(cluster);
@@ -40,6 +42,8 @@ fn slurm_in_the_sandbox_serves_a_guest_and_keeps_a_paused_worker() {
     cluster.up(&[]).exits(0);
     assert_eq!(cluster.changes(), [""; 0]);
     existing_slurm::a_guest_runs_plain_jobs(&cluster);
+    daily::a_shell_has_the_jobs_gpus(&Jobs::on(&cluster), &cluster);
+    daily::a_sweep_shares_the_gpus(&Jobs::on(&cluster), &cluster);
     diagnosis::inspan_does_not_misread_itself(&cluster);
     a_paused_worker_with_a_job_is_not_deleted(&cluster);
     cluster.down(&[]).exits(0);

@@ -246,7 +246,7 @@ survey() {
     if [[ -z $id ]]; then
         show_records "$jobs"/job-*
     elif [[ -z $record ]]; then
-        (($3 < 1 << 62)) || return 0
+        [[ $id == [0-9]* ]] && (($3 < 1 << 62)) || return 0
         show_log "$(show_foreign "$id" | sed -n 2p)" "$3"
         [[ $id == *[!0-9]* || $queue == *$'\n'"$id|"* ]] || find_foreign_logs "$id" | show_logs "${@:8}"
     elif [[ -n $member || ! -f $record/members ]]; then
