@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use inspan_test_support::{Background, Cluster, FILE, NO_TOOLS, Run, has, needs_program, program, sorted, wait_until};
+use inspan_test_support::{
+    Background, Cluster, FILE, NO_TOOLS, Run, has, needs_program, program, repository, sorted, wait_until,
+};
 use serde_json::{Value, json};
 
 use crate::existing_slurm::{self, Guest};
@@ -285,12 +287,15 @@ fn a_drained_node_takes_no_member_and_down_ends_the_rest(cluster: &Cluster) {
     wait_until("two more have begun", || ran().lines().count() == 4);
     assert_eq!(ran().matches(&cluster.machine(1)).count(), 1);
     assert_eq!(jobs.outcome(&format!("{id}_[4-5]"))[0], "pending");
-    cluster.define(
-        "target: {sandbox: {nodes: 2, gpus: 2}}\nstack: slurm\ntools: {mpi: false, pdsh: false, py_spy: false}",
-    );
-    cluster.up(&[]).needs_flag("--force", &[&id]);
-    cluster.up(&["--force"]);
-    cluster.inside(0, "! pgrep -f 'sweep[.]sh'");
+    assert_eq!(cluster.status().json()["gpus"]["free"], 0);
+    // What `down` runs on machines that it cannot just delete.
+    let scripts =
+        ["find-tasks", "end-jobs"].map(|name| format!("crates/core/src/machines/stacks/base/scripts/{name}.sh"));
+    let scripts = scripts.map(|path| std::fs::read_to_string(repository(&path)).unwrap()).concat();
+    cluster.inside(0, &format!("set +e\n{scripts}"));
+    wait_until("no member waits", || {
+        jobs.all().iter().all(|job| job["state"] != "pending" && job["state"] != "running")
+    });
     assert_eq!(ran().lines().count(), 4);
 }
 
