@@ -91,6 +91,7 @@ fn every_command_that_is_suggested_works_when_pasted() {
 
     let run = |flags: &[&'static str]| [&["run", name][..], flags].concat();
     person.follows(&user.inspan(&run(&["--detach", "--", "true"])).exits(0), &["logs"]);
+    person.follows(&user.inspan(&run(&["--array", "0-2", "--detach", "--", "true"])).exits(0), &["logs"]);
     let mut long = Background::start(&mut user.command(&run(&["--", "echo begun; sleep 600"])));
     long.wait_for("begun\n");
     person.follows(&long.interrupt().exits(130), &["cancel", "logs"]);
@@ -109,8 +110,6 @@ fn every_command_that_is_suggested_works_when_pasted() {
 
     for told_by in ["up", "status", "the page"] {
         user.inspan(&["drain", name, "-w", "node-1"]).ok();
-        // A change on the node makes `up` prove it again.
-        cluster.inside(1, "systemctl stop slurmd");
         let failed = person.try_pasting(&next[0]).exits(1);
         has(&failed.stdout, &["Slurm has node-1 drained: inspan-drain: maintenance"]);
         match told_by {
@@ -120,6 +119,7 @@ fn every_command_that_is_suggested_works_when_pasted() {
         }
     }
 
+    person.follows(&user.inspan(&["prune", name, "--older-than", "1s"]).exits(0), &["prune"]);
     person.pastes(suggested(&up).iter().find(|line| verb(line) == "down").unwrap());
     assert_eq!(cluster.status().json()["state"], "terminated");
     person.follows(&user.inspan(&["jobs", name]).exits(1), &[]);

@@ -7,10 +7,11 @@ const { readFileSync } = require("node:fs");
 const { gone, press, screenshot, sees, withPage } = require("./support.cjs");
 
 const [url, token, name, inspan, file] = process.argv.slice(2);
+const AUTHORIZED = { Authorization: `Bearer ${token}` };
 const MARKUP = "<img src=x onerror=alert(1)>";
 
-const submit = (job, line) =>
-  execFileSync(inspan, ["run", name, "--detach", "--job-name", job, "--", line], { encoding: "utf8" }).trim();
+const submit = (job, line, ...flags) =>
+  execFileSync(inspan, ["run", name, "--detach", "--job-name", job, ...flags, "--", line], { encoding: "utf8" }).trim();
 
 const inside = (node, line) => execFileSync("podman", ["--log-level=error", "exec", `${name}-${node}`, "sh", "-c", line]);
 
@@ -18,7 +19,7 @@ async function installs(page) {
   await page.goto(`${url}/#token=${token}`);
   await sees(page, ".empty", "No clusters yet");
   assert.ok(!page.url().includes(token));
-  const request = { method: "POST", headers: { Authorization: `Bearer ${token}` }, body: readFileSync(file) };
+  const request = { method: "POST", headers: AUTHORIZED, body: readFileSync(file) };
   assert.equal((await fetch(`${url}/clusters`, request)).status, 202);
   await page.locator(".card", { hasText: name }).click();
   await sees(page, "#progress .steps li[data-state=ready]");
@@ -44,6 +45,35 @@ async function waitsForTheCommandLine(page) {
   }
   assert.equal(up.exitCode, 0);
   await gone(page, ".head button:disabled");
+}
+
+async function runsASweep(page) {
+  const id = submit("sweep", "echo member $SLURM_ARRAY_TASK_ID; sleep 600", "--array", "0-5%2");
+  const row = (own) => page.locator("#queue li").filter({ has: page.getByTitle(own, { exact: true }) });
+  const range = `${id}_[2-5%2]`;
+  await sees(page, ".tile", /Jobs running\s*2 and 4 waiting/);
+  await sees(page, "#holders", /root\s*4 GPUs/);
+  await screenshot(page, "sweep", false);
+  await press(row(range), "sweep");
+  await sees(page, "dialog", "No output yet");
+  await press(page, "Close");
+  await press(row(`${id}_1`), "sweep");
+  await sees(page, "#log", /^member 1\n$/);
+  await press(page, "Close");
+  await press(page, `Cancel job ${range}`);
+  await press(page, "Cancel the job");
+  await sees(page, ".tile", /Jobs running\s*2 and 0 waiting/);
+
+  const api = async (method, route) => {
+    const answer = await fetch(`${url}/clusters/${name}/jobs/${id}${route}`, { method, headers: AUTHORIZED });
+    assert.ok(answer.ok, route);
+    return answer.json();
+  };
+  await api("POST", "/cancel");
+  await sees(page, "#queue", "The queue is empty");
+  let [log, text] = [{ offset: 0 }, ""];
+  while (!log.complete) text += (log = await api("GET", `/logs?offset=${log.offset}`)).text;
+  assert.deepEqual(text.match(/member \d/g).sort(), ["member 0", "member 1"]);
 }
 
 async function movesABar(page) {
@@ -101,6 +131,7 @@ async function recovers(page) {
 withPage(url, async (page) => {
   await installs(page);
   await runsJobs(page);
+  await runsASweep(page);
   await movesABar(page);
   await recovers(page);
   await press(page, "Deep check");
