@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::process::Command;
 
-use inspan_test_support::{Background, Cluster, NO_TOOLS, Run, has, needs_program, program};
+use inspan_test_support::{Background, Cluster, Run, has, needs_program, program};
 
 use crate::server::{Server, TOKEN};
 use crate::tools::browser;
@@ -26,6 +26,12 @@ fn suggested(run: &Run) -> Vec<String> {
 
 fn verb(command: &str) -> &str {
     command.split(' ').nth(1).unwrap()
+}
+
+#[track_caller]
+fn suggestion_to(wanted: &str, run: &Run) -> String {
+    let found = suggested(run).into_iter().find(|line| verb(line) == wanted);
+    found.unwrap_or_else(|| panic!("no `{wanted}` is suggested in {run:#?}"))
 }
 
 struct Person<'a> {
@@ -53,20 +59,21 @@ impl Person<'_> {
         let run = self.try_pasting(line);
         // These exit with 1 when they find the trouble that they were suggested for.
         let has_found = run.code == 1 && ["status", "diagnose"].contains(&verb(line)) && !run.stdout.contains("error:");
-        assert!(run.code == 0 || has_found, "{line}\n{}", run.stdout);
+        // With no PyTorch on the nodes, a deep check cannot judge the collectives.
+        let has_judged = line.contains("--deep") && run.stdout.contains("Verdict: unknown");
+        assert!(run.code == 0 || has_found || has_judged, "{line}\n{}", run.stdout);
         self.pasted.insert(line.to_owned());
         run
     }
 
-    /// Pastes all that `run` suggests, apart from `down`. Those of `first` must be there, and go first.
+    /// Pastes all that `run` suggests, apart from `down` and the gigabytes of PyTorch. The commands
+    /// of `first` must be there, and go first.
     #[track_caller]
     fn follows(&mut self, run: &Run, first: &[&str]) {
-        let all = suggested(run);
         for wanted in first {
-            let line = all.iter().find(|line| verb(line) == *wanted);
-            self.pastes(line.unwrap_or_else(|| panic!("no `{wanted}` is suggested in {run:#?}")));
+            self.pastes(&suggestion_to(wanted, run));
         }
-        for line in all.iter().filter(|line| verb(line) != "down") {
+        for line in suggested(run).iter().filter(|line| verb(line) != "down" && !line.contains("--install-probe")) {
             if !self.pasted.contains(line) {
                 self.pastes(line);
             }
@@ -82,12 +89,13 @@ fn every_command_that_is_suggested_works_when_pasted() {
     let (user, name) = (&cluster.user, cluster.name.as_str());
     let mut person = Person { cluster: &cluster, pasted: BTreeSet::new() };
     user.write("train.py", "print('trained')\n");
-    user.write("requirements.txt", "");
 
     let next = suggested(&user.inspan(&["init", "--name", name]).exits(0));
-    cluster.define(&format!("target: {{sandbox: {{nodes: 2, gpus: 1}}}}\nstack: slurm\n{NO_TOOLS}"));
+    cluster.define("target: {sandbox: {nodes: 2, gpus: 1}}\nstack: slurm\ntools: {mpi: false, pdsh: false}");
     let up = person.pastes(&next[0]);
-    person.follows(&up, &["run", "ssh"]);
+    let trained = person.pastes(&suggestion_to("run", &up));
+    person.follows(&trained, &["cp"]);
+    person.follows(&up, &["ssh"]);
 
     let run = |flags: &[&'static str]| [&["run", name][..], flags].concat();
     person.follows(&user.inspan(&run(&["--detach", "--", "true"])).exits(0), &["logs"]);
@@ -119,8 +127,10 @@ fn every_command_that_is_suggested_works_when_pasted() {
         }
     }
 
+    let by_file = ["run", "./cluster.yaml", "--workdir", ".", "--", "true"];
+    person.follows(&user.inspan(&by_file).exits(0), &["cp"]);
     person.follows(&user.inspan(&["prune", name, "--older-than", "1s"]).exits(0), &["prune"]);
-    person.pastes(suggested(&up).iter().find(|line| verb(line) == "down").unwrap());
+    person.pastes(&suggestion_to("down", &up));
     assert_eq!(cluster.status().json()["state"], "terminated");
     person.follows(&user.inspan(&["jobs", name]).exits(1), &[]);
 }

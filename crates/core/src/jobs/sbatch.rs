@@ -91,7 +91,7 @@ pub fn check_raw(argument: &str) -> Result<(), Problem> {
     let short = flag.get(..2).unwrap_or(flag);
     match RESERVED.iter().find(|reserved| **reserved == flag || **reserved == short) {
         Some(&("--array" | "-a")) => {
-            Err(Problem::invalid("an array needs a record for each member", "use `--array` of `inspan run`"))
+            Err(Problem::invalid("an array needs a record for each member", "use `run --array`"))
         }
         Some(flag) => Err(Problem::invalid(format!("`{flag}` would keep inspan from following the job"), "remove it")),
         None => Ok(()),

@@ -47,13 +47,22 @@ async function waitsForTheCommandLine(page) {
   await gone(page, ".head button:disabled");
 }
 
+async function api(method, job, route) {
+  const address = `${url}/clusters/${name}/jobs/${encodeURIComponent(job)}${route}`;
+  const answer = await fetch(address, { method, headers: AUTHORIZED });
+  assert.ok(answer.ok, `${address}: ${await answer.clone().text()}`);
+  return answer.json();
+}
+
 async function runsASweep(page) {
   const id = submit("sweep", "echo member $SLURM_ARRAY_TASK_ID; sleep 600", "--array", "0-5%2");
   const row = (own) => page.locator("#queue li").filter({ has: page.getByTitle(own, { exact: true }) });
-  const range = `${id}_[2-5%2]`;
+  const range = `${id}_[2-5]`;
   await sees(page, ".tile", /Jobs running\s*2 and 4 waiting/);
   await sees(page, "#holders", /root\s*4 GPUs/);
   await screenshot(page, "sweep", false);
+  // As squeue spells it.
+  assert.equal((await api("GET", `${id}_[2-5%2]`, "/logs")).job.state, "pending");
   await press(row(range), "sweep");
   await sees(page, "dialog", "No output yet");
   await press(page, "Close");
@@ -64,15 +73,10 @@ async function runsASweep(page) {
   await press(page, "Cancel the job");
   await sees(page, ".tile", /Jobs running\s*2 and 0 waiting/);
 
-  const api = async (method, route) => {
-    const answer = await fetch(`${url}/clusters/${name}/jobs/${id}${route}`, { method, headers: AUTHORIZED });
-    assert.ok(answer.ok, route);
-    return answer.json();
-  };
-  await api("POST", "/cancel");
+  await api("POST", id, "/cancel");
   await sees(page, "#queue", "The queue is empty");
   let [log, text] = [{ offset: 0 }, ""];
-  while (!log.complete) text += (log = await api("GET", `/logs?offset=${log.offset}`)).text;
+  while (!log.complete) text += (log = await api("GET", id, `/logs?offset=${log.offset}`)).text;
   assert.deepEqual(text.match(/member \d/g).sort(), ["member 0", "member 1"]);
 }
 
