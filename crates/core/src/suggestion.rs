@@ -7,7 +7,8 @@ use crate::quote;
 
 const OPENING: &str = "`inspan ";
 /// The commands whose first argument is a cluster's name, or the path of its file.
-const BY_NAME: &str = "cancel check diagnose down drain exec jobs kubeconfig logs prune reboot report run ssh ssh-config status tunnel undrain usage";
+const BY_NAME: &str = "cancel check diagnose down drain exec jobs kubeconfig logs prune reboot report run ssh \
+    ssh-config status tunnel undrain usage";
 const BY_FILE: [&str; 6] = ["up", "plan", "render", "validate", "bundle", "image build"];
 /// With one of these, a command needs no cluster.
 const ALONE: [&str; 3] = ["--log", "--from-log", "--local"];
@@ -92,8 +93,9 @@ mod tests {
 
     #[test]
     fn what_users_wrote_stays_as_it_is() {
-        let with = |said: &str| json!({ "name": "`inspan jobs`", "text": "`inspan jobs`", "errors": [{ "fix": said }], "warnings": [said] });
-        let mut value = with("`inspan jobs`");
+        let bare = "`inspan jobs`";
+        let with = |said: &str| json!({ "name": bare, "text": bare, "errors": [{ "fix": said }], "warnings": [said] });
+        let mut value = with(bare);
         lab().complete_json(&mut value);
         assert_eq!(value, with("`inspan jobs lab`"));
     }

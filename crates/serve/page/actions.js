@@ -29,7 +29,11 @@ const choice = (leave, required) =>
  * @param {() => Job[] | null} jobs Null while the queue is unknown.
  */
 export function actions(scope, show, jobs) {
-  const [element, outcome, refusal] = [html("div", { class: "buttons" }), html("div", { role: "alert" }), refusalPlace()];
+  const [element, outcome, refusal] = [
+    html("div", { class: "buttons" }),
+    html("div", { role: "alert" }),
+    refusalPlace(),
+  ];
   const work = html("p", { class: "work" });
   /** @type {Cluster} */
   let cluster;
@@ -111,7 +115,8 @@ export function actions(scope, show, jobs) {
     const retry = async () => refusal.show(await send("POST", "/retry"));
     const end = () => terminate("", []);
     redraw(element, [isOffered, disabled, isNeeded], () => [
-      isOffered && html("button", { ...shared, "data-key": "retry", class: isNeeded && "primary", click: retry }, "Retry"),
+      isOffered &&
+        html("button", { ...shared, "data-key": "retry", class: isNeeded && "primary", click: retry }, "Retry"),
       isOffered && html("button", { ...shared, "data-key": "terminate", class: "danger", click: end }, "Terminate…"),
     ]);
     redraw(outcome, [state, operation, asked, dismissed], () => [failure()]);

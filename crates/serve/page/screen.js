@@ -4,7 +4,8 @@
 const OPEN_LINES = 100;
 const MOST_CHARACTERS = 1_000_000;
 /** A control sequence with its count and its letter, any other escape or control character, or plain text. */
-const PIECES = /\x1b\[(\d*)[0-?]*[ -/]*([@-~])|\x1b\][^\x07\x1b\n]*|\x1b[ -/]*[0-~]|[\0-\x08\n-\x1f]|[^\0-\x08\n-\x1f]+/g;
+const PIECES =
+  /\x1b\[(\d*)[0-?]*[ -/]*([@-~])|\x1b\][^\x07\x1b\n]*|\x1b[ -/]*[0-~]|[\0-\x08\n-\x1f]|[^\0-\x08\n-\x1f]+/g;
 /** An escape of which the rest is still to come. */
 const TORN = /\x1b(\[[0-?]{0,64}|\][^\x07\x1b\n]{0,512}|[ -/]?)$/;
 
@@ -31,7 +32,8 @@ export function screen(output) {
     else if (letter === "B" || letter === "E") move(+count || 1);
     else if (letter === "K" && (isAtStart || +count > 0)) lines[row] = "";
     else if (piece === "\b" && !isAtStart) lines[row] = lines[row].slice(0, -1);
-    else if (piece >= " " || piece[0] === "\t") [lines[row], isAtStart] = [(isAtStart ? "" : lines[row]) + piece, false];
+    else if (piece >= " " || piece[0] === "\t")
+      [lines[row], isAtStart] = [(isAtStart ? "" : lines[row]) + piece, false];
   }
 
   function closeOldLines() {

@@ -35,7 +35,6 @@ withPages(url, {
     assert.equal(await page.locator(".notice[data-state=failed]").count(), 0);
     await press(page.locator("#checks"), "Dismiss");
     await gone(page, "#checks .notice");
-    lab.cluster.stack_detail = "something else changed";
     lab.cluster.busy = true;
     await gone(page, ".notice:visible");
   },
@@ -87,13 +86,19 @@ withPages(url, {
       Object.assign(lab.cluster, { state: "installing", busy: true });
       lab.api["GET /jobs"] = () => [502, { cause: "squeue: not found", fix: "wait" }];
     });
+    // The page asks again only once it has drawn the first answer.
+    for (const _ of [1, 2]) await page.waitForResponse(/\/jobs$/);
     await sees(page, "#queue", "Waiting for the scheduler");
     assert.equal(await page.locator("#queue .notice").count(), 0);
   },
 
   async "terminating names the jobs, and offers only what has an effect"(page) {
     const lab = await watching(page, url, token, withJobs);
-    for (const [target, choices] of [["ssh", 2], ["kubernetes", 1], ["sandbox", 0]]) {
+    for (const [target, choices] of [
+      ["ssh", 2],
+      ["kubernetes", 1],
+      ["sandbox", 0],
+    ]) {
       lab.cluster.target = target;
       await sees(page, ".head .tag", target);
       await press(page, "Terminate…");

@@ -57,7 +57,15 @@ exports.jobs = [
   ["ablation-lr", "bo", 127, { state: "running" }],
   ["eval-suite", "cy", 32, { state: "running" }],
   ["long-context", "ann", 128, { state: "pending", detail: "Resources" }],
-].map(([name, user, nodes, more], id) => ({ id: `${4810 + id}`, name, user, nodes, gpus: 8 * nodes, detail: "", ...more }));
+].map(([name, user, nodes, more], id) => ({
+  id: `${4810 + id}`,
+  name,
+  user,
+  nodes,
+  gpus: 8 * nodes,
+  detail: "",
+  ...more,
+}));
 
 const points = (peak) =>
   range(18)

@@ -13,7 +13,8 @@ const MARKUP = "<img src=x onerror=alert(1)>";
 const submit = (job, line, ...flags) =>
   execFileSync(inspan, ["run", name, "--detach", "--job-name", job, ...flags, "--", line], { encoding: "utf8" }).trim();
 
-const inside = (node, line) => execFileSync("podman", ["--log-level=error", "exec", `${name}-${node}`, "sh", "-c", line]);
+const inside = (node, line) =>
+  execFileSync("podman", ["--log-level=error", "exec", `${name}-${node}`, "sh", "-c", line]);
 
 async function installs(page) {
   await page.goto(`${url}/#token=${token}`);
@@ -32,7 +33,10 @@ async function installs(page) {
 async function waitsForTheCommandLine(page) {
   inside(1, "rm /etc/inspan/hostfile");
   const env = { ...process.env, USER: undefined, PROGRAM: inspan, FILE: file };
-  const up = spawn("script", ["-qec", '"$PROGRAM" up "$FILE"', "/dev/null"], { env, stdio: ["pipe", "ignore", "inherit"] });
+  const up = spawn("script", ["-qec", '"$PROGRAM" up "$FILE"', "/dev/null"], {
+    env,
+    stdio: ["pipe", "ignore", "inherit"],
+  });
   try {
     await sees(page, ".head", / root@\S+ .* is running/);
     assert.equal(await page.locator(".head button:disabled").count(), 2);

@@ -6,7 +6,8 @@ const { job, serveLog, watching } = require("./mock.cjs");
 const { gone, press, screenshot, sees, withPages } = require("./support.cjs");
 
 const [url, token] = process.argv.slice(2);
-const STATES = "provisioning installing ready degraded failed terminating terminated pending running succeeded cancelled";
+const STATES =
+  "provisioning installing ready degraded failed terminating terminated pending running succeeded cancelled";
 const VERDICTS = "pass warn fail unknown skip";
 
 const hasFocus = (page, selector) => page.locator(`${selector}:focus`).waitFor();
@@ -22,7 +23,10 @@ function contrasts(elements) {
       .map((level) => (level <= 0.04045 ? level / 12.92 : ((level + 0.055) / 1.055) ** 2.4));
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
   };
-  const ground = (own) => (own.parentElement && ground(own.parentElement), paint(getComputedStyle(own).backgroundColor));
+  const ground = (own) => (
+    own.parentElement && ground(own.parentElement),
+    paint(getComputedStyle(own).backgroundColor)
+  );
   return elements.map((own) => {
     const [back, text] = [ground(own), paint(getComputedStyle(own).color)];
     return [own.textContent, Math.max(back / text, text / back)];
@@ -46,10 +50,13 @@ withPages(url, {
       lab.api["GET /checks"] = () => [200, { checks, partial: [], operation }];
       serveLog(lab, failed, ["`printed`"], { findings: [{ ...finding, candidates: [], evidence: [] }] });
     });
-    const events = ["stage", "warning"].map((event) => `data: ${JSON.stringify({ event, text: said(`a ${event}`) })}\n\n`);
+    const events = ["stage", "warning"].map(
+      (event) => `data: ${JSON.stringify({ event, text: said(`a ${event}`) })}\n\n`,
+    );
     await page.route(/\/events/, (route) => route.fulfill({ contentType: "text/event-stream", body: events.join("") }));
     await press(page, "`mine`");
-    for (const place of ["a job", "a result", "a check", "a finding", "a stage", "a warning"]) await sees(page, "body", place);
+    for (const place of ["a job", "a result", "a check", "a finding", "a stage", "a warning"])
+      await sees(page, "body", place);
     const quoted = async () => new Set((await page.locator("body").innerText()).match(/`.*?`/g));
     assert.deepEqual(await quoted(), new Set(["`mine`", "`printed`"]));
     await press(page, "Close");
@@ -74,7 +81,11 @@ withPages(url, {
       await page.emulateMedia({ colorScheme });
       const all = await page.locator(".pill, .tag, .grid span, .head button").evaluateAll(contrasts);
       assert.ok(all.length > 40);
-      assert.deepEqual(all.filter(([, contrast]) => contrast < 4.5), [], colorScheme);
+      assert.deepEqual(
+        all.filter(([, contrast]) => contrast < 4.5),
+        [],
+        colorScheme,
+      );
       await screenshot(page, `pills-${colorScheme}`);
     }
   },

@@ -27,6 +27,8 @@ async function run(browser, home, name, test) {
     (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()),
   );
   page.on("request", (request) => request.url().startsWith(home) || faults.push(`it asked for ${request.url()}`));
+  // Chromium drops its requests whenever a sandbox beside it adds an address, and never asks for a script again.
+  await page.route(/:\d+\/(page\/.*)?$/, async (route) => route.fulfill({ response: await route.fetch() }));
   try {
     await test(page);
     assert.deepEqual(faults, []);
