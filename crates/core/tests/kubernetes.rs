@@ -13,7 +13,7 @@ use inspan_core::kubernetes::planner::{DryRun, KubePlan, Teardown};
 use inspan_core::kubernetes::pod::TEMPLATE;
 use inspan_core::kubernetes::preflight::Discovery;
 use inspan_core::kubernetes::record::{Entry, Record};
-use inspan_core::kubernetes::status::Observed;
+use inspan_core::kubernetes::status::{Observed, count_gpus};
 use inspan_core::objects::item::{Item, Kind, Object, Reference};
 use inspan_core::spec::kubernetes::Settings;
 use inspan_core::{Action, Change, Harm, State, Work, spec};
@@ -218,4 +218,21 @@ fn nfs_is_mounted_without_setuid_or_devices() {
         _ => None,
     });
     assert_eq!(options, Some(&json!(["nosuid", "nodev", "vers=3"])));
+}
+
+#[test]
+fn a_cordoned_or_lost_node_has_gpus_but_none_free() {
+    let node = |name: &str, ready: &str, is_cordoned: bool| {
+        let status =
+            json!({ "allocatable": { "nvidia.com/gpu": "8" }, "conditions": [{ "type": "Ready", "status": ready }] });
+        let container = json!({ "resources": { "limits": { "nvidia.com/gpu": "3" } } });
+        let pod = json!({ "spec": { "nodeName": "a", "containers": [container] } });
+        Node::read(
+            &json!({ "metadata": { "name": name }, "spec": { "unschedulable": is_cordoned }, "status": status }),
+            &[&pod],
+        )
+    };
+    let all = [node("a", "True", false), node("b", "True", true), node("c", "Unknown", false)];
+    let counts = [true, false].map(|knows_pods| count_gpus(&Settings::new("demo", 1), &all, knows_pods));
+    assert_eq!(counts.map(|count| (count.total, count.free)), [(24, Some(5)), (24, None)]);
 }

@@ -116,6 +116,7 @@ fn two_machines_become_a_cluster_that_the_stock_kubectl_reaches() {
     has(cluster.up(&[]).exits(0).json()["stack_detail"].as_str().unwrap(), &["2 nodes ready, 4 GPUs allocatable"]);
     assert_eq!(cluster.changes(), [""; 0]);
     assert_eq!(cluster.job_state(early.trim()), "running", "a job survives a new node");
+    assert_eq!(cluster.status().json()["gpus"], serde_json::json!({ "total": 4, "free": 2 }));
     cluster.ask("cancel", &[early.trim()]).ok();
     assert_eq!(cluster.on(0, "kubectl get nodes -o name"), "node/node-0\nnode/node-1");
     assert_eq!(cluster.inside(0, "ss -Hltn 'sport = 6443' | grep -cE '(\\*|0\\.0\\.0\\.0):6443' || true"), "0");

@@ -24,6 +24,7 @@ fn a_job_runs_across_pods_on_two_kubelets() {
     let status = cluster.up(&[]).exits(0).json();
     assert_eq!((&status["state"], &status["nodes"][1]["gpus"]), (&"ready".into(), &2.into()));
     assert_eq!(cluster.changes(), [""; 0]);
+    wait_until("Ray reports its GPUs free", || cluster.status().json()["gpus"]["free"] == 4);
 
     cluster.user.write("code/spread.py", std::fs::read(fixture("spread.py")).unwrap());
     let output = cluster.ask("run", &["--workdir", "code", "-e", "WORD=hello", "--", "python3", "spread.py"]).ok();

@@ -43,6 +43,7 @@ fn sbatch_works_in_the_login_pod_and_plain_jobs_follow() {
 
     cluster.ask("drain", &["-w", "node-0"]).ok();
     assert_eq!(cluster.ask("ssh", &["--", "sinfo -hN -t drain -o '%N %E'"]).ok(), "node-0 inspan-drain: maintenance\n");
+    assert_eq!(cluster.status().json()["gpus"], serde_json::json!({ "total": 4, "free": 2 }));
     cluster.ask("undrain", &["-w", "node-0"]).ok();
     cluster.ask("ssh", &["--", "scontrol update NodeName=node-1 State=DRAIN Reason=test"]).ok();
     has(cluster.status().exits(1).json()["stack_detail"].as_str().unwrap(), &["node-1: Slurm has it drain"]);

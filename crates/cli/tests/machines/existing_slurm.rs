@@ -98,6 +98,7 @@ fn plain_jobs(guest: &Guest) {
 
     guest.define("account: lab, time: '20', sbatch: [--comment=a b]", "");
     assert_eq!(guest.inspan("up cluster.yaml --yes --json").exits(0).json()["nodes"][2]["gpus"], 2);
+    wait_until("every GPU is free", || guest.inspan("status cluster.yaml --json").json()["gpus"]["free"] == 6);
     let jobs = guest.jobs(NAME);
     let asked = jobs.run("--time 9 --job-name mine", &["id -un; squeue -h -j $SLURM_JOB_ID -o '%a %l %k %j'"]);
     assert_eq!(asked.ok(), "guest\nlab 9:00 a b mine\n");
