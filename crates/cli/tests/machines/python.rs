@@ -164,6 +164,10 @@ fn a_vendors_own_stay_and_down_leaves_nothing() {
     assert!(!jobs.run(&flag, &["yoke"]).exits(0).stderr.contains("the environment"));
     cluster.inside(1, "rm -r /home/ann/inspan");
     assert_eq!(jobs.run(&flag, &["yoke"]).ok(), "yoke 1\nyoke 1\n");
+    wait_until("both copies are pruned", || {
+        cluster.ask("prune", &["--older-than", "1s", "--delete-data"]).ok();
+        (0..2).all(|machine| cluster.inside(machine, "ls /home/ann/inspan/*/environments").is_empty())
+    });
 
     (0..2).for_each(|machine| drop(cluster.inside(machine, "rm -r /home/ann/inspan")));
     cluster.down(&[]).exits(0);

@@ -22,6 +22,8 @@ pub fn refusal(file: &str, said: &[String], ray: Option<&str>) -> Problem {
     let cut = lines.len().saturating_sub(REASON_LINES);
     let kept = lines.iter().enumerate().filter(|(index, _)| *index < 3 || *index >= cut).map(|(_, line)| &**line);
     let reason = printable(&kept.collect::<Vec<_>>().join("\n"));
+    // Whatever its name here, it has this one there.
+    let reason = reason.replace("`requirements.txt`", &format!("`{file}`"));
     let (code, fix) = advice(file, &reason, ray);
     Problem::new(code, format!("no environment can be built from {file}:\n{reason}"), fix)
 }
@@ -55,7 +57,7 @@ fn advice(file: &str, reason: &str, ray: Option<&str>) -> (Code, String) {
         _ if says(&["unsafe-best-match"]) => {
             usage("if you trust every index, add `-e UV_INDEX_STRATEGY=unsafe-best-match`")
         }
-        _ if says(&["Distribution not found at", "Failed to read `--find-links`"]) => {
+        _ if says(&["Distribution not found at", "relative URL without a base"]) => {
             usage("an absolute path is looked for on the cluster; write a relative one for a file of this machine")
         }
         _ if says(&["Failed to build"]) => {

@@ -27,7 +27,7 @@ const SCRIPT: &str = concat!(
     include_str!("scripts/copies.sh"),
     "\"$@\""
 );
-const DESCRIBE_RAY: &str = include_str!("scripts/ray.py");
+const DESCRIBE_RAY: &str = include_str!("scripts/describe_ray.py");
 /// How `ssh` ends when a node does not answer.
 const SILENT: &str = "255";
 

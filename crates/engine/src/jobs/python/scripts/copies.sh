@@ -51,6 +51,10 @@ spread() {
     printf '%s\n' '@@ complaints' "$complaints"
 }
 
-remove() { for name in "$@" "$root"/.draft-*; do discard "$root/${name##*/}"; done; }
+# And the copies that were cut off long ago.
+remove() {
+    local name
+    for name in "$@" $(find "$root" -maxdepth 1 -name '.draft-*' -mtime +0 -printf '%f\n' 2>/dev/null); do discard "$root/$name"; done
+}
 
 remove_copies() { call_on "$1" remove "${@:2}"; }

@@ -32,8 +32,8 @@ discard() {
 
 discard_drafts() { for left in "$root"/.draft-*; do discard "$left"; done; }
 
-# Reads the line with the job's variables. Sets `ray` to what ray.py says, if there is a Ray.
-# Arguments: the text of ray.py, and Ray's Python, or "any" for that of the login, or nothing.
+# Reads the line with the job's variables. Sets `ray` to what describe_ray.py says, if there is a Ray.
+# Arguments: the text of describe_ray.py, and Ray's Python, or "any" for that of the login, or nothing.
 identify() {
     local candidates=("$2") python
     read -r exports
@@ -100,6 +100,7 @@ prune() {
     exec 8>>"$root/.lock"
     flock -n 8 2>/dev/null || return 0
     discard_drafts
+    rm -f "$root"/.lock-*
     # The files of an environment are links into the cache, which would keep their room.
     if [[ -n ${removed[*]} ]] || ! compgen -G "$root/*/pyvenv.cfg" >/dev/null; then discard "$root/.cache"; fi
 }
