@@ -108,14 +108,11 @@ fn a_version_is_written_whole() {
 }
 
 #[test]
-fn a_bundle_from_before_python_and_rsync_is_not_asked_for_them() {
-    let file = "version: 1\nname: lab\ntarget: {ssh: {hosts: a}}";
-    let mut cluster = spec::parse("", file.as_bytes()).unwrap();
-    let needs = |cluster: &spec::Cluster| {
-        let (packages, _) = bundle::needs(cluster, Os::Debian12, "x86_64").unwrap();
-        ["python3", "rsync"].map(|name| packages.contains(name))
-    };
-    assert_eq!(needs(&cluster), [true, true]);
+fn a_bundle_from_before_rsync_is_not_asked_for_it() {
+    let mut cluster = spec::parse("", b"version: 1\nname: lab\ntarget: {ssh: {hosts: a}}").unwrap();
+    let needs_rsync =
+        |cluster: &spec::Cluster| bundle::needs(cluster, Os::Debian12, "x86_64").unwrap().0.contains("rsync");
+    assert!(needs_rsync(&cluster));
     cluster.not_bundled = Manifest::default().lacks();
-    assert_eq!(needs(&cluster), [false, false]);
+    assert!(!needs_rsync(&cluster));
 }
