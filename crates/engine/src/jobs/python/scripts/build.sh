@@ -58,7 +58,9 @@ install_packages() {
     local python=() ours=()
     cd "$draft/source/$1" || return
     # On the environments' own file system, so that they share their files.
-    export UV_CACHE_DIR=$root/.cache UV_PYTHON_INSTALL_DIR=$root/.python UV_PYTHON_PREFERENCE=system UV_SYSTEM_CERTS=1
+    export UV_CACHE_DIR=$root/.cache UV_PYTHON_INSTALL_DIR=$root/.python UV_PYTHON_PREFERENCE=system
+    # A small image has none, and uv then needs its own.
+    if [[ -s /etc/ssl/certs/ca-certificates.crt || -s /etc/pki/tls/certs/ca-bundle.crt ]]; then export UV_SYSTEM_CERTS=1; fi
     [[ -z ${ray[*]} ]] || python=(--python "${ray[1]}")
     eval "$exports"
     unset CONDA_PREFIX UV_NO_SYNC UV_FROZEN UV_LOCKED UV_SYSTEM_PYTHON
@@ -66,7 +68,7 @@ install_packages() {
     if [[ -n ${INSPAN_RELAY:-} ]]; then
         export {http_proxy,https_proxy,HTTP_PROXY,HTTPS_PROXY}="$INSPAN_RELAY" {no_proxy,NO_PROXY}="$INSPAN_DIRECT,$direct"
         cat /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt "${SSL_CERT_FILE:-}" >>"$draft/trust.pem" 2>/dev/null
-        export {SSL_CERT_FILE,GIT_SSL_CAINFO}="$draft/trust.pem"
+        [[ ! -s $draft/trust.pem ]] || export {SSL_CERT_FILE,GIT_SSL_CAINFO}="$draft/trust.pem"
     fi
     case $2 in
         locked | unlocked)
