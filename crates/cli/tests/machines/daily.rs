@@ -55,8 +55,8 @@ fn on_a_slurm_that_is_not_ours() {
     guest.define("time: '30'", "");
     guest.inspan("up cluster.yaml --yes").ok();
     let jobs = guest.jobs(existing_slurm::NAME);
-    work_alike(&jobs, &site);
     tasks_run_in_an_image(&jobs, &site);
+    work_alike(&jobs, &site);
 
     let ray = format!("stack: ray\nray: {{setup: '{}'}}", crate::ray_sub::SETUP);
     guest.define("nodes: 2, time: '30'", &ray);
@@ -74,6 +74,7 @@ fn on_a_slurm_that_is_not_ours() {
 
 /// Apptainer is real. Pyxis is an `srun` that writes down its flags.
 fn tasks_run_in_an_image(jobs: &Jobs, site: &Cluster) {
+    jobs.user.write("desk/notes", "");
     let line =
         "echo $NODE_RANK $WORLD_NODES $CUDA_VISIBLE_DEVICES $MINE $(ls /in-container /data/image/in-container notes)";
     let flags = "--image /shared/image --workdir desk -e MINE=kept -e MOUNTS=/shared:/data:ro";
@@ -216,7 +217,7 @@ pub fn a_shell_has_the_jobs_gpus(jobs: &Jobs, site: &Cluster) {
     has(&said, &[&format!("<pts|0,1|notes|{SECRET}>")]);
     wait_until("the job has ended", || jobs.outcome(job["id"].as_str().unwrap()) == json!(["failed", 4]));
     nothing_is_left(site, "sleep 3002");
-    assert_eq!(jobs.run("--interactive --gpus-per-node 1", &["echo $GPUS_PER_NODE"]).ok(), "1\n");
+    has(&jobs.run("--interactive --gpus-per-node 1", &["echo $GPUS_PER_NODE GPU"]).ok(), &["1 GPU\n"]);
 }
 
 fn nothing_is_left(site: &Cluster, command: &str) {
