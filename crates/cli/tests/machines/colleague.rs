@@ -81,6 +81,9 @@ fn a_colleague_uses_a_slurm_and_cannot_harm_it() {
     assert_eq!(cleo.ask("exec", &["--", "id -un"]).ok().matches("cleo").count(), 1);
     has(&cleo.ask("ssh-config", &[]).ok(), &["node-1\n", "User cleo"]);
     assert_eq!(cleo.on(1, "mkdir /shared/mine && ssh node-0 stat -c %U /shared/mine"), "cleo");
+    cleo.on(0, "mkdir -m 777 /shared/inspan-root");
+    cluster.user.inspan(&["run", &cluster.name, "--", "true"]).exits(1).says(&["belongs to another user"]);
+    cleo.on(0, "rmdir /shared/inspan-root");
     assert_eq!(cleo.doubts(), ["gpu-driver unknown"]);
     assert_eq!(cleo.ask("diagnose", &[]).says(&["not read", "sudo"]).ok(), "No failure found.\n");
     her_logins_see_the_gpus_of_her_jobs(&cleo, &cluster);

@@ -23,8 +23,20 @@ why_unshared() {
     echo "it is on a local file system ($type)"
 }
 
+# Anyone may make folders in /shared, and its owner could put scripts of his own in place of a job's.
+# A new file shows whose this user's are, since a server may give them to nobody.
+is_anothers() {
+    local probe owner
+    [[ -e $1 || -L $1 ]] && owner=$(stat -c %u "$1") && [[ $owner != 0 && $owner != "$EUID" ]] || return
+    probe=$(mktemp "${1%/*}/.inspan-XXXXXX" 2>/dev/null) || return 0
+    [[ $(stat -c %u "$probe" && rm "$probe") != "$owner" ]]
+}
+
 user=$(id -un) chosen='' why=''
 for candidate; do
+    if [[ $candidate == /shared/inspan-\$USER/* ]] && is_anothers "/shared/inspan-$user"; then
+        echo "/shared/inspan-$user belongs to another user, who must rename it" >&2 && exit 1
+    fi
     candidate=${candidate//\$USER/$user}
     candidate=$(cd && realpath -ms -- "${candidate/#\~/$HOME}")
     [[ -w $(nearest "$candidate") || $# == 1 ]] || continue

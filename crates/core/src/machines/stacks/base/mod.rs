@@ -29,7 +29,7 @@ use crate::machines::plan::{Nodes, Op, Step};
 use crate::machines::{Command, Facts, File, Fleet, Node, PACKAGES, Resource, Roster, unit_id};
 use crate::secret::{self, Secret};
 use crate::text::Text;
-use crate::{Harm, NodeName, Problem, Script, Work, counted, quote, tail};
+use crate::{Harm, NodeName, NodeStatus, Problem, Script, State, Status, Work, counted, quote, tail};
 
 pub const LIST_DRAINS: &str = include_str!("scripts/list-drains.sh");
 
@@ -116,6 +116,17 @@ impl Stack for Base {
 
     fn absence(&self, _head: &Facts, _node: NodeName) -> Option<String> {
         None
+    }
+
+    /// Nothing keeps jobs apart, so this is what their requests leave.
+    fn count_free_gpus(&self, head: &Facts, status: &mut Status) {
+        let free = |node: &NodeStatus| {
+            let jobs =
+                head.sections.rows("bare_gpus").filter(|[_, nodes]| nodes.split(' ').any(|name| name == node.name));
+            let left = jobs.filter_map(|[gpus, _]| gpus.parse().ok()).fold(node.gpus, usize::saturating_sub);
+            (node.name.clone(), if node.state == State::Ready { left } else { 0 })
+        };
+        status.count_free(Some(status.nodes.iter().map(free).collect()));
     }
 
     fn summary(&self, head: &Facts) -> String {
