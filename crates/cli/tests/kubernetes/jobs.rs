@@ -3,6 +3,7 @@
 use inspan_core::digest;
 use inspan_test_support::{Cluster, Run, has, sorted};
 use inspan_testbed::{Image, wait_until};
+use serde_json::json;
 
 const LASTING: &str = "trap 'echo $NODE_RANK stops; exit' TERM; echo begun; sleep 600 & wait";
 
@@ -12,8 +13,9 @@ pub fn run(cluster: &Cluster, rest: &[&str]) -> Run {
 
 /// The id of a job on one node that runs until it is ended, and has begun.
 pub fn sleeper(cluster: &Cluster) -> String {
-    let id = run(cluster, &["--detach", "-N1", "--", "trap exit TERM; sleep 3000 & echo begun; wait"]).ok();
-    wait_until("the job has begun", || cluster.ask("logs", &[id.trim()]).ok() == "begun\n");
+    let line = "trap exit TERM; sleep 3000 & printf 'begun\\n\\r 10%%'; wait";
+    let id = run(cluster, &["--detach", "-N1", "--", line]).ok();
+    wait_until("its progress bar shows", || cluster.ask("logs", &[id.trim()]).ok() == "begun\n\r 10%");
     id.trim().to_owned()
 }
 
@@ -34,10 +36,15 @@ pub fn run_as_indexed_pods(cluster: &Cluster) {
 
     let id = run(cluster, &["--detach", "--", LASTING]).ok();
     wait_until("the job has begun", || cluster.ask("logs", &[id.trim()]).ok() == "begun\nbegun\n");
-    assert_eq!(cluster.job_state(id.trim()), "running");
+    let job = cluster.ask("jobs", &["--state", "running", "--json"]).json()["jobs"][0].take();
+    assert_eq!([&job["id"], &job["nodes"], &job["gpus"]], [&json!(id.trim()), &json!(2), &json!(4)]);
+    assert!(job["started"].is_i64() && job["nodelist"][1].is_string(), "{job}");
     has(&cluster.ask("cancel", &[id.trim()]).ok(), &["was cancelled"]);
     assert_eq!(sorted(&cluster.ask("logs", &[id.trim()]).ok()), ["0 stops", "1 stops", "begun", "begun"]);
     a_failure_keeps_the_output_of_the_pods_that_it_ends(cluster);
+    for flags in [["--array", "0-1"], ["--interactive", "-N1"]] {
+        run(cluster, &[&flags[..], &["--", "true"]].concat()).exits(2).says(&["a Kubernetes Job"]);
+    }
     cluster.ask("logs", &["job-0"]).exits(2).says(&["no job"]);
 }
 

@@ -1,7 +1,7 @@
 //! Real Ray in real pods on two kubelets.
 
 use inspan_test_support::bed::{fixture, names, tools_for_kubelets, two_kubelets};
-use inspan_test_support::{Cluster, Run, has, the_tunnel_wants_the_token};
+use inspan_test_support::{Cluster, Run, has, sorted, the_tunnel_wants_the_token};
 use inspan_testbed::{FullBed, Image, wait_until};
 
 use crate::{changes, checks};
@@ -31,6 +31,12 @@ fn a_job_runs_across_pods_on_two_kubelets() {
     has(&output, &["2 nodes said hello /shared/huggingface"]);
     assert_eq!(cluster.ask("ssh", &["--", "ls /shared | grep -c from-"]).ok(), "2\n");
     cluster.ask("run", &["--", "exit 7"]).exits(7);
+    let swept = cluster.ask("run", &["--array", "0-1", "--", "echo $INSPAN_ARRAY_INDEX $GPUS_PER_NODE"]).ok();
+    assert_eq!(sorted(&swept), ["[0] 0 2", "[1] 1 2"]);
+    has(
+        &cluster.ask("run", &["--interactive", "--workdir", "code", "--", "echo $(ls) $GPUS_PER_NODE"]).ok(),
+        &["spread.py 2\n"],
+    );
     let actor = include_str!("../machines/scripts/failing_actor.py");
     cluster.ask("run", &["--", "python3", "-c", actor, "raises"]).exits(1).says(&["Nodes: gpu-"]);
     has(&cluster.ask("diagnose", &[]).exits(1).stdout, &["Likely cause (python-exception", "Nodes: gpu-"]);

@@ -33,6 +33,9 @@ fn sbatch_works_in_the_login_pod_and_plain_jobs_follow() {
         .ask("run", &["-N2", "--", "echo $NODE_RANK/$WORLD_NODES $GPUS_PER_NODE $NCCL_SOCKET_IFNAME $MINE"])
         .ok();
     has(&ranks, &["0/2 2 eth0 mine\n", "1/2 2 eth0 mine\n"]);
+    let swept = cluster.ask("run", &["--array", "0-1", "--", "echo $INSPAN_ARRAY_INDEX $GPUS_PER_NODE"]).ok();
+    assert_eq!(sorted(&swept), ["[0] 0 2", "[1] 1 2"]);
+    has(&cluster.ask("run", &["--interactive", "--", "echo $GPUS_PER_NODE GPUs"]).ok(), &["2 GPUs\n"]);
     let share = "MINE=own srun --gres=gpu:1 sh -c 'echo $MINE $(nvidia-smi -L | wc -l) $(stat -c %u /shared/out)'";
     assert_eq!(cluster.ask("ssh", &["--", share]).ok(), "own 1 65534\n");
     assert_eq!(cluster.ask("exec", &["-w", "node-1", "--", "hostname"]).ok(), "--- node-1\nnode-1\n");

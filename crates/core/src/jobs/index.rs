@@ -132,7 +132,7 @@ impl JobIndex {
             nodes: number("nodes"),
             nodelist: hostlist::expand(record.detail("nodelist").unwrap_or_default(), 100_000).unwrap_or_default(),
             gpus: number("gpus"),
-            folder: shipped.or(record.detail("start").map(Into::into)),
+            folder: shipped.or(record.detail("start").filter(|start| !start.is_empty()).map(Into::into)),
             started: number("started").map(Into::into),
             id,
             ..Job::default()

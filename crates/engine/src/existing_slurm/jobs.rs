@@ -64,7 +64,7 @@ impl SlurmSession {
         env.list_in("RAY_SUB_VARIABLES");
         let command = match request.torchrun {
             true => {
-                format!("python \"$INSPAN_RECORD/ray_tasks.py\" {}", join(ray_tasks::arguments(request, size, None)))
+                format!("python3 \"$INSPAN_RECORD/ray_tasks.py\" {}", join(ray_tasks::arguments(request, size, None)))
             }
             false => command_line(&request.words),
         };

@@ -205,7 +205,7 @@ impl Dashboard {
         let command = shape.map_or_else(
             || argv(&request.words),
             |shape| {
-                let driver = vec!["python".to_owned(), format!("{record}/ray_tasks.py")];
+                let driver = vec!["python3".to_owned(), format!("{record}/ray_tasks.py")];
                 [driver, ray_tasks::arguments(request, shape, request.array.as_ref())].concat()
             },
         );

@@ -11,7 +11,8 @@ unset INSPAN_EXACT_ENV
 # Ray unpacks a working folder without its modes.
 if [[ -s $record/executables ]]; then xargs -0 chmod +x -- <"$record/executables"; fi
 # Ray deletes its copy of the folder soon after the job, with any results.
-if [[ -s $record/start ]]; then cd "$(<"$record/start")"; else cp -a . "$record/work" && cd "$record/work"; fi || exit
+if grep -qx work=yes "$record/details"; then { cp -R . "$record/work" && cd "$record/work"; } 2>>"$record/log" || exit; fi
+[[ ! -s $record/start ]] || cd "$(<"$record/start")" || exit
 # shellcheck source=/dev/null
 . "$record/member.sh"
 # Otherwise the job begins once its tasks have their nodes.
