@@ -18,6 +18,7 @@ mod preflight;
 mod queue;
 mod ray;
 mod rdma;
+mod results;
 mod schemas;
 mod slurm;
 mod upgrade;

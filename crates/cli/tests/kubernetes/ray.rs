@@ -41,6 +41,7 @@ fn a_job_runs_across_pods_on_two_kubelets() {
     cluster.ask("run", &["--", "python3", "-c", actor, "raises"]).exits(1).says(&["Nodes: gpu-"]);
     has(&cluster.ask("diagnose", &[]).exits(1).stdout, &["Likely cause (python-exception", "Nodes: gpu-"]);
     shells_and_commands_reach_the_pods(&cluster);
+    crate::results::come_back(&cluster);
     checks::ready_means_a_cuda_context(&cluster, "gpu-1");
     the_tunnel_wants_the_token(&cluster.user, &cluster.name);
     checks::find_no_fault(&cluster, &["--deep"], &["gpu-count", "stack", "tcp"]);

@@ -41,6 +41,7 @@ fn sbatch_works_in_the_login_pod_and_plain_jobs_follow() {
     assert_eq!(cluster.ask("exec", &["-w", "node-1", "--", "hostname"]).ok(), "--- node-1\nnode-1\n");
 
     a_shell_gets_the_terminal(&cluster);
+    crate::results::come_back(&cluster);
     checks::ready_means_a_cuda_context(&cluster, "node-1");
     checks::find_no_fault(&cluster, &["--deep"], &["gpu-count", "stack", "tcp"]);
 
