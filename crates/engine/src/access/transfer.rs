@@ -123,7 +123,7 @@ impl Transfer<'_> {
             }
             job => job?,
         };
-        let folder = job.folder.ok_or_else(|| {
+        let folder = job.folder.filter(|folder| folder.starts_with('/')).ok_or_else(|| {
             let fix = "write the path that the job wrote to; what it keeps must be on a shared folder";
             Error::unsupported(format!("job {id} has no folder that is known"), fix)
         })?;
