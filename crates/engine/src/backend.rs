@@ -21,6 +21,11 @@ use crate::{Access, Definition, Error, Reporter, Result, Scheduler};
 pub trait Backend: Lifecycle {
     async fn access(&self) -> Result<Box<dyn Access>>;
 
+    /// A copy asks a machine for nothing but its files, and so also works before there is a cluster.
+    async fn access_for_copies(&self) -> Result<Box<dyn Access>> {
+        self.access().await
+    }
+
     /// The shared volume by itself, whether or not the cluster runs.
     async fn volume(&self) -> Result<Box<dyn Access>> {
         Err(Error::unsupported("--volume is for clusters on Kubernetes", "leave it out; the head has /shared"))

@@ -67,7 +67,7 @@ async fn transfer(Paths { source, destination, node }: &Paths, tool: Tool<'_>) -
     };
     let (definition, reporter) = (&Definition::find(cluster)?, &Terminal::new(false));
     let transfer = Transfer { definition, cluster, way, local, remote, tool, reporter };
-    definition.backend().access().await?.transfer(node.as_deref(), &transfer).await
+    definition.backend().access_for_copies().await?.transfer(node.as_deref(), &transfer).await
 }
 
 fn on_cluster(path: &str) -> Option<(&str, &str)> {

@@ -18,12 +18,18 @@ pub struct Nodes {
 
 impl Nodes {
     pub async fn of(backend: &OwnMachines<'_>) -> Result<Self> {
+        let nodes = Self::unasked(backend).await?;
+        guest::remember(backend, &nodes.target).await;
+        Ok(nodes)
+    }
+
+    /// With no login to any of them.
+    pub async fn unasked(backend: &OwnMachines<'_>) -> Result<Self> {
         let name = backend.definition.cluster.name.clone();
         let saved = Store::of(&name)?.load()?.filter(|_| backend.definition.remembered);
         let is_down = saved.as_ref().is_some_and(|saved| saved.state == State::Terminated);
         let target =
             if is_down { None } else { backend.machines().await? }.ok_or_else(|| backend.definition.not_up())?;
-        guest::remember(backend, &target).await;
         Ok(Self { target, remembered: saved.map(|saved| saved.members).unwrap_or_default(), name })
     }
 

@@ -134,6 +134,10 @@ impl Backend for OwnMachines<'_> {
         Ok(Box::new(Nodes::of(self).await?))
     }
 
+    async fn access_for_copies(&self) -> Result<Box<dyn Access>> {
+        Ok(Box::new(Nodes::unasked(self).await?))
+    }
+
     async fn kubeconfig(&self) -> Result<String> {
         if self.definition.cluster.stack != StackName::Kubernetes {
             return Err(no_kubernetes());
