@@ -67,8 +67,11 @@ fn other_spellings_read_like_the_clean_file() {
 
 #[test]
 fn every_example_is_valid() {
-    let examples: Vec<_> =
-        std::fs::read_dir(repository("examples")).unwrap().map(|file| file.unwrap().path()).collect();
+    let examples: Vec<_> = std::fs::read_dir(repository("examples"))
+        .unwrap()
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.is_file())
+        .collect();
     assert!(examples.len() >= 2);
     for path in examples {
         assert_eq!(User::new().inspan(&["validate", path.to_str().unwrap(), "--json"]).exits(0).json()["valid"], true);

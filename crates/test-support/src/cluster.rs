@@ -10,7 +10,7 @@ use crate::{Run, User, needs_program};
 
 pub const FILE: &str = "cluster.yaml";
 /// Spares a cluster the packages that take longest to install.
-pub const NO_TOOLS: &str = "tools: {mpi: false, pdsh: false, py_spy: false, python: false}";
+pub const NO_TOOLS: &str = "tools: {mpi: false, pdsh: false, py_spy: false, python: false, rsync: false}";
 
 pub struct Cluster {
     pub user: User,

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use inspan_test_support::{Cluster, FILE, NO_TOOLS, Run, User, has, podman, sorted, wait_until};
+use inspan_test_support::{Background, Cluster, FILE, NO_TOOLS, Run, User, has, podman, sorted, wait_until};
 use serde_json::{Value, json};
 
 use crate::site::Site;
@@ -110,7 +110,13 @@ fn her_logins_see_the_gpus_of_her_jobs(cleo: &Colleague, cluster: &Cluster) {
     assert_eq!(cleo.on(1, "pgrep -cxu cleo perl"), "1");
     cluster.on(0, &format!("scancel {theirs} {hers}"));
     wait_until("the GPUs are free", || cleo.free_gpus() == 4);
-    assert_eq!((cleo.gpus_seen(1), cleo.on(1, "pgrep -cxu cleo perl; true")), (String::new(), "0".to_owned()));
+    // Slurm frees them before its epilog has run.
+    wait_until("her login has lost her GPU", || {
+        cleo.gpus_seen(1).is_empty() && cleo.on(1, "pgrep -cxu cleo perl; true") == "0"
+    });
+    let mut watch = Background::start(&mut cleo.user.command(&["status", &cluster.name, "--watch"]));
+    watch.wait_for("The queue is empty");
+    has(&watch.interrupt().stdout, &["is ready"]);
     assert_eq!(cleo.ask("run", &["--", "nvidia-smi -L | wc -l"]).ok(), "2\n");
 }
 

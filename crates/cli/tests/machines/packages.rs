@@ -6,7 +6,9 @@ use inspan_test_support::{Background, Cluster, FILE, Run, User, has, wait_until}
 
 fn define(cluster: &Cluster, config: &str, packages: &str) {
     let target = format!("target:\n  ssh:\n    hosts: {}-[0-1]\n    config: {config}", cluster.name);
-    cluster.define(&format!("{target}\ntools: {{mpi: false, pdsh: false, python: false}}\npackages: {packages}"));
+    cluster.define(&format!(
+        "{target}\ntools: {{mpi: false, pdsh: false, python: false, rsync: false}}\npackages: {packages}"
+    ));
 }
 
 #[test]

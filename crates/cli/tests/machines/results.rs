@@ -13,7 +13,8 @@ use crate::jobs::Jobs;
 use crate::ray_sub::{self, DESCRIBE, SETUP, seen};
 
 fn up(cluster: &Cluster, nodes: u32, rest: &str) {
-    cluster.define(&format!("target: {{sandbox: {{nodes: {nodes}, gpus: 2}}}}\n{NO_TOOLS}\n{rest}"));
+    let tools = NO_TOOLS.replace(", rsync: false", "");
+    cluster.define(&format!("target: {{sandbox: {{nodes: {nodes}, gpus: 2}}}}\n{tools}\n{rest}"));
     cluster.up(&[]).exits(0);
 }
 

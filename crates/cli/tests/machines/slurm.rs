@@ -3,7 +3,7 @@
 use inspan_test_support::{Cluster, FILE, User, has, podman, repository, sorted, wait_until};
 
 use crate::jobs::{self, Jobs};
-use crate::{access, base};
+use crate::{access, base, daily};
 
 const NOTHING: [&str; 0] = [];
 
@@ -40,6 +40,9 @@ fn debian_13_works_too() {
     let cluster = Cluster::named("trixie");
     cluster.define("target: {sandbox: {nodes: 3, gpus: 2, os: debian-13}}\nstack: slurm");
     comes_up(&cluster, "24.11");
+    daily::a_sweep_shares_the_gpus(&Jobs::on(&cluster), &cluster);
+    daily::a_shell_has_the_jobs_gpus(&Jobs::on(&cluster), &cluster);
+    daily::an_array_of_plain_sbatch_is_read_and_cancelled(&Jobs::on(&cluster), &cluster);
     down_leaves_nothing(&cluster);
 }
 

@@ -143,6 +143,8 @@ pub(super) struct ToolsSection {
     pub py_spy: Option<bool>,
     /// python3, the name `python` for it, and uv, where the machine has none of its own. Default: true.
     pub python: Option<bool>,
+    /// For `inspan sync`. Default: true.
+    pub rsync: Option<bool>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -103,6 +103,7 @@ pub struct Cluster {
     pub pdsh: bool,
     pub py_spy: bool,
     pub python: bool,
+    pub rsync: bool,
     /// The packages that nodes go without, since the bundle in use is from before they had them.
     pub not_bundled: Vec<&'static str>,
     pub extra_packages: Vec<String>,

@@ -60,6 +60,7 @@ pub(super) fn cluster(file: ClusterFile, text: &str, read: Reader) -> Result<Clu
         pdsh: tools.pdsh.unwrap_or(true),
         py_spy: tools.py_spy.unwrap_or(true),
         python: tools.python.unwrap_or(true),
+        rsync: tools.rsync.unwrap_or(true),
         not_bundled: Vec::new(),
         extra_packages: package_names(&packages.extra)?,
         package_route: choice(&packages.via, "via")?,

@@ -26,7 +26,7 @@ pub const KEYS: &[(&str, Rule, &str)] = &[
     ("driver", Harmless, "version reboot"),
     ("driver", Paths, "repository key"),
     ("", Harmless, "hardware"),
-    ("tools", Harmless, "mpi pdsh py_spy python"),
+    ("tools", Harmless, "mpi pdsh py_spy python rsync"),
     ("packages", Harmless, "extra via"),
     ("env", Secret, "*"),
     ("check", Harmless, "thresholds floors"),

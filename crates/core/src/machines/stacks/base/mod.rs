@@ -57,7 +57,8 @@ impl Stack for Base {
     fn packages(&self, fleet: &Fleet, node: &Node) -> BTreeSet<String> {
         let can_have =
             |(_, name): &(&str, &str)| !fleet.cluster.not_bundled.contains(name) || node.facts.was_given(name);
-        let [python, rsync] = [uv::program(fleet), Some(("rsync", "rsync"))].map(|tool| tool.filter(can_have));
+        let [python, rsync] =
+            [uv::program(fleet), fleet.cluster.rsync.then_some(("rsync", "rsync"))].map(|tool| tool.filter(can_have));
         let tools = [gpus::python(node), python, fleet.cluster.pdsh.then_some(launch::PDSH), rsync];
         let needed = [
             shared::program(fleet, node),
