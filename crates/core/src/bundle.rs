@@ -85,7 +85,10 @@ impl Manifest {
 
     /// Of the packages that bundles did not always hold, and that a cluster works without.
     pub fn lacks(&self) -> Vec<&'static str> {
-        ["python3", "rsync", "libpam-systemd"].into_iter().filter(|package| !self.holds(package)).collect()
+        ["python3", "rsync", "libpam-systemd", "bsdextrautils"]
+            .into_iter()
+            .filter(|package| !self.holds(package))
+            .collect()
     }
 
     /// As one that was asked for, or that another depends on.

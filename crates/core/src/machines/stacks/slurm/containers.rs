@@ -36,7 +36,10 @@ pub(super) fn packages(fleet: &Fleet, node: &Node) -> Vec<String> {
     // A Slurm that was there before, or that we built, has its own headers.
     let headers = (built(fleet).is_none() && !node.facts.has_own("slurmd", "slurmd")).then_some("libslurm-dev");
     let is_wanted = fleet.cluster.slurm.containers == Containers::Enroot;
-    FOR_ENROOT.into_iter().chain(headers).filter(|_| is_wanted).map(Into::into).collect()
+    // Pyxis lists named containers through `column`.
+    let column =
+        Some("bsdextrautils").filter(|name| !fleet.cluster.not_bundled.contains(name) || node.facts.was_given(name));
+    FOR_ENROOT.into_iter().chain(headers).chain(column).filter(|_| is_wanted).map(Into::into).collect()
 }
 
 /// What must be in place before a step runs.
