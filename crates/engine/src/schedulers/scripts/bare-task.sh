@@ -16,14 +16,16 @@ run_task() {
     [[ -v CUDA_VISIBLE_DEVICES ]] || CUDA_VISIBLE_DEVICES=$(seq -s, 0 $(($6 - 1)))
     export CUDA_VISIBLE_DEVICES
     [[ -z ${INSPAN_VENV:-} ]] || export VIRTUAL_ENV=$INSPAN_VENV PATH=$INSPAN_VENV/bin:$PATH
+    # Bash would report a command that ends at once as "Done".
+    exec {errors}>&2 2>/dev/null
     # A process group of its own, which can be ended whole.
     set -m
-    bash -c "$3" </dev/null &
+    bash -c "$3" </dev/null 2>&"$errors" {errors}>&- &
     task=$!
+    exec {errors}>&-
     { cat; kill -TERM $$; } <&0 >/dev/null 2>&1 &
     watcher=$!
     set +m
-    exec 2>/dev/null
     trap 'kill -TERM -- -$task; timeout 10 tail --pid=$task -s 0.1 -f /dev/null; kill -KILL -- -$task; end_processes' TERM
     wait $task
     code=$?

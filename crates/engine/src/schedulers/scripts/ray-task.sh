@@ -1,8 +1,11 @@
 #!/bin/bash
 # One node's part of a job that ray_tasks.py places. The end of standard input ends it. Arguments: COMMAND...
+# Bash would report a command that ends at once as "Done".
+exec {errors}>&2 2>/dev/null
 set -m
-"$@" </dev/null &
+"$@" </dev/null 2>&"$errors" {errors}>&- &
 task=$!
+exec {errors}>&-
 # In a process group of its own, which outlives a worker that Ray kills.
 {
     cat
@@ -12,7 +15,6 @@ task=$!
 } <&0 >/dev/null 2>&1 &
 watcher=$!
 set +m
-exec 2>/dev/null
 wait $task
 code=$?
 kill -KILL -- -$task -$watcher

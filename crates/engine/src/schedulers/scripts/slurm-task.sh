@@ -13,16 +13,18 @@ if [[ $SLURMD_NODENAME == "$2" ]]; then
     exec 2>&1
 fi
 [[ -z ${INSPAN_VENV:-} ]] || export VIRTUAL_ENV=$INSPAN_VENV PATH=$INSPAN_VENV/bin:$PATH
+# Bash would report a command that ends at once as "Done".
+exec {errors}>&2 2>/dev/null
 # Slurm may signal only the task's first process, so signals are passed on to a process group of the command's.
 set -m
-"${@:4}" sh "$1/command" &
+"${@:4}" sh "$1/command" 2>&"$errors" {errors}>&- &
 command=$!
 set +m
 for signal in TERM INT USR1 USR2; do
     # shellcheck disable=SC2064
     trap "kill -$signal -- -$command" $signal
 done
-exec >/dev/null 2>&1
+exec >/dev/null {errors}>&-
 while kill -0 $command; do wait $command; done
 wait $command
 code=$?
